@@ -1,0 +1,38 @@
+"""Run the benchmark suites and print their figures as Markdown tables."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import suites
+from benchmarks.harness import Bench
+
+
+def main() -> int:
+    names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public logs that docs/performance.md lists")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="run these suites alone")
+    parser.add_argument("--large", action="store_true", help="add the tier of very large inputs")
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"there is no folder {arguments.data}; give one with `make bench DATA=folder`")
+
+    print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+    missed = []
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory(prefix="epimine-bench-") as scratch:
+            bench = Bench(arguments.data.resolve(), Path(scratch), arguments.large)
+            print(f"\n## {name}", flush=True)
+            importlib.import_module(f"benchmarks.suites.{name}").run(bench)
+            missed += bench.missed
+    print("\nGoals missed:" if missed else "\nEvery goal was met.", *missed, sep="\n")
+    return 1 if missed else 0
+
+
+sys.exit(main())

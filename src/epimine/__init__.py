@@ -1,0 +1,43 @@
+"""Find episodes in event logs: events that recur together within a time window."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from epimine.errors import EpimineError
+
+if TYPE_CHECKING:
+    from epimine.episodes import Episode as Episode
+    from epimine.episodes import parse as parse
+    from epimine.log.eventlog import EventLog as EventLog
+    from epimine.reading.read import read as read
+
+# Numba and Polars load on first use, so that `epimine --help` needs neither.
+_HOMES = {
+    "Episode": "episodes",
+    "EventLog": "log.eventlog",
+    "StreamCounter": "streams.counter",
+    "count": "api.count",
+    "find": "api.find",
+    "inspect": "api.inspect",
+    "mine": "api.mine",
+    "parse": "episodes",
+    "predict": "api.predict",
+    "read": "reading.read",
+    "report": "api.report",
+    "rules": "api.rules",
+    "stream": "api.stream",
+    "summarize": "api.summarize",
+    "watch": "api.watch",
+}
+__all__ = ["EpimineError"]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'epimine' has no attribute {name!r}")
+    return getattr(import_module(f"epimine.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

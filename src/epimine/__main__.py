@@ -1,0 +1,3 @@
+from epimine.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line. Commands import their function when they run, so that `--help` stays quick."""

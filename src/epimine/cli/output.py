@@ -1,0 +1,133 @@
+"""Writing a result: as a readable table, or whole in a data format."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from epimine.cli.options import OutputOptions
+from epimine.errors import EpimineError
+from epimine.runtime.files import replacing
+from epimine.runtime.messages import note, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SHOWN_ROWS = 100
+_FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
+
+
+def chosen_format(options: OutputOptions, inputs: Sequence[str] = ()) -> str:
+    """The format to write. Call it before the work too, so that a mistake costs no time and no input."""
+    path = options.output
+    if path is None:
+        return options.format or "table"
+    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in inputs):
+        raise EpimineError(f"-o {path} would replace the log that is being read. Name another file.")
+    if not path.parent.is_dir():
+        raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")
+    extension = path.suffix.lower().removeprefix(".")
+    if options.format is None and extension not in _FILE_FORMATS:
+        raise EpimineError(
+            f"Cannot tell a format from -o {path}. End it in .{', .'.join(_FILE_FORMATS)} or add --format."
+        )
+    return options.format or extension
+
+
+def write(frame: "pl.DataFrame", options: OutputOptions, above: Sequence[str] = (), below: Sequence[str] = ()) -> None:
+    """Write a result. The sentences `above` and `below` frame a readable table, and are notes otherwise."""
+    form = chosen_format(options)
+    if form != "table":
+        for sentence in (*above, *below):
+            note(sentence)
+    if options.output is not None:
+        with replacing(options.output) as file:
+            if form == "table":
+                file.write(readable(frame, above, below, rows=frame.height).encode())
+            else:
+                _write_data(frame, form, file)
+        note(f"Wrote {frame.height:,} rows to {options.output}.")
+    elif form == "table":
+        sys.stdout.write(readable(frame, above, below))
+    else:
+        sys.stdout.flush()
+        try:
+            _write_data(frame, form, sys.stdout.buffer)
+        except OSError as error:
+            if "Broken pipe" in str(error):  # Polars passes on the text but not the class
+                raise BrokenPipeError from error
+            raise EpimineError(f"Cannot write the result: {error}.") from error
+
+
+def _write_data(frame: "pl.DataFrame", form: str, file: BinaryIO) -> None:
+    import polars as pl
+    import polars.selectors as columns
+
+    if form == "parquet":
+        frame.write_parquet(file)
+        return
+    if form == "spmf":
+        from epimine.results.spmf import write_spmf
+
+        write_spmf(frame, file)
+        return
+    frame = frame.with_columns(columns.duration().dt.total_seconds(fractional=True))
+    if form == "json":
+        file.write(frame.write_json().encode() + b"\n")
+    elif form == "jsonl":
+        frame.write_ndjson(file)
+    else:
+        # A spreadsheet runs a cell that begins like a formula. Episodes never do; a group's name may.
+        formula = columns.string().str.contains(r"^[=+\-@\t\r]") & ~columns.string().str.contains(r"^[+-]?[0-9.]+$")
+        frame = frame.with_columns(columns.list().cast(pl.List(pl.String)).list.join(" "))
+        frame = frame.with_columns(
+            pl.when(formula).then(columns.string().str.replace("^", "'")).otherwise(columns.string())
+        )
+        frame.write_csv(file, separator="\t" if form == "tsv" else ",")
+
+
+def readable(
+    frame: "pl.DataFrame", above: Sequence[str] = (), below: Sequence[str] = (), rows: int = SHOWN_ROWS
+) -> str:
+    """The first rows as aligned text. Nothing in a cell is cut or acted on by the terminal."""
+    from rich.cells import cell_len
+
+    shown = frame.head(rows)
+    table = []
+    for column in shown.iter_columns():
+        cells = [column.name, *(printable(format_cell(value)) for value in column)]
+        lengths = [cell_len(cell) for cell in cells]
+        # One very long name must not push every other row's figures off the screen.
+        width = min(max(lengths), max(60, shutil.get_terminal_size().columns - 45))
+        pads = [" " * (width - length) for length in lengths]
+        on_right = column.dtype.is_numeric()
+        cells = [pad + cell if on_right else cell + pad for cell, pad in zip(cells, pads, strict=True)]
+        table.append([cells[0], "-" * width, *cells[1:]])
+    lines = ["  ".join(row).rstrip() for row in zip(*table, strict=True)]
+    if frame.is_empty():
+        lines.append("(no rows)")
+    if frame.height > rows:
+        below = [f"Showing {rows} of {frame.height:,} rows. Get them all with -o FILE or --format csv.", *below]
+    blocks = ("\n".join(map(printable, block)) for block in (above, lines, below) if block)
+    return "\n\n".join(blocks) + "\n"
+
+
+def format_cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+    if isinstance(value, timedelta):
+        return _format_duration(value.total_seconds())
+    if hasattr(value, "to_list"):
+        return " ".join(map(str, value.to_list()))
+    return str(value)
+
+
+def _format_duration(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.3g}{unit}"
+    return f"{seconds * 1000:.3g}ms" if 0 < seconds < 1 else f"{seconds:.3g}s"

@@ -1,0 +1,1 @@
+"""The event log as sorted integer arrays, and its clock."""

@@ -1,0 +1,115 @@
+"""Ticks: what one step of a log's integer time means, and durations counted in it."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+
+import polars as pl
+
+from epimine.errors import EpimineError
+
+Duration = str | int | float | Decimal | timedelta
+
+SECONDS_PER_UNIT = {
+    "w": Fraction(604_800),
+    "d": Fraction(86_400),
+    "h": Fraction(3_600),
+    "m": Fraction(60),
+    "s": Fraction(1),
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": Fraction(1, 10**9),
+}
+_SPELLINGS = {
+    "w": "week weeks",
+    "d": "day days",
+    "h": "H hr hrs hour hours",
+    "m": "min mins minute minutes",
+    "s": "S sec secs second seconds",
+    "us": "µs μs",
+}
+_UNITS = {unit: unit for unit in SECONDS_PER_UNIT} | {
+    spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()
+}
+_NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
+_TERM = re.compile(rf"({_NUMBER}) *([a-zA-Zµμ]+) *")
+
+
+def parse_duration(value: Duration, option: str) -> tuple[Fraction, bool]:
+    """The exact length of a duration, and whether it had a unit (and so is in seconds)."""
+    if isinstance(value, timedelta) and value >= timedelta(0):
+        nanoseconds = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
+        return Fraction(nanoseconds, 10**9), True
+    text = str(value).strip() if isinstance(value, str | Real | Decimal) else ""
+    if re.fullmatch(_NUMBER, text):
+        return Fraction(text), False
+    terms = list(_TERM.finditer(text[:200]))
+    if not terms or "".join(term[0] for term in terms) != text or any(term[2] not in _UNITS for term in terms):
+        raise EpimineError(
+            f"{option} {value!r} is not a duration. Give a number that is not negative, "
+            "with a unit if the times are dates: 500ms, 30s, 5m, 2h, 1d."
+        )
+    return sum((Fraction(term[1]) * SECONDS_PER_UNIT[_UNITS[term[2]]] for term in terms), Fraction(0)), True
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Tick number t is the time t * tick: in seconds since 1970 if `dated`, else a plain number."""
+
+    tick: Fraction = Fraction(1)
+    dated: bool = False
+    timezone: str | None = None  # in which dates are shown; None for dates that name no zone
+
+    def ticks(self, duration: Duration, option: str) -> int:
+        """A user's duration as a whole number of ticks."""
+        length, has_unit = parse_duration(duration, option)
+        if has_unit and not self.dated:
+            raise EpimineError(
+                f"{option} {duration} has a unit, but the times are plain numbers. "
+                "Leave the unit out, or say what the numbers count with --time-unit s, ms, us or ns."
+            )
+        if self.dated and not has_unit and length:
+            raise EpimineError(f"{option} {duration} needs a unit, because the times are dates: 30s, 5m, 2h or 1d.")
+        ticks = length / self.tick
+        if ticks.denominator != 1:
+            raise EpimineError(
+                f"{option} {duration} is not a whole number of ticks, which are {self.describe(1)} long here. "
+                "Round it, or set a finer tick with --resolution."
+            )
+        return int(ticks)
+
+    def describe(self, ticks: int) -> str:
+        """A duration as a user would type it; `ticks` reads it back."""
+        length = ticks * self.tick
+        if not self.dated:
+            return f"{Decimal(length.numerator) / length.denominator:f}"
+        units = (unit for unit, seconds in SECONDS_PER_UNIT.items() if unit != "w" and length % seconds == 0)
+        unit = next(units, "ns") if length else "s"
+        return f"{length / SECONDS_PER_UNIT[unit]}{unit}"
+
+    def times(self, ticks: pl.Series) -> pl.Series:
+        """Tick numbers as the dates or exact numbers that they stand for."""
+        if not self.dated:
+            return self._numbers(ticks)
+        counts, unit = self._in_polars_unit(ticks)
+        dates = counts.cast(pl.Datetime(unit))  # type: ignore[arg-type]
+        return dates.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone) if self.timezone else dates
+
+    def durations(self, ticks: pl.Series) -> pl.Series:
+        """Tick counts as durations or plain numbers. Counts may be fractional, as a median is."""
+        if not self.dated:
+            return ticks * float(self.tick) if ticks.dtype.is_float() else self._numbers(ticks)
+        counts, unit = self._in_polars_unit(ticks)
+        return counts.cast(pl.Duration(unit))  # type: ignore[arg-type]
+
+    def _in_polars_unit(self, ticks: pl.Series) -> tuple[pl.Series, str]:
+        unit = "us" if self.tick % SECONDS_PER_UNIT["us"] == 0 else "ns"
+        return (ticks * int(self.tick / SECONDS_PER_UNIT[unit])).cast(pl.Int64), unit
+
+    def _numbers(self, ticks: pl.Series) -> pl.Series:
+        if self.tick.denominator == 1:
+            return ticks.cast(pl.Int64) * int(self.tick)
+        return ticks.cast(pl.Decimal(38, 0)) * Decimal(self.describe(1))

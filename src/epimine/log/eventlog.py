@@ -1,0 +1,83 @@
+"""The event log in memory: what every reader makes and every search takes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epimine.log.clock import Clock
+
+Ties = Literal["unordered", "row-order"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a log came from and how it was read."""
+
+    sources: tuple[str, ...] = ()
+    rows: int = 0  # data rows seen, kept or not
+    notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """Events sorted by group, then time. Make one with `epimine.read`.
+
+    Events of one tick are sorted by type and are distinct when `ties` is "unordered", and keep the order of
+    their rows otherwise. The arrays are contiguous and writable, so that each kernel compiles once; nothing writes
+    to them.
+    """
+
+    times: NDArray[np.int64]  # ticks
+    types: NDArray[np.int32]  # indexes into `type_names`
+    rows: NDArray[np.int64]  # the input row of each event, from 1, counting on through all files
+    group_starts: NDArray[np.int64]  # group g is events[group_starts[g]:group_starts[g + 1]], never empty
+    type_names: list[str]  # sorted by their text in the notation, `episodes.quote`
+    group_names: pl.Series  # String, one for each group; a single null when there are events but no groups
+    clock: Clock = field(default_factory=Clock)
+    ties: Ties = "unordered"
+    start: int | None = None  # the user's bounds, in ticks: every time is in [start, end)
+    end: int | None = None
+    origin: Origin = field(default_factory=Origin)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __repr__(self) -> str:
+        return f"<EventLog: {self.describe()}>"
+
+    @property
+    def group_count(self) -> int:
+        return len(self.group_starts) - 1
+
+    @cached_property
+    def type_codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.type_names)}
+
+    def groups_of(self, events: NDArray[np.integer]) -> NDArray[np.int64]:
+        """The group number of each of the given event positions."""
+        return np.searchsorted(self.group_starts, events, side="right") - 1
+
+    def describe(self) -> str:
+        """What the log holds, as a phrase."""
+        text = f"{len(self):,} events of {len(self.type_names):,} types"
+        if self.group_count > 1:
+            text += f" in {self.group_count:,} groups"
+        if len(self):
+            first, last = self.clock.times(pl.Series([self.times.min(), self.times.max()]))
+            text += f", from {first} to {last}"
+        return text
+
+    def to_frame(self) -> pl.DataFrame:
+        """The events as a table with the columns time, type, group and row."""
+        return pl.DataFrame(
+            {
+                "time": self.clock.times(pl.Series(self.times)),
+                "type": pl.Series(self.type_names, dtype=pl.String).gather(self.types),
+                "group": self.group_names.gather(np.repeat(np.arange(self.group_count), np.diff(self.group_starts))),
+                "row": self.rows,
+            }
+        )

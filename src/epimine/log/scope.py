@@ -1,0 +1,69 @@
+"""What counts as an occurrence, and how occurrences add up to a support."""
+
+import math
+from dataclasses import dataclass
+
+from epimine.episodes import Episode
+from epimine.errors import EpimineError, one_of
+from epimine.log.clock import Clock, Duration
+from epimine.log.eventlog import Ties
+
+MEASURES = ("windows", "minimal", "disjoint", "head", "groups")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The window and gaps, in ticks, and the support measure. Lengths may pass 64 bits."""
+
+    window: int | None  # None is `--window inf`
+    measure: str = "windows"
+    min_gap: int | None = None
+    max_gap: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        clock: Clock,
+        window: Duration,
+        measure: str = "windows",
+        min_gap: Duration | None = None,
+        max_gap: Duration | None = None,
+    ) -> "Scope":
+        """The scope that a user's options ask for, or the reason why there is none."""
+        endless = window == math.inf or (isinstance(window, str) and window.strip().lower() == "inf")
+        scope = cls(
+            None if endless else clock.ticks(window, "--window"),
+            one_of(measure, "--measure", MEASURES),
+            None if min_gap is None else clock.ticks(min_gap, "--min-gap"),
+            None if max_gap is None else clock.ticks(max_gap, "--max-gap"),
+        )
+        if scope.window == 0:
+            raise EpimineError("--window must be longer than 0: an occurrence lasts less than the window.")
+        if endless and measure == "windows":
+            raise EpimineError("--window inf has no windows to count. Choose another --measure, such as groups.")
+        if scope.has_gaps and measure == "head":
+            raise EpimineError("--min-gap and --max-gap do not go with --measure head. Choose another --measure.")
+        if scope.max_gap is not None and (scope.min_gap or 0) > scope.max_gap:
+            raise EpimineError(f"--min-gap {min_gap} is longer than --max-gap {max_gap}, so nothing could match.")
+        return scope
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.min_gap is not None or self.max_gap is not None
+
+    def check(self, episode: Episode, ties: Ties) -> None:
+        """Refuse an episode that has no meaning in this scope."""
+        if ties == "row-order" and episode.has_simultaneous:
+            raise EpimineError(f"{episode} needs simultaneous events, and --ties row-order has none. Leave out either.")
+        if not episode.is_flat_serial and self.has_gaps:
+            raise EpimineError(f"--min-gap and --max-gap apply to flat serial episodes only, and {episode} is not one.")
+        if not episode.is_flat_serial and self.measure == "head":
+            raise EpimineError(
+                f"--measure head counts flat serial episodes only, and {episode} is not one. Choose another --measure."
+            )
+
+    def divisor(self, events: int, groups: int, spans: int) -> int:
+        """What `frequency` divides by. `spans` sums, over groups, the last tick in bounds minus the first."""
+        if self.measure == "windows":
+            return spans + groups * (self.window or 0)
+        return groups if self.measure == "groups" else events

@@ -1,0 +1,1 @@
+"""Readers: users' files and tables in, events out."""

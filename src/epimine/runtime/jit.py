@@ -1,0 +1,85 @@
+"""The decorators that compile kernels, and the cache that keeps them between runs."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+from epimine.runtime.messages import warn
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    folder = _cache_folder(function.__module__)
+    users_setting = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder or ""
+    try:
+        compiled = numba.njit(cache=bool(folder), nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    finally:
+        numba.config.CACHE_DIR = users_setting
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It has no Python wrapper, which shortens the first run."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """A `helper` that is always expanded in place: for the small steps of an inner loop."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+@cache
+def _cache_folder(module: str) -> str | None:
+    """Where the kernels of `module` are cached; None if nothing is writable, and then each run compiles.
+
+    Numba notices edits to a kernel's own file only. Naming the folder after the sources that the module
+    imports keeps an upgrade from running old helpers.
+    """
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("epimine")
+    digest = hashlib.sha256()
+    for name in sorted(_compiled_imports(module, set())):
+        digest.update(Path(sys.modules[name].__file__ or "").read_bytes())
+    folder = Path(root, f"{module}-{digest.hexdigest()[:16]}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+def _compiled_imports(module: str, found: set[str]) -> set[str]:
+    """`module` and every module of this package whose functions it imports by name, directly or not."""
+    found.add(module)
+    for value in list(vars(sys.modules[module]).values()):
+        home = getattr(value, "__module__", None) if callable(value) else None
+        if isinstance(home, str) and home.startswith("epimine.") and home not in found:
+            _compiled_imports(home, found)
+    return found
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("epimine."):
+            self.given = True
+            warn("Compiling kernels for this machine. It takes some seconds, on first use only.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

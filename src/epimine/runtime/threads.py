@@ -1,0 +1,44 @@
+"""Running kernels on all cores while the calling thread stays free for Ctrl-C."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from epimine.errors import whole_number
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.1
+
+
+def thread_count(threads: int | None) -> int:
+    """The user's limit, or the number of cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if threads is None else min(whole_number(threads, "--threads"), 4 * cores)
+
+
+def run_all(
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    waiting: Callable[[int], None] = lambda finished: None,
+) -> list[Result]:
+    """`task` of each item, in order. `waiting` is told ten times a second how many more have finished.
+
+    An error or Ctrl-C returns at once and drops the tasks not yet begun. A running kernel cannot be
+    interrupted, so each must be short or watch a flag of its own.
+    """
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="epimine")
+    try:
+        futures = [pool.submit(task, item) for item in items]
+        pending = set(futures)
+        while pending:
+            done, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            waiting(len(done))
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Searches for the frequent episodes of each kind."""
