@@ -1,5 +1,6 @@
 """The event log in memory: what every reader makes and every search takes."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 
 Ties = Literal["unordered", "row-order"]
@@ -20,6 +22,15 @@ class Origin:
     sources: tuple[str, ...] = ()
     rows: int = 0  # data rows seen, kept or not
     notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
+    merged: int = 0  # rows that repeated another's time, type and group
+
+
+@dataclass(frozen=True, eq=False)
+class KeptColumns:
+    """More columns of the input, with a row for each input row, so that a merged event has several."""
+
+    events: NDArray[np.int64]  # the position in the log of each row's event
+    values: pl.DataFrame  # Categorical columns, named as the caller named them; an empty value is ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +53,7 @@ class EventLog:
     start: int | None = None  # the user's bounds, in ticks: every time is in [start, end)
     end: int | None = None
     origin: Origin = field(default_factory=Origin)
+    kept: KeptColumns | None = None  # what `read(keep_columns=...)` asked for
 
     def __len__(self) -> int:
         return len(self.times)
@@ -60,6 +72,20 @@ class EventLog:
     def groups_of(self, events: NDArray[np.integer]) -> NDArray[np.int64]:
         """The group number of each of the given event positions."""
         return np.searchsorted(self.group_starts, events, side="right") - 1
+
+    def events_where(self, column: str, value: str, equal: bool = True) -> NDArray[np.bool_]:
+        """For each event, whether any of its rows has `value` (or, if not `equal`, another) in a kept column."""
+        if self.kept is None or column not in self.kept.values.columns:
+            raise EpimineError(f"The log does not hold the column {column!r}. Read it with keep_columns={column!r}.")
+        found = np.zeros(len(self), bool)
+        found[self.kept.events[(self.kept.values[column] == value).to_numpy() == equal]] = True
+        return found
+
+    def tick_at(self, time: object, option: str) -> int:
+        """The first tick at or after a user's date or number, which is read as `--start` is."""
+        from epimine.reading.times import moment
+
+        return math.ceil(moment(time, option, self.clock) / self.clock.tick)
 
     def describe(self) -> str:
         """What the log holds, as a phrase."""

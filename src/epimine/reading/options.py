@@ -1,6 +1,17 @@
 """The options that describe a user's data. They are the keywords of `read` and the flags of every command."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any, Literal, get_args, get_origin
+
+from epimine.errors import EpimineError, one_of, whole_number
+
+InputFormat = Literal["csv", "parquet", "jsonl", "json", "excel", "xes", "spmf", "log"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_LISTS = ("time", "event", "by", "where", "mask")
+_TEXTS = ("time_format", "timezone", "pattern", "separator", "encoding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,7 +21,112 @@ class ReadOptions:
     Parameters
     ----------
     time
-        The column of times.
+        The column of times. Repeat it to join a date and a time of day.
+    event
+        The column of event types. Repeat it to join columns; those that a file lacks are skipped.
+    by
+        The column of groups, such as devices or cases. No occurrence crosses groups. Repeat it to join columns.
+    where
+        Keep the rows with COLUMN=VALUE or COLUMN!=VALUE. Several values for one column are alternatives.
+    start
+        Keep the events from this time on.
+    end
+        Keep the events before this time.
+    ties
+        Whether events of one tick are simultaneous, or follow each other as their rows do.
+    debounce
+        Drop an event that follows one of its type and group by less than this.
+    resolution
+        The length of a tick, such as 1s or 10. Times are rounded down to it.
+    time_unit
+        Read numeric times as dates: seconds, or parts of one, since 1970.
+    time_format
+        The layout of the times in strftime codes, such as '%d/%m/%Y %H:%M'.
+    date_order
+        The order of day, month and year in dates such as 03/04/2024.
+    timezone
+        The zone of times that name none, and in which dates are shown, such as Europe/Paris.
+    year
+        The year of the first time, where times have none, as in syslog.
+    templates
+        Turn messages into types by masking numbers, addresses, paths and ids. Raw logs always get this.
+    mask
+        A regular expression for more text to mask in messages.
+    pattern
+        A regular expression for a raw log's lines. Its named groups, such as (?P<time>...) and (?P<event>...),
+        are the columns.
+    tokens
+        Read plain text or FASTA as one event for each token, with its position as its time.
+    input_format
+        The format of the input, where neither its name nor its first lines tell.
+    separator
+        The character between a table's fields, where the header does not tell.
+    sheet
+        The name of the Excel sheet to read.
+    encoding
+        The encoding of text files, such as cp1252 or utf-16.
+    skip_bad_rows
+        Leave out rows that cannot be read, and say how many, instead of stopping.
     """
 
     time: list[str] | None = None
+    event: list[str] | None = None
+    by: list[str] | None = None
+    where: list[str] | None = None
+    start: str | None = None
+    end: str | None = None
+    ties: Literal["unordered", "row-order"] = "unordered"
+    debounce: str | None = None
+    resolution: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_format: str | None = None
+    date_order: DateOrder | None = None
+    timezone: str | None = None
+    year: int | None = None
+    templates: bool = False
+    mask: list[str] | None = None
+    pattern: str | None = None
+    tokens: Literal["chars", "words", "lines"] | None = None
+    input_format: InputFormat | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        for name in _LISTS:
+            object.__setattr__(self, name, as_texts(getattr(self, name), _flag(name)) or None)
+        for name in _TEXTS:
+            if not isinstance(getattr(self, name), str | None):
+                raise EpimineError(f"{_flag(name)} takes text, not {getattr(self, name)!r}.")
+        for field in fields(self):
+            value = getattr(self, field.name)
+            literal = next((kind for kind in (field.type, *get_args(field.type)) if get_origin(kind) is Literal), None)
+            if literal and value != field.default:
+                one_of(value, _flag(field.name), get_args(literal))
+        if self.year is not None and whole_number(self.year, "--year", 1000) > 9999:
+            raise EpimineError(f"--year has four digits, not {self.year}.")
+
+    @classmethod
+    def of(cls, **options: Any) -> "ReadOptions":
+        """The options that a Python caller's keywords name."""
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - known:
+            close = get_close_matches(name, known, 1)
+            mend = f"Did you mean {close[0]!r}?" if close else f"They are {', '.join(known)}."
+            raise EpimineError(f"{name!r} is not an option for reading a log. {mend}")
+        return cls(**options)
+
+
+def as_texts(value: Any, option: str) -> list[str]:
+    """One text or several, as a list. Whole numbers count as text: a pandas column may be named by one."""
+    if value is None:
+        return []
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str | dict) else [value]
+    if not all(isinstance(item, str | int) and not isinstance(item, bool) for item in values):
+        raise EpimineError(f"{option} takes text or a list of texts, not {value!r}.")
+    return [str(item) for item in values]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
