@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 from epimine.errors import EpimineError
 
 if TYPE_CHECKING:
+    from epimine.api.count import count as count
+    from epimine.api.find import find as find
+    from epimine.api.mine import mine as mine
+    from epimine.api.rules import rules as rules
     from epimine.episodes import Episode as Episode
     from epimine.episodes import parse as parse
     from epimine.log.eventlog import EventLog as EventLog

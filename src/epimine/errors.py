@@ -1,7 +1,9 @@
 """The one exception that a user's mistake raises, and the checks that every option shares."""
 
 import operator
+import re
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 
@@ -21,3 +23,11 @@ def one_of(value: Any, option: str, choices: Sequence[str]) -> Any:
     if value not in choices:
         raise EpimineError(f"{option} must be one of {', '.join(choices)}; not {value!r}.")
     return value
+
+
+def exact_share(value: Any, option: str) -> Fraction:
+    """A number from 0 to 1, as the exact decimal that it prints as: 0.1 is one tenth."""
+    is_number = re.fullmatch(r"(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,3})?|\d{1,99}/[1-9]\d{0,99}", str(value))
+    if not is_number or Fraction(str(value)) > 1:
+        raise EpimineError(f"{option} must be a number from 0 to 1, such as 0.05; not {value!r}.")
+    return Fraction(str(value))

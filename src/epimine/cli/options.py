@@ -33,9 +33,8 @@ class OutputOptions:
 Files = Annotated[list[str], Parameter(name="FILE", help="Logs to read: paths, globs, or - for standard input.")]
 Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf.")]
 Episodes = Annotated[list[str], Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
-Measure = Annotated[
-    Literal["windows", "minimal", "disjoint", "head", "groups"], Parameter(help="What a support counts.")
-]
+MeasureName = Literal["windows", "minimal", "disjoint", "head", "groups"]
+Measure = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
 Threads = Annotated[int | None, Parameter(help="Use at most this many threads. The default is all cores.")]

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, one_of
 from epimine.log.clock import Clock, Duration
-from epimine.log.eventlog import Ties
+from epimine.log.eventlog import EventLog, Ties
 
 MEASURES = ("windows", "minimal", "disjoint", "head", "groups")
 
@@ -67,3 +69,15 @@ class Scope:
         if self.measure == "windows":
             return spans + groups * (self.window or 0)
         return groups if self.measure == "groups" else events
+
+
+def divisor_of(log: EventLog, scope: Scope) -> int:
+    groups = log.group_count
+    firsts, lasts = log.times[log.group_starts[:-1]], log.times[log.group_starts[1:] - 1]
+    first_total = exact_sum(firsts) if log.start is None else log.start * groups
+    last_total = exact_sum(lasts) if log.end is None else (log.end - 1) * groups
+    return scope.divisor(len(log), groups, last_total - first_total)
+
+
+def exact_sum(times: np.ndarray) -> int:
+    return (int((times >> 32).sum()) << 32) + int((times & 2**32 - 1).sum())

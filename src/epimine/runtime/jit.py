@@ -20,11 +20,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that makes no arrays, and so can do without counting references to them.
+
+    Those counts are atomic: threads that pass shared arrays to helpers spend their time fighting over them.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     folder = _cache_folder(function.__module__)
     users_setting = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or ""
     try:
-        compiled = numba.njit(cache=bool(folder), nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        compiled = numba.njit(cache=bool(folder), nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+            function
+        )
     finally:
         numba.config.CACHE_DIR = users_setting
     return cast(Function, compiled)
@@ -38,6 +52,11 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A `helper` that is always expanded in place: for the small steps of an inner loop."""
     return cast(Function, numba.extending.register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+def slicer(function: Function) -> Function:
+    """A `helper` that returns a slice of an array, which in a `lean_kernel` only a pasted body may do."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 @cache

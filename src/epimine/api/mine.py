@@ -1,0 +1,83 @@
+"""`mine`: every frequent episode."""
+
+import polars as pl
+
+from epimine.api.inputs import require_log
+from epimine.log.clock import Duration
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope, divisor_of
+from epimine.results.tables import episode_table, ranked
+from epimine.runtime.threads import thread_count
+from epimine.search.frequent import frequent_episodes
+from epimine.search.query import DEFAULT_MAX_RESULTS, Names, Query, Share
+
+
+def mine(
+    log: EventLog,
+    *,
+    window: Duration,
+    kind: str = "serial",
+    measure: str = "windows",
+    min_support: int | None = None,
+    min_frequency: Share | None = None,
+    top: int | None = None,
+    min_size: int = 1,
+    max_size: int | None = None,
+    min_gap: Duration | None = None,
+    max_gap: Duration | None = None,
+    simultaneous: bool = False,
+    repeats: bool = True,
+    include: Names | None = None,
+    exclude: Names | None = None,
+    starts_with: str | None = None,
+    ends_with: str | None = None,
+    keep: str = "all",
+    max_results: int = DEFAULT_MAX_RESULTS,
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """Every episode of a kind whose support reaches the threshold, and no other.
+
+    The columns are episode, size, support and frequency. Rows are ordered by support descending, then size,
+    then text, whatever the number of threads. A search that passes `max_results` raises `EpimineError`; it
+    never returns part of the answer.
+
+    Parameters
+    ----------
+    window
+        An occurrence lasts less than this: a number, a duration such as "5m" for dates, or "inf".
+    kind
+        "serial" (`A -> B`), "parallel" (`{A, B}`) or "composite" (any nesting of both).
+    measure
+        What a support counts: "windows", "minimal", "disjoint", "head" or "groups".
+    min_support, min_frequency, top
+        The threshold, or how many rows to return. With none of the three, `top` is 50.
+    min_gap, max_gap
+        Inclusive bounds on the time between consecutive steps.
+    simultaneous
+        Let a serial step be several types at one tick: `A & B`.
+    repeats, include, exclude, starts_with, ends_with
+        Whether a type may occur twice, and the types that an episode must or must not have.
+    keep
+        "closed" drops an episode when a more specific one has the same support; "maximal", when there is any.
+    """
+    log = require_log(log)
+    scope = Scope.of(log.clock, window, measure, min_gap, max_gap)
+    query = Query.of(
+        kind=kind,
+        simultaneous=simultaneous,
+        min_support=min_support,
+        min_frequency=min_frequency,
+        top=top,
+        min_size=min_size,
+        max_size=max_size,
+        repeats=repeats,
+        include=include,
+        exclude=exclude,
+        starts_with=starts_with,
+        ends_with=ends_with,
+        keep=keep,
+        max_results=max_results,
+    )
+    query.check(scope, log.ties, log.type_names)
+    found, texts = ranked(frequent_episodes(log, scope, query, thread_count(threads)), query.top)
+    return episode_table(texts, found.sizes, found.supports, divisor_of(log, scope))

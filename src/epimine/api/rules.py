@@ -1,0 +1,68 @@
+"""`rules`: when part of an episode occurs, how often does the whole?"""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from epimine.api.inputs import require_log
+from epimine.errors import exact_share
+from epimine.log.clock import Duration
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope
+from epimine.results.rules import rule_table
+from epimine.results.tables import ranked
+from epimine.runtime.threads import thread_count
+from epimine.search.counter import LogCounter
+from epimine.search.frequent import frequent_episodes
+from epimine.search.query import Query, Share
+from epimine.search.rules import confident_rules
+
+
+def rules(
+    log: EventLog,
+    *,
+    window: Duration,
+    measure: str | None = None,
+    min_confidence: Share = 0,
+    min_gap: Duration | None = None,
+    max_gap: Duration | None = None,
+    threads: int | None = None,
+    **search: Any,
+) -> pl.DataFrame:
+    """The rules antecedent => episode, for the episodes that `mine` finds with the same options.
+
+    Under "head", the default for serial episodes, and "minimal", an antecedent is a prefix. Under the other
+    measures it is any episode left by deleting events. Rows are in the order of `mine`, and `top` counts rules.
+
+    Returns
+    -------
+    antecedent, episode, support
+        The support is the episode's.
+    confidence
+        support(episode) / support(antecedent).
+    lift
+        The confidence divided by the share of all windows that hold the rest of the episode; of all groups, under
+        the measure "groups" or an endless window.
+    delay
+        The mean time from the end of the antecedent to the end of the episode, over its minimal occurrences.
+    """
+    log, query = require_log(log), Query.of(**search)
+    scope = Scope.of(log.clock, window, measure or default_measure(query.kind, min_gap, max_gap), min_gap, max_gap)
+    query.check(scope, log.ties, log.type_names)
+    least, threads = exact_share(min_confidence, "--min-confidence"), thread_count(threads)
+    counter, top = LogCounter(log, scope, threads), query.top
+    query = replace(query, min_size=max(query.min_size, 2))
+    while True:
+        found, _ = ranked(frequent_episodes(log, scope, query, threads), query.top)
+        confident = confident_rules(found, counter, least, query.max_results)
+        if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
+            return rule_table(found, confident, counter, log.clock, top)
+        query = replace(query, top=4 * query.top)
+
+
+def default_measure(kind: str, min_gap: Duration | None, max_gap: Duration | None) -> str:
+    """`head` has no gap limits, so with those the nearest measure that also splits at prefixes stands in."""
+    if kind != "serial":
+        return "disjoint"
+    return "head" if min_gap is None and max_gap is None else "minimal"

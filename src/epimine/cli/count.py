@@ -1,0 +1,59 @@
+"""`epimine count`."""
+
+from typing import TYPE_CHECKING, Any
+
+from epimine.cli import options as shared
+from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.output import chosen_format, write
+from epimine.episodes import parse_all
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def count(
+    files: shared.Files,
+    /,
+    *,
+    episode: shared.Episodes,
+    window: shared.Window,
+    measure: shared.Measure = "windows",
+    min_gap: shared.MinGap = None,
+    max_gap: shared.MaxGap = None,
+    threads: shared.Threads = None,
+    reading: shared.Reading = shared.READ_AS_IS,
+    output: shared.Output = shared.TO_SCREEN,
+) -> None:
+    """Count the given episodes, of any shape.
+
+    Standard input is counted in one pass, in memory bounded by the window, and must be in time order.
+
+    Examples:
+      epimine count alarms.csv --by site --window 5m --episode 'Mains failure -> {Battery low, Link down}'
+      zcat huge.csv.gz | epimine count - --by site --window 5m --episode 'Link down' --measure disjoint
+    """
+    is_table, episodes = chosen_format(output, files) == "table", parse_all(episode)
+    shared.limit_threads(threads)
+    from epimine.api.count import count, count_in_one_pass
+
+    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
+    if files == ["-"]:
+        frame, counts = count_in_one_pass("-", reading, episodes, measure=measure, **scope)
+        description, occurrences = counts.description, counts.disjoint
+    else:
+        log = shared.read_log(files, reading)
+        frame, description = count(log, episodes, measure=measure, threads=threads, **scope), log.describe()
+        if is_table and measure == "windows":
+            occurrences = count(log, episodes, measure="disjoint", threads=threads, **scope)["support"].to_list()
+    if is_table and measure == "windows":
+        frame = with_occurrences(frame, occurrences)
+    above = [what_was_read(description), how_counted(measure, window)]
+    write(frame, output, above if is_table else (), ["`epimine find` shows the matching rows."] * is_table)
+
+
+def with_occurrences(frame: "pl.DataFrame", occurrences: list[int]) -> "pl.DataFrame":
+    """A count of windows is large and easily taken for a count of occurrences, so a table shows both."""
+    import polars as pl
+
+    column = pl.Series("occurrences", occurrences, pl.Int64).extend_constant(None, frame.height - len(occurrences))
+    return frame.with_columns(column)

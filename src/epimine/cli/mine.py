@@ -1,0 +1,49 @@
+"""`epimine mine`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from epimine.cli import options as shared
+from epimine.cli.captions import chatter_advice, how_counted, what_was_read
+from epimine.cli.output import SHOWN_ROWS, chosen_format, write
+from epimine.cli.search_options import TOP_SERIAL, Search
+from epimine.episodes import parse
+
+
+def mine(
+    files: shared.Files,
+    /,
+    *,
+    window: shared.Window,
+    measure: shared.Measure = "windows",
+    min_gap: shared.MinGap = None,
+    max_gap: shared.MaxGap = None,
+    threads: shared.Threads = None,
+    search: Search = TOP_SERIAL,
+    reading: shared.Reading = shared.READ_AS_IS,
+    output: shared.Output = shared.TO_SCREEN,
+) -> None:
+    """List every episode whose support reaches a threshold, most frequent first.
+
+    Examples:
+      epimine mine alarms.csv --by site --window 5m
+      epimine mine alarms.csv --by site --window 5m --kind composite --min-support 2000 --keep closed
+      epimine mine alarms.csv --by site --window 1h --ends-with 'Site down' --no-repeats -o causes.csv
+    """
+    is_table = chosen_format(output, files) == "table"
+    log = shared.read_log(files, reading, threads)
+    from epimine.api.mine import mine
+
+    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap, "threads": threads}
+    frame = mine(log, measure=measure, **scope, **asdict(search))
+    if not is_table:
+        write(frame, output)
+        return
+    shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]]
+    if measure == "windows":
+        from epimine.api.count import count
+        from epimine.cli.count import with_occurrences
+
+        frame = with_occurrences(frame, count(log, shown, measure="disjoint", **scope)["support"].to_list())
+    above = [what_was_read(log.describe()), how_counted(measure, window)]
+    write(frame, output, above, chatter_advice(shown[:SHOWN_ROWS]) if search.repeats else ())

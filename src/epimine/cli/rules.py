@@ -1,0 +1,48 @@
+"""`epimine rules`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from epimine.cli import options as shared
+from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.output import chosen_format, write
+from epimine.cli.search_options import TOP_SERIAL, Search
+
+
+def rules(
+    files: shared.Files,
+    /,
+    *,
+    window: shared.Window,
+    min_confidence: Annotated[str, Parameter(help="Keep the rules with at least this confidence, from 0 to 1.")] = "0",
+    measure: Annotated[
+        shared.MeasureName | None,
+        Parameter(help="What a support counts. The default is head; minimal with gaps; disjoint for other kinds."),
+    ] = None,
+    min_gap: shared.MinGap = None,
+    max_gap: shared.MaxGap = None,
+    threads: shared.Threads = None,
+    search: Search = TOP_SERIAL,
+    reading: shared.Reading = shared.READ_AS_IS,
+    output: shared.Output = shared.TO_SCREEN,
+) -> None:
+    """List rules: when the antecedent occurs, how often does the whole episode?
+
+    Examples:
+      epimine rules alarms.csv --by site --window 10m --min-support 50 --min-confidence 0.5 --no-repeats
+      epimine rules alarms.csv --by site --window 1h --ends-with 'Site down' --min-confidence 0.3
+    """
+    is_table = chosen_format(output, files) == "table"
+    log = shared.read_log(files, reading, threads)
+    from epimine.api.rules import default_measure, rules
+
+    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap, "threads": threads}
+    frame = rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
+    above = [
+        what_was_read(log.describe()),
+        how_counted(measure or default_measure(search.kind, min_gap, max_gap), window),
+        "Confidence is the episode's support as a share of the antecedent's. Lift compares it with chance.",
+    ]
+    write(frame, output, above if is_table else ())

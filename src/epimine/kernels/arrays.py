@@ -1,0 +1,33 @@
+"""Names for the array types that kernels take, and small helpers for arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Integers = NDArray[Any]  # of any width
+Positions = NDArray[np.uint32]  # unsigned, so that indexing by them needs no test for negative indexes
+Supports = NDArray[Any]  # int64, or Python integers where those would overflow
+
+# Casts for kernels. An unsigned index needs no test for being negative; a signed argument needs no second compilation.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+
+
+def spread(begins: Integers, ends: Integers) -> tuple[Longs, Longs]:
+    """Every index of every range [begin, end): the number of its range, and the index."""
+    lengths = ends - begins
+    ranges = np.repeat(np.arange(len(lengths)), lengths)
+    return ranges, np.arange(len(ranges)) + (begins - (np.cumsum(lengths) - lengths))[ranges]
+
+
+def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
+    """An array of `length` rows that begins with the `used` rows of `array`."""
+    larger = np.empty((length, *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger

@@ -1,0 +1,188 @@
+"""The occurrence lists and supports of any episodes, given as nodes."""
+
+from typing import NamedTuple
+
+from epimine.kernels.arrays import Flags, Ints, Longs, signed
+from epimine.kernels.measures import head_support, support_of, total_delay
+from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, SERIAL, SIMULTANEOUS
+from epimine.kernels.occurrences import join_serial, join_unordered, pack
+from epimine.kernels.timeline import HEAD, Timeline
+from epimine.kernels.zones import Zone, fill_zone, is_worth_a_zone
+from epimine.runtime.jit import helper, inline, lean_kernel, slicer
+
+DELAY = 4  # in place of an op: asks for `total_delay` of the right operand within the left
+TOP, KEPT, WANTED = range(3)
+_WORK_PER_CALL = 10_000_000
+
+
+class Memo(NamedTuple):
+    """One thread's lists. When the arena fills, all but those in use are forgotten."""
+
+    singles: Longs  # the types' lists, laid out as `Timeline.by_type`; shared
+    arena: Longs
+    spans: Longs  # for each node, where its list begins and ends in the arena; 0, 0 if it is not there
+    kept: Ints  # the nodes in the arena, in order
+    pending: Ints  # nodes that wait for their operands
+    pinned: Flags
+    state: Longs  # TOP of the arena, how many are KEPT, and the arena length WANTED if this one is too short
+
+
+@lean_kernel
+def list_singles(line: Timeline, singles: Longs) -> None:
+    for index in range(len(singles)):
+        end = line.after[line.by_type[index]]
+        singles[index] = pack(end - 1, end)
+
+
+@slicer
+def _list_of(line: Timeline, nodes: Ints, memo: Memo, node: int) -> Longs:
+    if nodes[node, OP] == EVENT:
+        code = min(node, len(line.type_starts) - 2)
+        return memo.singles[line.type_starts[code] : line.type_starts[code + 1]]
+    return memo.arena[memo.spans[node, 0] : memo.spans[node, 1]]
+
+
+@inline
+def _is_listed(nodes: Ints, memo: Memo, node: int) -> bool:
+    return nodes[node, OP] == EVENT or memo.spans[node, 0] > 0
+
+
+@helper
+def _join(line: Timeline, op: int, lefts: Longs, rights: Longs, joined: Longs) -> int:
+    if op == SERIAL:
+        return join_serial(line, lefts, rights, joined)
+    return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
+
+
+@helper
+def _forget(nodes: Ints, memo: Memo, waiting: int) -> None:
+    """Keep only the lists of pending nodes and their operands, and move them to the front."""
+    for place in range(memo.state[KEPT]):
+        memo.pinned[memo.kept[place]] = False
+    for place in range(waiting):
+        node = memo.pending[place]
+        memo.pinned[node] = memo.pinned[nodes[node, LEFT]] = memo.pinned[nodes[node, RIGHT]] = True
+    top, kept = 1, 0
+    for place in range(memo.state[KEPT]):
+        node = memo.kept[place]
+        begin, end = memo.spans[node, 0], memo.spans[node, 1]
+        memo.spans[node, 0] = memo.spans[node, 1] = 0
+        if memo.pinned[node]:
+            for index in range(end - begin):
+                memo.arena[top + index] = memo.arena[begin + index]
+            memo.spans[node, 0], memo.spans[node, 1] = top, top + end - begin
+            memo.kept[kept] = node
+            top += end - begin
+            kept += 1
+    memo.state[TOP], memo.state[KEPT] = top, kept
+
+
+@helper
+def _make_room(nodes: Ints, memo: Memo, waiting: int, room: int) -> bool:
+    if memo.state[TOP] + room >= len(memo.arena):
+        _forget(nodes, memo, waiting)
+        if 2 * (memo.state[TOP] + room) > len(memo.arena):
+            memo.state[WANTED] = 3 * (memo.state[TOP] + room)
+            return False
+    return True
+
+
+@helper
+def _list_pending(line: Timeline, nodes: Ints, memo: Memo, asked: int, work: int) -> int:
+    """List the first `asked` pending nodes, with room to join two. Returns the `work` left; none if unfinished."""
+    for place in range(asked):
+        waiting = asked
+        if not _is_listed(nodes, memo, memo.pending[place]):
+            memo.pending[waiting] = memo.pending[place]
+            waiting += 1
+        while waiting > asked:
+            node = memo.pending[waiting - 1]
+            left, right = nodes[node, LEFT], nodes[node, RIGHT]
+            if not (_is_listed(nodes, memo, left) and _is_listed(nodes, memo, right)):
+                memo.pending[waiting] = right if _is_listed(nodes, memo, left) else left
+                waiting += 1
+                continue
+            room = len(_list_of(line, nodes, memo, left)) + len(_list_of(line, nodes, memo, right)) + 1
+            if work <= 0 or not _make_room(nodes, memo, waiting, room):
+                return 0
+            top = memo.state[TOP]
+            lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
+            memo.state[TOP] += _join(line, nodes[node, OP], lefts, rights, memo.arena[top:])
+            memo.spans[node, 0], memo.spans[node, 1] = top, memo.state[TOP]
+            memo.kept[memo.state[KEPT]] = node
+            memo.state[KEPT] += 1
+            waiting -= 1
+            work -= room
+    room = 1
+    for place in range(min(asked, 2)):
+        room += len(_list_of(line, nodes, memo, memo.pending[place]))
+    return max(work, 1) if _make_room(nodes, memo, asked, room) else 0
+
+
+@inline
+def _hub_of(nodes: Ints, asks: Ints, row: int) -> int:
+    """The operand that a row composes with a single type, or -1."""
+    if asks[row, OP] == EVENT or asks[row, OP] == DELAY:
+        return -1
+    if nodes[asks[row, RIGHT], OP] == EVENT:
+        return asks[row, LEFT]
+    return asks[row, RIGHT] if nodes[asks[row, LEFT], OP] == EVENT else -1
+
+
+@helper
+def _zone_pays(line: Timeline, nodes: Ints, memo: Memo, asks: Ints, row: int, hub: int) -> bool:
+    hubs = _list_of(line, nodes, memo, hub)
+    steps = 0
+    while row < len(asks) and _hub_of(nodes, asks, row) == hub:
+        steps += min(len(hubs), len(_list_of(line, nodes, memo, asks[row, LEFT] + asks[row, RIGHT] - hub)))
+        row += 1
+    return is_worth_a_zone(line, hubs, steps)
+
+
+@lean_kernel
+def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints, totals: Longs, done: int) -> int:
+    """Write the support (high, low) of each row (op, left, right) of `asks`, from `done` on; return how far it got.
+
+    The row of a type is (EVENT, type, type), and that row also measures any other node. Rows that compose one
+    episode with many types should be adjacent: they share one sweep.
+    """
+    work, zoned, considered = signed(_WORK_PER_CALL), -1, -1
+    while done < len(asks):
+        op, left, right = asks[done, OP], asks[done, LEFT], asks[done, RIGHT]
+        first_step = left
+        while line.measure == HEAD and nodes[first_step, OP] == SERIAL:
+            first_step = nodes[first_step, LEFT]
+        memo.pending[0], memo.pending[1], memo.pending[2] = left, right, first_step
+        work = _list_pending(line, nodes, memo, signed(3), work)
+        if work == 0:
+            break
+        lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
+        hub = _hub_of(nodes, asks, done)
+        if hub >= 0 and hub != considered:
+            considered = hub
+            if _zone_pays(line, nodes, memo, asks, done, hub):
+                zoned = hub
+                work -= fill_zone(line, _list_of(line, nodes, memo, hub), zone)
+        if hub >= 0 and hub == zoned:
+            code = min(left + right - hub, len(zone.spans) - 1)
+            near = zone.occurrences[zone.spans[code, 0] : zone.spans[code, 1]]
+            lefts, rights = (lefts, near) if hub == left else (near, rights)
+        work -= min(len(lefts), len(rights)) + 8
+
+        joined = lefts
+        if op != EVENT and op != DELAY:
+            joined = memo.arena[memo.state[TOP] :]
+            joined = joined[: _join(line, op, lefts, rights, joined)]
+        if op == DELAY:
+            high, low = total_delay(line, lefts, rights)
+        elif line.measure != HEAD:
+            high, low = support_of(line, joined)
+        elif op == SIMULTANEOUS:
+            high, low = 0, len(joined)
+        else:
+            high, low = 0, head_support(line, joined, _list_of(line, nodes, memo, first_step))
+        totals[done, 0], totals[done, 1] = high, low
+        done += 1
+        if work <= 0:
+            break
+    return done

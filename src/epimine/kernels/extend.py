@@ -1,0 +1,151 @@
+"""Extending a serial prefix by one step, for all types at once or for a few in turn.
+
+Under `head` every start counts, so a prefix's list has one occurrence for each start and ends may repeat.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epimine.kernels.arrays import Ints, Longs, Positions, signed, unsigned
+from epimine.kernels.measures import windows_added
+from epimine.kernels.occurrences import end_of, first_at_least, next_step_from, next_step_until, pack, start_of
+from epimine.kernels.timeline import HEAD, WINDOWS, Timeline
+from epimine.runtime.jit import helper, inline, lean_kernel
+
+TOO_FAR = 2**16 - 1
+SEEN, BOUND, LENGTH = range(3)
+_SAMPLES = 8
+
+
+class Lookahead(NamedTuple):
+    """For the commonest types, the distance from any end to the end of the next step of that type."""
+
+    distances: NDArray[np.uint16]  # TOO_FAR is beyond every window
+    row_of: Ints  # for each type, its row in `distances` or -1
+    earlier: Positions  # under `head`: for each event, one more than the position of the last one of its type
+
+
+@lean_kernel
+def fill_distances(line: Timeline, code: int, distances: NDArray[np.uint16]) -> None:
+    end = unsigned(0)
+    for position in line.by_type[line.type_starts[code] : line.type_starts[code + 1]]:
+        next_end = signed(line.after[position])
+        while end <= position and next_step_from(line, signed(end)) <= position:
+            distances[end] = min(next_end - signed(end), TOO_FAR)
+            end += unsigned(1)
+    for rest in range(end, len(distances)):
+        distances[rest] = TOO_FAR
+
+
+@lean_kernel
+def fill_earlier(line: Timeline, latest: Positions, earlier: Positions) -> None:
+    for position in range(len(earlier)):
+        earlier[position] = latest[line.types[position]]
+        latest[line.types[position]] = position + 1
+
+
+@helper
+def list_every_head(line: Timeline, ahead: Lookahead, minimal: Longs, heads: Longs) -> None:
+    """Fill `heads`, which is as long as the support, with an occurrence for each start that `minimal` stands for."""
+    unfilled = len(heads)
+    for index in range(len(minimal) - 1, -1, -1):
+        start, end = start_of(minimal[index]), end_of(minimal[index])
+        previous = start_of(minimal[index - 1]) if index else -1
+        while start > previous and line.reach[start] >= end:
+            unfilled -= 1
+            heads[unfilled] = pack(start, end)
+            start = signed(ahead.earlier[start]) - 1
+
+
+@inline
+def _following(line: Timeline, prefix: Longs, index: int) -> tuple[int, int]:
+    """The positions for which this occurrence is the latest that a step there can follow."""
+    stop = next_step_until(line, prefix[index])
+    if index + 1 < len(prefix):
+        stop = min(stop, next_step_from(line, prefix[index + 1]))
+    return next_step_from(line, prefix[index]), stop
+
+
+@helper
+def sweep_length(line: Timeline, prefix: Longs) -> int:
+    """About how many events `sweep` would visit."""
+    stride = len(prefix) // _SAMPLES + 1
+    events = 0
+    for index in range(0, len(prefix), stride):
+        first, stop = _following(line, prefix, index)
+        events += max(stop - first, 0)
+    return min(events * stride, len(line.times))
+
+
+@helper
+def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Longs) -> tuple[int, int]:
+    """Find the steps of every type that follow `prefix`, visiting each event at most once.
+
+    Writes each as (start, position) to `hits`, the types to `present`, and returns how many there are of each.
+    A type's tally, which must be zero before, gets the LENGTH of its list and a BOUND: no less than its support
+    here or, without `--max-gap`, after any more steps; and equal to it under `windows` and `head`.
+    """
+    keeps_every_end = len(line.closes) > 0
+    found = types = unsigned(0)
+    oldest = 0
+    for index in range(len(prefix)):
+        start = start_of(prefix[index])
+        first, stop = _following(line, prefix, index)
+        for position in range(unsigned(first), unsigned(stop)):
+            code = line.types[position]
+            seen = tallies[code, SEEN]
+            if line.measure == WINDOWS:
+                previous = start_of(prefix[max(seen - 1, 0)]) if seen else -1
+                tallies[code, BOUND] += windows_added(line, previous, start, position)
+            else:
+                while line.reach[start_of(prefix[unsigned(oldest)])] <= position:
+                    oldest += 1
+                tallies[code, BOUND] += index + 1 - max(seen, oldest)
+            is_hit = keeps_every_end | (seen <= index)
+            tallies[code, SEEN] = index + 1
+            tallies[code, LENGTH] += is_hit
+            present[types] = code
+            types += unsigned(seen == 0)
+            hits[found] = pack(start, signed(position))
+            found += unsigned(is_hit)
+    return signed(found), signed(types)
+
+
+@helper
+def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, extended: Longs) -> tuple[int, int]:
+    """Write the list of `prefix` and one more step. Returns its length, and how many occurrences the step follows."""
+    length = unsigned(0)
+    if line.measure == HEAD:
+        for index in range(len(prefix)):
+            longer = prefix[index] + distances[end_of(prefix[index])]
+            extended[length] = longer
+            length += unsigned(end_of(longer) <= line.reach[start_of(longer)])
+        return signed(length), signed(length)
+    followed = last_end = 0
+    for index in range(len(prefix)):
+        longer = prefix[index] + distances[end_of(prefix[index])]
+        fits = end_of(longer) <= line.reach[start_of(longer)]
+        length -= unsigned(fits & (end_of(longer) == last_end))
+        extended[length] = longer
+        length += unsigned(fits)
+        followed += fits
+        last_end = end_of(longer) if fits else 0
+    return signed(length), followed
+
+
+@helper
+def search_ahead(line: Timeline, code: int, prefix: Longs, extended: Longs) -> tuple[int, int]:
+    """As `look_ahead`, for a type that has no row of distances; each end comes once, even under `head`."""
+    steps = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
+    step = length = followed = 0
+    for occurrence in prefix:
+        step = first_at_least(steps, step, -1, next_step_from(line, occurrence))
+        if step < len(steps) and steps[step] < next_step_until(line, occurrence):
+            end = line.after[steps[step]]
+            length -= length > 0 and end_of(extended[length - 1]) == end
+            extended[length] = pack(start_of(occurrence), end)
+            length += 1
+            followed += 1
+    return length, followed

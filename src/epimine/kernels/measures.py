@@ -1,0 +1,75 @@
+"""The support measures: each is one pass over a list of occurrences."""
+
+from epimine.kernels.arrays import Longs
+from epimine.kernels.occurrences import end_of, first_starting_from, start_of
+from epimine.kernels.timeline import DISJOINT, MINIMAL, WINDOWS, Timeline
+from epimine.runtime.jit import helper, inline
+
+LOW_BITS = 32
+_LOW = 2**LOW_BITS - 1
+
+
+@inline
+def windows_added(line: Timeline, previous_start: int, start: int, last: int) -> int:
+    """The windows that hold the events `start` to `last` and begin after `previous_start`, which may be -1."""
+    began = line.times[start]
+    room = line.window - (line.times[last] - began)
+    previous = max(previous_start, 0)
+    shares_windows = (previous_start >= 0) & (line.reach[previous] > start)
+    return min(room, began - line.times[previous] if shares_windows else room)
+
+
+@helper
+def support_of(line: Timeline, occurrences: Longs) -> tuple[int, int]:
+    """The support under any measure but `head`, as `high` and `low`: high * 2**LOW_BITS + low."""
+    high = low = 0
+    if line.measure == WINDOWS:
+        previous = -1
+        for occurrence in occurrences:
+            added = windows_added(line, previous, start_of(occurrence), max(end_of(occurrence) - 1, 0))
+            previous = start_of(occurrence)
+            high += added >> LOW_BITS
+            low += added & _LOW
+        return high, low
+    free_from = 0
+    for occurrence in occurrences:
+        start = start_of(occurrence)
+        if line.measure == MINIMAL:
+            claims = start + 1
+        elif line.measure == DISJOINT:
+            claims = end_of(occurrence)
+        else:
+            claims = line.group_ends[start]
+        counts = start >= free_from
+        low += counts
+        free_from = claims if counts else free_from
+    return high, low
+
+
+@helper
+def head_support(line: Timeline, occurrences: Longs, first_steps: Longs) -> int:
+    """The number of `first_steps` at which an occurrence, minimal or not, begins."""
+    support = unseen = 0
+    for occurrence in occurrences:
+        latest = step = first_starting_from(first_steps, unseen, start_of(occurrence))
+        while step >= unseen and line.reach[start_of(first_steps[step])] >= end_of(occurrence):
+            step -= 1
+        support += latest - step
+        unseen = latest + 1
+    return support
+
+
+@helper
+def total_delay(line: Timeline, wholes: Longs, parts: Longs) -> tuple[int, int]:
+    """Summed over the minimal `wholes`, the time from the end of the first part inside to their own end."""
+    high = low = part = 0
+    previous = -1
+    for whole in wholes:
+        if start_of(whole) > previous:
+            previous = start_of(whole)
+            part = first_starting_from(parts, part, previous)
+            if part < len(parts) and end_of(parts[part]) <= end_of(whole):
+                delay = line.times[end_of(whole) - 1] - line.times[end_of(parts[part]) - 1]
+                high += delay >> LOW_BITS & _LOW
+                low += delay & _LOW
+    return high, low

@@ -1,0 +1,112 @@
+"""Lists of occurrences, and how the lists of two episodes join into the list of their composition.
+
+An occurrence is one integer that packs a start (a position in its first instant) and an end (the position just
+after its last instant). A list holds an episode's minimal occurrences that fit the window, so starts and ends
+both rise strictly. Under `--max-gap` a later end may serve where the earliest cannot, so a list holds the
+latest start for every end, and starts may repeat.
+"""
+
+from epimine.kernels.arrays import Integers, Longs
+from epimine.kernels.timeline import Timeline
+from epimine.runtime.jit import helper, inline
+
+_POSITION = 2**31 - 1
+
+
+@inline
+def pack(start: int, end: int) -> int:
+    return (start & _POSITION) << 32 | (end & _POSITION)
+
+
+@inline
+def start_of(occurrence: int) -> int:
+    return occurrence >> 32 & _POSITION
+
+
+@inline
+def end_of(occurrence: int) -> int:
+    return occurrence & _POSITION
+
+
+def unpack(occurrences: Longs) -> tuple[Longs, Longs]:
+    return occurrences >> 32, occurrences & _POSITION
+
+
+@inline
+def next_step_from(line: Timeline, occurrence: int) -> int:
+    """The first position at which a step may follow an occurrence."""
+    return line.opens[end_of(occurrence)] if len(line.opens) else end_of(occurrence)
+
+
+@inline
+def next_step_until(line: Timeline, occurrence: int) -> int:
+    """The position before which a step must follow an occurrence."""
+    reach = line.reach[start_of(occurrence)]
+    return min(reach, line.closes[end_of(occurrence)]) if len(line.closes) else reach
+
+
+@helper
+def first_at_least(values: Integers, low: int, mask: int, least: int) -> int:
+    """The first index from `low` whose masked value is at least `least`, in time logarithmic in the distance."""
+    step = 1
+    while low + step <= len(values) and values[low + step - 1] & mask < least:
+        low += step
+        step += step
+    high = min(low + step - 1, len(values))
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] & mask < least:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def first_starting_from(occurrences: Longs, low: int, position: int) -> int:
+    return first_at_least(occurrences, low, -1, pack(position, 0))
+
+
+@inline
+def last_ending_by(occurrences: Longs, low: int, position: int) -> int:
+    """`occurrences[low]` must itself end by `position`."""
+    return first_at_least(occurrences, low + 1, _POSITION, position + 1) - 1
+
+
+@helper
+def join_serial(line: Timeline, firsts: Longs, seconds: Longs, joined: Longs) -> int:
+    """Write the list of `first -> second` and return its length, at most that of `seconds`."""
+    has_gaps = len(line.opens) > 0 or len(line.closes) > 0
+    first = second = length = 0
+    while first < len(firsts):
+        second = first_starting_from(seconds, second, next_step_from(line, firsts[first]))
+        if second == len(seconds):
+            break
+        begins = start_of(seconds[second])
+        if has_gaps:
+            while first + 1 < len(firsts) and next_step_from(line, firsts[first + 1]) <= begins:
+                first += 1
+        else:
+            first = last_ending_by(firsts, first, begins)
+        fits = end_of(seconds[second]) <= next_step_until(line, firsts[first])
+        joined[length] = pack(start_of(firsts[first]), end_of(seconds[second]))
+        length += fits
+        second += 1
+        first += not (fits and len(line.closes) > 0)
+    return length
+
+
+@helper
+def join_unordered(line: Timeline, ones: Longs, others: Longs, at_once: bool, joined: Longs) -> int:
+    """Write the list of `{one, other}`, or of `one & other`, and return its length, at most the sum of theirs."""
+    one = other = length = 0
+    while one < len(ones) and other < len(others):
+        end = max(end_of(ones[one]), end_of(others[other]))
+        one = last_ending_by(ones, one, end)
+        other = last_ending_by(others, other, end)
+        start = min(start_of(ones[one]), start_of(others[other]))
+        joined[length] = pack(start, end)
+        length += end <= (line.after[start] if at_once else line.reach[start])
+        one += start_of(ones[one]) == start
+        other += start_of(others[other]) == start
+    return length

@@ -1,0 +1,37 @@
+"""The table of rules."""
+
+import numpy as np
+import polars as pl
+
+from epimine.log.clock import Clock
+from epimine.results.tables import ratios, support_column
+from epimine.search.counter import Counter
+from epimine.search.rules import Rules, measured_once, total_delays
+from epimine.search.threshold import Found
+
+
+def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: int | None) -> pl.DataFrame:
+    """The first `top` rules: in the order of `found`, and for each episode by its antecedents' size, then text."""
+    graph = found.graph
+    texts = graph.texts(np.concatenate([rules.antecedents, found.nodes]))
+    keys = pl.DataFrame({"row": rules.rows, "size": graph.sizes[rules.antecedents], "text": texts[: len(rules.rows)]})
+    order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()[:top]
+    rules = rules.where(order)
+    episodes, supports = found.nodes[rules.rows], found.supports[rules.rows]
+    confidences = ratios(supports, rules.antecedent_supports)
+
+    scope = counter.scope
+    anywhere = counter.measuring("groups" if scope.measure == "groups" or scope.window is None else "windows")
+    chances = ratios(measured_once(anywhere, graph, rules.rests), max(anywhere.divisor(), 1))
+    minimal = counter.measuring("minimal")
+    delays = ratios(total_delays(minimal, graph, episodes, rules.antecedents), measured_once(minimal, graph, episodes))
+    return pl.DataFrame(
+        {
+            "antecedent": texts.gather(order),
+            "episode": texts.gather(len(keys) + rules.rows),
+            "support": support_column(supports),
+            "confidence": confidences,
+            "lift": (pl.Series(confidences) / pl.Series(chances).replace(0.0, None)),
+            "delay": clock.durations(pl.Series(delays)),
+        }
+    )

@@ -1,0 +1,139 @@
+"""Measuring given episodes on a log in memory."""
+
+import threading
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from epimine.kernels.arrays import Integers, Ints, Longs, Supports, grown
+from epimine.kernels.evaluate import DELAY, TOP, WANTED, Memo, list_singles, measure_all
+from epimine.kernels.measures import LOW_BITS
+from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT
+from epimine.kernels.occurrences import unpack
+from epimine.kernels.timeline import LONGEST, build_timeline
+from epimine.kernels.zones import count_neighbours, empty_zone
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope, divisor_of
+from epimine.runtime.memory import require_memory
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
+from epimine.search.graph import EpisodeGraph, asks_of
+
+_PIECES_PER_THREAD = 16
+
+
+class Counter(Protocol):
+    """What a levelwise search needs from a log, wherever the log is."""
+
+    scope: Scope
+
+    def measure(self, graph: EpisodeGraph, asks: Ints, label: str = "Counting") -> Supports:
+        """The support of each row (op, left, right); `kernels.evaluate.measure_all` has the details."""
+
+    def measuring(self, measure: str) -> "Counter":
+        """A counter of the same log and window under another measure."""
+
+    def divisor(self) -> int:
+        """What a support is divided by to give a frequency."""
+
+    def neighbours(self, hubs: Ints, least: int) -> Longs:
+        """Rows (hub, type, events) that cover each type with `least` events near those of a hub."""
+
+
+def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
+    """The support of each node. Joining operands, not listing the nodes, lets like nodes share a sweep."""
+    asks = graph.nodes[nodes, : RIGHT + 1]
+    order = np.argsort(asks[:, LEFT], kind="stable")
+    supports = counter.measure(graph, asks[order])
+    supports[order] = supports.copy()
+    return supports
+
+
+class LogCounter:
+    def __init__(self, log: EventLog, scope: Scope, threads: int) -> None:
+        self.log, self.scope, self._threads = log, scope, threads
+        self.line = build_timeline(log, scope, threads)
+        self.singles = np.empty(len(log), np.int64)
+        list_singles(self.line, self.singles)
+
+    def measure(self, graph: EpisodeGraph, asks: Ints, label: str = "Counting") -> Supports:
+        totals = np.empty((len(asks), 2), np.int64)
+        step = len(asks) // (self._threads * _PIECES_PER_THREAD) + 1 if self._threads > 1 else len(asks) + 1
+        own, abandoned = threading.local(), threading.Event()
+
+        def measure_piece(first: int) -> None:
+            if not hasattr(own, "evaluator"):
+                own.evaluator = Evaluator(self, graph)
+            own.evaluator.measure(asks[first : first + step], totals[first : first + step], abandoned)
+
+        pieces = range(0, len(asks), step)
+        try:
+            with progress(label, len(pieces)) as shown:
+                run_all(measure_piece, pieces, self._threads, shown.advance)
+        finally:
+            abandoned.set()
+        high, low = totals.T
+        supports = (high if high.max(initial=0) < 2 ** (61 - LOW_BITS) else high.astype(object)) * 2**LOW_BITS + low
+        if self.scope.measure == "windows" and (excess := (self.scope.window or 0) - LONGEST) > 0:
+            # A window longer than any group gains one more position in each group with an occurrence for each tick.
+            supports = (
+                supports
+                + self.measuring("groups").measure(graph, asks).astype(object) * (asks[:, OP] != DELAY) * excess
+            )
+        return supports
+
+    def measuring(self, measure: str) -> "LogCounter":
+        return (
+            self
+            if measure == self.scope.measure
+            else LogCounter(self.log, replace(self.scope, measure=measure), self._threads)
+        )
+
+    def divisor(self) -> int:
+        return divisor_of(self.log, self.scope)
+
+    def neighbours(self, hubs: Ints, least: int) -> Longs:
+        zone = empty_zone(self.line)
+        found, rows = [np.empty((0, 3), np.int64)], np.empty((len(zone.spans) + 2**16, 3), np.int64)
+        while len(hubs):
+            done, written = count_neighbours(self.line, self.singles, zone, hubs, least, rows)
+            found.append(rows[:written].copy())
+            hubs = hubs[done:]
+        return np.concatenate(found)
+
+
+class Evaluator:
+    """One thread's view of a graph on a log. It remembers lists, so related episodes are best asked in a row."""
+
+    def __init__(self, counter: LogCounter, graph: EpisodeGraph) -> None:
+        self._line, self._nodes = counter.line, graph.nodes
+        self._zone = empty_zone(counter.line)
+        count = len(graph)
+        self._memo = Memo(
+            singles=counter.singles,
+            arena=np.empty(2**19, np.int64),
+            spans=np.zeros((count, 2), np.int64),
+            kept=np.empty(count, np.int32),
+            pending=np.empty(count + 4, np.int32),
+            pinned=np.zeros(count, np.bool_),
+            state=np.array([1, 0, 0]),
+        )
+
+    def measure(self, asks: Ints, totals: Longs, abandoned: threading.Event | None = None) -> None:
+        done = 0
+        while done < len(asks) and not (abandoned and abandoned.is_set()):
+            done = measure_all(self._line, self._nodes, self._memo, self._zone, asks, totals, done)
+            arena, state = self._memo.arena, self._memo.state
+            if state[WANTED] > len(arena):
+                require_memory(int(state[WANTED]) * arena.itemsize)
+                self._memo = self._memo._replace(arena=grown(arena, state[WANTED], state[TOP]))
+
+    def occurrences(self, node: int) -> tuple[Longs, Longs]:
+        """The starts and ends of a node's list: see `kernels.occurrences`."""
+        if self._nodes[node, OP] == EVENT:
+            starts = self._line.type_starts
+            code = min(node, len(starts) - 2)
+            return unpack(self._memo.singles[starts[code] : starts[code + 1]])
+        self.measure(asks_of(EVENT, [node], node), np.empty((1, 2), np.int64))
+        return unpack(self._memo.arena[slice(*self._memo.spans[node])])

@@ -1,0 +1,227 @@
+"""Serial episodes, depth first: each frequent prefix is extended by one step, and threads share the prefixes."""
+
+import threading
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from epimine.kernels import descend as kernel
+from epimine.kernels.arrays import Flags, Ints, Longs, grown
+from epimine.kernels.descend import Goal, Stack, descend, measure_types
+from epimine.kernels.extend import TOO_FAR, Lookahead, fill_distances, fill_earlier
+from epimine.kernels.nodes import SERIAL
+from epimine.kernels.timeline import HEAD, Timeline, build_timeline
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope
+from epimine.runtime.memory import require_memory
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
+from epimine.search.graph import EpisodeGraph
+from epimine.search.query import Query
+from epimine.search.threshold import Found, Threshold
+
+_RECORDS_PER_CALL = 2**15
+_CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
+_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 16, 2**23
+
+_Share = tuple[Longs, Longs, Ints]  # frames, the arena that they refer to, and their path
+
+
+class DepthFirstSearch:
+    """Needs supports that fit 63 bits. It prepares the log once, for runs at any threshold."""
+
+    def __init__(self, log: EventLog, scope: Scope, query: Query, threads: int) -> None:
+        self.type_names: Sequence[str] = log.type_names
+        self.query, self.threads = query, threads
+        self.line = build_timeline(log, scope, threads)
+        self.ahead = _build_lookahead(self.line, query, threads)
+        self.type_supports = np.empty(len(log.type_names), np.int64)
+        measure_types(self.line, np.empty(len(log), np.int64), self.type_supports)
+        self.required = np.zeros(len(log.type_names), np.bool_)
+        self.required[[log.type_codes[name] for name in query.include]] = True
+        self.first_type, self.last_type = (
+            log.type_codes[name] if name else -1 for name in (query.starts_with, query.ends_with)
+        )
+
+    def run(self, threshold: Threshold) -> Found:
+        return _Run(self, threshold).finish()
+
+    def is_answer(self, records: Longs) -> Flags:
+        wanted = (records[:, kernel.SIZE] >= self.query.min_size) & (records[:, kernel.MISSING] == 0)
+        return wanted & (records[:, kernel.TYPE] == self.last_type) if self.last_type >= 0 else wanted
+
+    def root_frames(self, floor: int) -> Longs:
+        """A frame for each frequent type, with the commonest on top: that raises a rising threshold soonest."""
+        codes = np.flatnonzero(self.type_supports >= floor)
+        if self.first_type >= 0:
+            codes = codes[codes == self.first_type]
+        codes = codes[np.argsort(self.type_supports[codes])]
+        frames = np.zeros((len(codes), kernel.FRAME_FIELDS), np.int64)
+        frames[:, kernel.NODE] = frames[:, kernel.TYPE] = codes
+        frames[:, kernel.SIZE] = frames[:, kernel.ARENA_TOP] = 1
+        frames[:, kernel.SUPPORT] = self.type_supports[codes]
+        frames[:, kernel.MISSING] = len(self.query.include) - self.required[codes].astype(np.int64)
+        frames[:, kernel.NEXT_END] = kernel.ANY_TYPE
+        return frames
+
+
+def _build_lookahead(line: Timeline, query: Query, threads: int) -> Lookahead:
+    events, counts = len(line.times), np.diff(line.type_starts)
+    rows = min(max(_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES // (2 * events + 2)), int(np.count_nonzero(counts)))
+    windows_are_long = (
+        events >= TOO_FAR and (line.reach[: 1 - TOO_FAR] >= np.arange(TOO_FAR - 1, events, dtype=np.uint32)).any()
+    )
+    if query.max_size <= 2 or len(line.closes) or windows_are_long:
+        rows = 0
+    codes = np.argsort(-counts)[:rows]
+    row_of = np.full(len(counts), -1, np.int32)
+    row_of[codes] = np.arange(rows)
+    ahead = Lookahead(
+        np.empty((rows, events + 1), np.uint16), row_of, np.empty(events * (line.measure == HEAD), np.uint32)
+    )
+
+    def fill(share: int) -> None:
+        if share == 0:
+            fill_earlier(line, np.zeros(len(counts), np.uint32), ahead.earlier)
+        for row in range(share, rows, threads):
+            fill_distances(line, codes[row], ahead.distances[row])
+
+    run_all(fill, range(threads), threads)
+    return ahead
+
+
+class _Run:
+    """One search at one threshold. A thread that runs out of prefixes is given half of another's."""
+
+    def __init__(self, search: DepthFirstSearch, threshold: Threshold) -> None:
+        self._search, self._threshold = search, threshold
+        query = search.query
+        self._idle = np.array([search.threads - 1])
+        self._goal = Goal(0, 0, self._idle, search.required, search.last_type, query.max_size, bool(query.repeats))
+        self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 4)) if threshold.top else _RECORDS_PER_CALL
+        self._changed = threading.Condition()
+        self._calls = count(1)
+        self._records: dict[int, Longs] = {}
+        self._busy, self._abandoned = 0, False
+        self._roots = search.root_frames(threshold.floor)
+        self._admit(self._roots)
+        frames = self._roots if query.max_size > 1 else self._roots[:0]
+        self._waiting = [(frames, np.zeros(1, np.int64), np.zeros(64, np.int32))]
+
+    def finish(self) -> Found:
+        threads = self._search.threads
+        try:
+            with progress("Mining") as shown:
+                run_all(
+                    self._work,
+                    range(threads),
+                    threads,
+                    lambda _: shown.advance(0, f"{self._threshold.visited:,} episodes"),
+                )
+        finally:
+            with self._changed:
+                self._abandoned = True
+                self._changed.notify_all()
+        return self._found()
+
+    def _admit(self, records: Longs) -> None:
+        threshold = self._threshold
+        threshold.admit(records[:, kernel.SUPPORT], records[:, kernel.SIZE], self._search.is_answer(records))
+
+    def _work(self, _: int) -> None:
+        events, types = len(self._search.line.times), len(self._search.type_names)
+        stack = Stack(
+            state=np.zeros(3, np.int64),
+            frames=np.empty((0, kernel.FRAME_FIELDS), np.int64),
+            arena=np.empty(0, np.int64),
+            path=np.empty(0, np.int32),
+            records=np.empty((self._enough + types, kernel.RECORD_FIELDS), np.int64),
+            steps=np.empty((types, 4), np.int64),
+            tallies=np.zeros((types, 3), np.int64),
+            present=np.empty(types + 1, np.int32),
+            hits=np.empty(events + 1, np.int64),
+        )
+        while share := self._next_share():
+            frames, lists, path = share
+            stack = _with_room(stack._replace(path=path), len(frames) + types, len(lists) + events)
+            stack.frames[: len(frames)], stack.arena[: len(lists)] = frames, lists
+            stack.state[kernel.FRAMES] = len(frames)
+            stack = self._exhaust(stack)
+            with self._changed:
+                self._busy -= 1
+                self._idle[0] += 1
+                self._changed.notify_all()
+
+    def _next_share(self) -> _Share | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or not self._busy or self._abandoned)
+            if self._abandoned or not self._waiting:
+                return None
+            self._busy += 1
+            return self._waiting.pop()
+
+    def _exhaust(self, stack: Stack) -> Stack:
+        search, state = self._search, stack.state
+        while state[kernel.FRAMES] and not self._abandoned:
+            with self._changed:
+                call, state[kernel.RECORDS] = next(self._calls), 0
+                goal = self._goal._replace(floor=self._threshold.floor, floor_size=self._threshold.floor_size)
+            descend(search.line, search.ahead, goal, stack, call << _CALL_BITS, self._enough)
+            records = stack.records[: state[kernel.RECORDS]].copy()
+            with self._changed:
+                self._records[call] = records
+                self._admit(records)
+                if self._idle[0] and state[kernel.FRAMES] > 1:
+                    self._idle[0] -= 1
+                    self._waiting.append(_split_off(stack))
+                    self._changed.notify()
+            stack = _with_room(stack, state[kernel.FRAMES] + len(stack.steps), state[kernel.ARENA_WANTED])
+        return stack
+
+    def _found(self) -> Found:
+        graph = EpisodeGraph(self._search.type_names)
+        roots = self._roots[:, : kernel.RECORD_FIELDS]
+        # In the order in which the calls began, every prefix comes before its extensions.
+        batches = [self._records.pop(call) for call in sorted(self._records)]
+        first_nodes = np.cumsum([0, len(graph), *map(len, batches)])
+        records = np.concatenate([roots, *batches])
+        longer = records[len(roots) :]
+        prefixes = first_nodes[longer[:, kernel.NODE] >> _CALL_BITS] + (longer[:, kernel.NODE] & 2**_CALL_BITS - 1)
+        nodes = np.concatenate([roots[:, kernel.NODE], np.arange(len(graph), first_nodes[-1])])
+        graph.append(SERIAL, prefixes, longer[:, kernel.TYPE], longer[:, kernel.SIZE])
+        supports, sizes = records[:, kernel.SUPPORT], records[:, kernel.SIZE]
+        wanted = self._search.is_answer(records) & self._threshold.passed_by(supports, sizes)
+        return Found(graph, nodes, supports).where(wanted)
+
+
+def _with_room(stack: Stack, frames: int, arena: int) -> Stack:
+    waiting = stack.state[kernel.FRAMES]
+    if frames > len(stack.frames):
+        stack = stack._replace(frames=grown(stack.frames, 2 * frames + 1024, waiting))
+    if arena > len(stack.arena):
+        require_memory(int(arena) * stack.arena.itemsize)
+        used = stack.frames[waiting - 1, kernel.ARENA_TOP] if waiting else 0
+        stack = stack._replace(arena=grown(stack.arena, 3 * arena, used))
+    if waiting and stack.frames[waiting - 1, kernel.SIZE] > len(stack.path):
+        stack = stack._replace(path=grown(stack.path, 2 * len(stack.path), len(stack.path)))
+    return stack
+
+
+def _split_off(stack: Stack) -> _Share:
+    """Take every other frame from a stack, with copies of what those frames refer to."""
+    frames = stack.frames[: stack.state[kernel.FRAMES]]
+    taken, left = frames[-2::-2][::-1].copy(), frames[::-2][::-1].copy()
+    frames[: len(left)] = left
+    stack.state[kernel.FRAMES] = len(left)
+    pieces, top = [np.zeros(1, np.int64)], 1
+    for begin, end in ((kernel.LIST_BEGIN, kernel.LIST_END), (kernel.NEXT_BEGIN, kernel.NEXT_END)):
+        rows = np.flatnonzero(taken[:, end] > 0)
+        begins, first_users, uses = np.unique(taken[rows, begin], return_index=True, return_inverse=True)
+        ends = taken[rows[first_users], end]
+        pieces += [stack.arena[low:high] for low, high in zip(begins.tolist(), ends.tolist(), strict=True)]
+        moved_ends = top + np.cumsum(ends - begins)
+        taken[rows, begin], taken[rows, end] = (moved_ends - (ends - begins))[uses], moved_ends[uses]
+        top += int((ends - begins).sum())
+    taken[:, kernel.ARENA_TOP] = top
+    return taken, np.concatenate(pieces), stack.path.copy()

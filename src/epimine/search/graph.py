@@ -1,0 +1,131 @@
+"""A growing set of episodes, held as nodes that share their parts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import nanoarrow
+import numpy as np
+import polars as pl
+
+from epimine.episodes import Episode, Shape, quote
+from epimine.episodes.tree import NEEDS_QUOTES
+from epimine.kernels.arrays import Integers, Ints, grown
+from epimine.kernels.nodes import (
+    EVENT,
+    LEFT,
+    OP,
+    PARALLEL,
+    RIGHT,
+    SERIAL,
+    SIMULTANEOUS,
+    SIZE,
+    TOP,
+    NodeTable,
+    combine_all,
+    index_nodes,
+)
+from epimine.kernels.text import MARKS, lay_out, write_texts
+from epimine.runtime.memory import require_memory
+
+_OPS = {Shape.SERIAL: SERIAL, Shape.PARALLEL: PARALLEL, Shape.SIMULTANEOUS: SIMULTANEOUS}
+
+
+def asks_of(op: Any, left: Any, right: Any) -> Ints:
+    """Rows (op, left, right) from arrays or single numbers."""
+    return np.stack(np.broadcast_arrays(op, left, right), axis=1).astype(np.int32)
+
+
+class EpisodeGraph:
+    """Node t is type t of `type_names`; see `kernels.nodes` for the rest. Operands come before their node."""
+
+    def __init__(self, type_names: Sequence[str]) -> None:
+        self.type_names = type_names
+        codes = np.arange(len(type_names), dtype=np.int32)
+        self._nodes = np.stack([np.full_like(codes, EVENT), codes, codes, np.ones_like(codes), codes], axis=1)
+        self._used = np.array([len(codes)])
+        self._slots: Ints | None = None
+
+    @classmethod
+    def of(cls, type_names: Sequence[str], episodes: Sequence[Episode]) -> tuple["EpisodeGraph", Ints]:
+        """A graph of a user's episodes, and their nodes. It is for counting: its nodes need not be canonical."""
+        codes = {name: code for code, name in enumerate(type_names)}
+        for episode in episodes:
+            for name in episode.types:
+                codes.setdefault(name, len(codes))
+        rows: dict[tuple[int, int, int, int], int] = {}
+
+        def node_of(episode: Episode) -> int:
+            if episode.shape is Shape.EVENT:
+                return codes[episode.name]
+            node, size = node_of(episode.parts[0]), episode.parts[0].size
+            for part in episode.parts[1:]:
+                size += part.size
+                row = _OPS[episode.shape], node, node_of(part), size
+                node = rows.setdefault(row, len(codes) + len(rows))
+            return node
+
+        nodes = np.array([node_of(episode) for episode in episodes], np.int32)
+        graph = cls(list(codes))
+        graph.append(*np.array(list(rows), np.int32).reshape(-1, 4).T)
+        return graph, nodes
+
+    def __len__(self) -> int:
+        return int(self._used[0])
+
+    @property
+    def nodes(self) -> Ints:
+        return self._nodes[: len(self)]
+
+    @property
+    def sizes(self) -> Ints:
+        return self.nodes[:, SIZE]
+
+    def append(self, ops: Any, lefts: Any, rights: Any, sizes: Any) -> None:
+        """Add nodes known to be new, without indexing them. Only serial nodes can be found again afterwards."""
+        first, stop = len(self), len(self) + len(lefts)
+        self._nodes = grown(self._nodes, stop, first)
+        for column, values in ((OP, ops), (LEFT, lefts), (RIGHT, rights), (SIZE, sizes), (TOP, 0)):
+            self._nodes[first:, column] = values
+        self._used[0], self._slots = stop, None
+
+    def add(self, asks: Ints) -> Ints:
+        """The node of each row (op, left, right), made if it is new."""
+        added, done = np.empty(len(asks), np.int32), 0
+        while done < len(asks):
+            done = combine_all(self.table(room=len(asks) - done), asks, added, done)
+        return added
+
+    def table(self, room: int = 0) -> NodeTable:
+        """The hash table for kernels. They may add nodes to it if `room` is asked for."""
+        parts = np.empty(4 * int(self.sizes.max(initial=1)), np.int32)
+        needed = len(self) + room + len(parts)
+        if room and needed > len(self._nodes):
+            require_memory(needed * 70)
+            self._nodes = grown(self._nodes, needed * 3 // 2, len(self))
+        if self._slots is None or len(self._slots) < 1.5 * len(self._nodes):
+            self._slots = np.zeros(1 << (2 * len(self._nodes)).bit_length(), np.int32)
+            index_nodes(NodeTable(self._nodes, self._slots, self._used, parts, False))
+        return NodeTable(self._nodes, self._slots, self._used, parts, room > 0)
+
+    def texts(self, nodes: Integers) -> pl.Series:
+        """The canonical text of each of the nodes."""
+        words = pl.concat([pl.Series(MARKS), _quote_all(self.type_names)])
+        offsets = np.zeros(len(MARKS) + len(self) + 1, np.int64)
+        offsets[1 : len(words) + 1] = words.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy()
+        wanted = np.zeros(len(self), np.bool_)
+        wanted[nodes] = True
+        lay_out(self.nodes, wanted, offsets)
+        require_memory(2 * int(offsets[-1]))
+        text = np.empty(offsets[-1], np.uint8)
+        text[: offsets[len(words)]] = np.frombuffer(words.str.join().item().encode(), np.uint8)
+        write_texts(self.nodes, offsets, text, np.empty(self.sizes.max(initial=1), np.int32))
+        strings = nanoarrow.c_array_from_buffers(
+            nanoarrow.large_string(), len(offsets) - 1, [None, offsets, text], validation_level="none"
+        )
+        return pl.Series(strings).gather(nodes + len(MARKS))
+
+
+def _quote_all(names: Sequence[str]) -> pl.Series:
+    texts = pl.Series(names, dtype=pl.String)
+    special = texts.str.contains(NEEDS_QUOTES).arg_true()
+    return texts.scatter(special, [quote(names[code]) for code in special]) if len(special) else texts

@@ -1,0 +1,85 @@
+"""Episodes of any kind, level by level: the frequent ones of one size give the candidates of the next.
+
+Each level takes one pass over the log, so this search also serves logs in partitions.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from epimine.kernels.arrays import Flags, Ints, Longs, Supports
+from epimine.kernels.nodes import EVENT
+from epimine.search.composites import CompositeCandidates
+from epimine.search.counter import Counter
+from epimine.search.flat import FlatCandidates
+from epimine.search.graph import EpisodeGraph, asks_of
+from epimine.search.pairs import likely_pairs
+from epimine.search.query import Query
+from epimine.search.threshold import Found, Threshold
+from epimine.search.traits import Traits
+
+_CANDIDATES_PER_PASS = 2_000_000
+
+
+class Candidates(Protocol):
+    def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
+        """Rows (op, left, right, origin) for the episodes one larger than the frequent nodes `level`.
+
+        The origins of those that prove frequent come back with the next level, in the same order.
+        """
+
+
+class LevelwiseSearch:
+    def __init__(self, counter: Counter, type_names: Sequence[str], query: Query) -> None:
+        self._counter, self._type_names, self._query = counter, type_names, query
+        codes = np.arange(len(type_names))
+        self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
+
+    def run(self, threshold: Threshold) -> Found:
+        query, graph = self._query, EpisodeGraph(self._type_names)
+        traits = Traits(graph, query)
+        level = origins = np.flatnonzero(self.type_supports >= threshold.floor)
+        supports = self.type_supports[level]
+        answers = [self._admit(Found(graph, level, supports), traits, threshold)]
+        candidates: Candidates | None = None
+        for size in range(2, query.max_size + 1):
+            alive = supports >= threshold.least(size)
+            if not alive.any():
+                break
+            if candidates is None:
+                pairs = likely_pairs(self._counter, self.type_supports, threshold.least(size))
+                candidates = (
+                    CompositeCandidates(graph, query, pairs)
+                    if query.kind == "composite"
+                    else FlatCandidates(graph, query, pairs, self._counter.scope, traits)
+                )
+            parts = [(level[:0], supports[:0], origins[:0])]
+            for rows in _passes(candidates.after(level[alive], origins[alive])):
+                asks: Ints = rows[:, :3].astype(np.int32)
+                counted = self._counter.measure(graph, asks, f"Level {size}")
+                frequent: Flags = counted >= threshold.least(size)
+                found = Found(graph, graph.add(asks[frequent]).astype(np.int64), counted[frequent])
+                answers.append(self._admit(found, traits, threshold))
+                parts.append((found.nodes, found.supports, rows[frequent, 3]))
+            level, supports, origins = map(np.concatenate, zip(*parts, strict=True))
+        all_supports: Supports = np.concatenate([part.supports for part in answers])
+        found = Found(graph, np.concatenate([part.nodes for part in answers]), all_supports)
+        return found.where(threshold.passed_by(found.supports, found.sizes))
+
+    def _admit(self, found: Found, traits: Traits, threshold: Threshold) -> Found:
+        is_answer = (found.sizes >= self._query.min_size) & traits.of(found.nodes).all(axis=1)
+        threshold.admit(found.supports, found.sizes, is_answer)
+        return found.where(is_answer)
+
+
+def _passes(pieces: Iterator[Longs]) -> Iterator[Longs]:
+    """The pieces, joined into as few arrays as bounded memory allows."""
+    held: list[Longs] = []
+    for piece in pieces:
+        held += [piece] if len(piece) else []
+        if sum(map(len, held)) >= _CANDIDATES_PER_PASS:
+            yield np.concatenate(held)
+            held = []
+    if held:
+        yield np.concatenate(held)

@@ -1,0 +1,40 @@
+"""Which types can be in a frequent episode together, and matching rows by a key in bounded memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from epimine.kernels.arrays import Integers, Longs, Supports, spread
+from epimine.search.counter import Counter
+
+_PAIRS_CHEAPER_TO_COUNT = 4096
+_MATCHES_AT_ONCE = 500_000
+
+
+def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs:
+    """Sorted rows (a, b) that cover the types of any frequent episode, where under `head` a is the first."""
+    scope = counter.scope
+    firsts = np.flatnonzero(type_supports >= least)
+    seconds = np.flatnonzero(type_supports >= (1 if scope.measure == "head" else least))
+    if len(firsts) * len(seconds) <= _PAIRS_CHEAPER_TO_COUNT:
+        return np.stack([np.repeat(firsts, len(seconds)), np.tile(seconds, len(firsts))], axis=1)
+    events_needed = -(-least // (scope.window or 1)) if scope.measure == "windows" else least
+    pairs = counter.neighbours(seconds.astype(np.int32), events_needed)[:, 1::-1]
+    pairs = pairs[np.isin(pairs[:, 0], firsts)]
+    return pairs[np.argsort(pairs[:, 0], kind="stable")]
+
+
+def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[tuple[Longs, Longs]]:
+    """Pieces of the index pairs (i, j) with wanted[i] == sorted_keys[j], in order."""
+    return ranges(np.searchsorted(sorted_keys, wanted), np.searchsorted(sorted_keys, wanted, side="right"))
+
+
+def ranges(begins: Longs, ends: Longs) -> Iterator[tuple[Longs, Longs]]:
+    """`spread`, in pieces."""
+    totals = np.cumsum(ends - begins)
+    first = 0
+    while first < len(totals):
+        stop = int(np.searchsorted(totals, totals[first] + _MATCHES_AT_ONCE, side="right"))
+        owners, indexes = spread(begins[first:stop], ends[first:stop])
+        yield owners + first, indexes
+        first = stop

@@ -1,0 +1,44 @@
+"""For every node of a graph, its relatives in that graph."""
+
+import numpy as np
+
+from epimine.kernels.arrays import Ints, Longs, grown
+from epimine.kernels.relatives import list_deletions, list_tightenings
+from epimine.runtime.memory import require_memory
+from epimine.search.graph import EpisodeGraph
+
+_NODES_PER_CALL = 50_000
+
+
+class Deletions:
+    """nodes[starts[n]:starts[n + 1]] is node n without each of its events; negative if that is not in the graph."""
+
+    def __init__(self, graph: EpisodeGraph) -> None:
+        self._graph = graph
+        self.starts: Longs = np.zeros(1, np.int64)
+        self.nodes: Ints = np.empty(0, np.int32)
+
+    def catch_up(self) -> "Deletions":
+        """Cover the nodes that the graph has gained."""
+        covered, table = len(self.starts) - 1, self._graph.table()
+        self.starts = np.concatenate([[0], np.cumsum(self._graph.sizes, dtype=np.int64)])
+        require_memory(int(self.starts[-1]) * 16)
+        self.nodes = grown(self.nodes, self.starts[-1], len(self.nodes))
+        for first in range(covered, len(self._graph), _NODES_PER_CALL):
+            list_deletions(table, self.starts, self.nodes, first, min(first + _NODES_PER_CALL, len(self._graph)))
+        return self
+
+    def without_last(self, nodes: Longs) -> Longs:
+        return self.nodes[self.starts[nodes + 1] - 1].astype(np.int64)
+
+
+def tightenings(graph: EpisodeGraph) -> tuple[Longs, Ints]:
+    """As (starts, nodes): for each node, those that order the same events a little more."""
+    table, starts, nodes = graph.table(), np.zeros(len(graph) + 1, np.int64), np.empty(len(graph), np.int32)
+    done = 0
+    while done < len(graph):
+        stop = min(done + _NODES_PER_CALL, len(graph))
+        done = list_tightenings(table, starts, nodes, done, stop)
+        if done < stop:
+            nodes = grown(nodes, 2 * len(nodes), starts[done])
+    return starts, nodes[: starts[-1]]

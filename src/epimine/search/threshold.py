@@ -1,0 +1,78 @@
+"""The support that an episode needs: fixed, or rising as the best `top` are found."""
+
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from epimine.errors import EpimineError
+from epimine.kernels.arrays import Integers, Ints, Longs, Supports
+from epimine.search.graph import EpisodeGraph
+from epimine.search.query import ANY_SIZE, DEFAULT_MAX_RESULTS, Query
+
+# Episodes that are no answer but lead to one take memory too.
+_VISITS_PER_RESULT = 4
+
+
+class Found(NamedTuple):
+    """Episodes of an answer, in no order. Their graph also holds their prefixes, and may hold more."""
+
+    graph: EpisodeGraph
+    nodes: Longs
+    supports: Supports
+
+    @property
+    def sizes(self) -> Ints:
+        return self.graph.sizes[self.nodes]
+
+    def where(self, kept: np.ndarray) -> "Found":
+        return Found(self.graph, self.nodes[kept], self.supports[kept])
+
+
+class Threshold:
+    """An episode needs a support of `floor`, and one more if it is larger than `floor_size`."""
+
+    def __init__(self, query: Query, floor: int, top: int | None = None) -> None:
+        self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
+        self.visited = self.answers = self._largest = 0
+        self._query = query
+        self._leaders: Supports = np.empty(0, np.int64)
+        self._leader_sizes: Longs = np.empty(0, np.int64)
+
+    def least(self, size: int) -> int:
+        return self.floor + (size > self.floor_size)
+
+    def passed_by(self, supports: Supports, sizes: Integers) -> np.ndarray:
+        return (supports > self.floor) | ((supports == self.floor) & (sizes <= self.floor_size))
+
+    def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray) -> None:
+        """Take note of new frequent episodes. Raises the floor, or an error if there are too many."""
+        self.visited += len(supports)
+        self._largest = max(self._largest, int(sizes.max(initial=0)))
+        if self.top is None:
+            self.answers += int(np.count_nonzero(is_answer))
+        else:
+            self._raise_floor(supports[is_answer], sizes[is_answer])
+        most = self._query.max_results
+        if self.answers > most or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
+            self.give_up(f"The search passed --max-results {most:,}.")
+
+    def _raise_floor(self, supports: Supports, sizes: Integers) -> None:
+        assert self.top is not None
+        supports, sizes = np.concatenate([self._leaders, supports]), np.concatenate([self._leader_sizes, sizes])
+        if len(supports) >= self.top and (last := int(np.partition(supports, -self.top)[-self.top])) >= self.floor:
+            self.floor, self.floor_size = last, ANY_SIZE
+            if self._query.keep == "all":  # whether an episode is closed depends on all the others of its support
+                places_left = self.top - np.count_nonzero(supports > last)
+                self.floor_size = int(np.partition(sizes[supports == last], places_left - 1)[places_left - 1])
+        leading = self.passed_by(supports, sizes)
+        self._leaders, self._leader_sizes = supports[leading], sizes[leading]
+        self.answers = len(self._leaders) if self._query.keep != "all" else min(len(self._leaders), self.top)
+
+    def give_up(self, cause: str) -> NoReturn:
+        mend = (
+            "Ask for a smaller --top or set a --min-support" if self.top else "Raise --min-support or --min-frequency"
+        )
+        raise EpimineError(
+            f"{cause} It had found {self.visited:,} episodes with a support of {self.floor:,} or more, of up to "
+            f"{self._largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
+        )
