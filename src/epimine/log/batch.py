@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 
 
@@ -18,3 +19,26 @@ class EventBatch:
     groups: pl.Series | None  # String
     rows: NDArray[np.int64]
     clock: Clock  # the coarsest that holds all times so far: from batch to batch it only gets finer
+    columns: pl.DataFrame | None = None  # the text of more columns, where the caller asked for them
+
+    def filter(self, keep: NDArray[np.bool_]) -> "EventBatch":
+        return EventBatch(
+            None if self.times is None else self.times[keep],
+            self.types.filter(keep),
+            None if self.groups is None else self.groups.filter(keep),
+            self.rows[keep],
+            self.clock,
+            None if self.columns is None else self.columns.filter(keep),
+        )
+
+
+def refine(times: NDArray[np.int64], clock: Clock, finer: Clock) -> NDArray[np.int64]:
+    """Ticks of one batch's clock as ticks of a later batch's."""
+    factor = int(clock.tick / finer.tick)
+    if factor == 1 or not len(times):
+        return times
+    if max(int(times.max()), -int(times.min())) * factor >= 2**63:
+        raise EpimineError(
+            f"Some times are too large for ticks of {finer.describe(1)}, which others need. Give a coarser --resolution."
+        )
+    return times * factor

@@ -65,8 +65,8 @@ def build_log(
 
     origin = origin or Origin(rows=len(rows))
     origin = replace(origin, notes=(*origin.notes, *notes), merged=len(repeats))
-    # Rows without gaps need no look-up, which would miss the cache once for each event.
-    if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+    # Consecutive rows need no look-up, which would miss the cache once for each event.
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
         order += rows[0]
     else:
         order = rows.take(order)

@@ -62,18 +62,23 @@ class Clock:
     tick: Fraction = Fraction(1)
     dated: bool = False
     timezone: str | None = None  # in which dates are shown; None for dates that name no zone
+    blank: bool = False  # no time has been read, so durations of either kind will do
 
-    def ticks(self, duration: Duration, option: str) -> int:
-        """A user's duration as a whole number of ticks."""
+    def length(self, duration: Duration, option: str) -> Fraction:
+        """A user's duration, exactly. It must have a unit if the times are dates, and none otherwise."""
         length, has_unit = parse_duration(duration, option)
-        if has_unit and not self.dated:
+        if has_unit and not self.dated and not self.blank:
             raise EpimineError(
                 f"{option} {duration} has a unit, but the times are plain numbers. "
                 "Leave the unit out, or say what the numbers count with --time-unit s, ms, us or ns."
             )
         if self.dated and not has_unit and length:
             raise EpimineError(f"{option} {duration} needs a unit, because the times are dates: 30s, 5m, 2h or 1d.")
-        ticks = length / self.tick
+        return length
+
+    def ticks(self, duration: Duration, option: str) -> int:
+        """A user's duration as a whole number of ticks."""
+        ticks = self.length(duration, option) / self.tick
         if ticks.denominator != 1:
             raise EpimineError(
                 f"{option} {duration} is not a whole number of ticks, which are {self.describe(1)} long here. "

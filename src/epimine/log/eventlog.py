@@ -16,6 +16,18 @@ Ties = Literal["unordered", "row-order"]
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How one source was read."""
+
+    source: str
+    form: str  # such as "Parquet"
+    columns: tuple[str, ...]
+    time: tuple[str, ...]
+    event: tuple[str, ...]
+    by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a log came from and how it was read."""
 
@@ -23,6 +35,7 @@ class Origin:
     rows: int = 0  # data rows seen, kept or not
     notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
     merged: int = 0  # rows that repeated another's time, type and group
+    layouts: tuple[Layout, ...] = ()  # one for each source that is not empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +96,7 @@ class EventLog:
 
     def tick_at(self, time: object, option: str) -> int:
         """The first tick at or after a user's date or number, which is read as `--start` is."""
-        from epimine.reading.times import moment
+        from epimine.reading.times.reader import moment
 
         return math.ceil(moment(time, option, self.clock) / self.clock.tick)
 

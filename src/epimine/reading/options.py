@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args, get_origin
 
 from epimine.errors import EpimineError, one_of, whole_number
 
-InputFormat = Literal["csv", "parquet", "jsonl", "json", "excel", "xes", "spmf", "log"]
+InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _LISTS = ("time", "event", "by", "where", "mask")
-_TEXTS = ("time_format", "timezone", "pattern", "separator", "encoding")
+_TEXTS = ("time_format", "timezone", "pattern", "separator", "header", "sheet", "encoding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,14 +46,19 @@ class ReadOptions:
         The order of day, month and year in dates such as 03/04/2024.
     timezone
         The zone of times that name none, and in which dates are shown, such as Europe/Paris.
+    repeated_hour
+        Which of its two passes a local time means in the hour that --timezone repeats when clocks go back.
+        With row-order it is the first until the times step back.
+    decimal_mark
+        Whether 1,234 and 1.234 have a decimal point or a decimal comma, where the times do not tell.
     year
         The year of the first time, where times have none, as in syslog.
     templates
-        Turn messages into types by masking numbers, addresses, paths and ids. Raw logs always get this.
+        Turn messages into types by masking numbers, addresses, paths and ids. A raw log's always are.
     mask
         A regular expression for more text to mask in messages.
     pattern
-        A regular expression for a raw log's lines. Its named groups, such as (?P<time>...) and (?P<event>...),
+        A regular expression for a raw log's lines. Its named groups, such as (?P<time>...) and (?P<message>...),
         are the columns.
     tokens
         Read plain text or FASTA as one event for each token, with its position as its time.
@@ -61,6 +66,8 @@ class ReadOptions:
         The format of the input, where neither its name nor its first lines tell.
     separator
         The character between a table's fields, where the header does not tell.
+    header
+        The names of the columns, with commas between them, for a table that has no header.
     sheet
         The name of the Excel sheet to read.
     encoding
@@ -82,6 +89,8 @@ class ReadOptions:
     time_format: str | None = None
     date_order: DateOrder | None = None
     timezone: str | None = None
+    repeated_hour: Literal["first", "second", "row-order"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
     year: int | None = None
     templates: bool = False
     mask: list[str] | None = None
@@ -89,6 +98,7 @@ class ReadOptions:
     tokens: Literal["chars", "words", "lines"] | None = None
     input_format: InputFormat | None = None
     separator: str | None = None
+    header: str | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
     skip_bad_rows: bool = False

@@ -1,67 +1,74 @@
 """Reading a whole log into memory."""
 
-import glob
-from fractions import Fraction
-from math import ceil
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from epimine.log.build import build_log
-from epimine.log.clock import Clock, parse_duration
+from epimine.errors import EpimineError
+from epimine.log.batch import refine
+from epimine.log.build import build_log, compact
+from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
-from epimine.reading.options import ReadOptions
+from epimine.reading.options import ReadOptions, as_texts
+from epimine.reading.reader import Reader
+from epimine.runtime.messages import logger, progress, warn
 
 
-def read(source: Any, **options: Any) -> EventLog:
-    """Read a log from files or a table."""
-    o = ReadOptions.of(**options)
-    if isinstance(source, pl.DataFrame):
-        frames = [source]
-    else:
-        paths = [p for s in (source if isinstance(source, list) else [source]) for p in sorted(glob.glob(str(s)))]
-        if o.tokens:
-            text = "".join(open(p, encoding="utf-8-sig").read() for p in paths)
-            text = text.split("\n", 1)[1] if text.startswith(">") else text
-            found = pl.Series([text.lower() if o.tokens == "words" else text])
-            found = found.str.extract_all({"words": r"\w+", "chars": r"[^\n]", "lines": r"[^\n]+"}[o.tokens])[0]
-            frames = [pl.DataFrame({"event": found}).with_row_index("time", 1)]
-        else:
-            frames = [
-                pl.read_parquet(p)
-                if p.endswith("parquet")
-                else pl.read_csv(p, infer_schema=False, separator=";" if ";" in open(p).readline() else ",")
-                for p in paths
-            ]
-    frame = pl.concat(frames, how="diagonal")
+def read(source: Any, *, keep_columns: str | Sequence[str] | None = None, **options: Any) -> EventLog:
+    """Read a log. Every row becomes an event, is left out as the options ask, or raises `EpimineError`.
 
-    def text_of(names: list[str]) -> pl.Series:
-        return frame.select(pl.concat_str(names, separator=" ", ignore_nulls=True)).to_series()
+    `source` is a path, a glob, "-" for standard input, a binary file, a Polars, pandas or Arrow table, or a list of
+    these. The options are those of `epimine.reading.options.ReadOptions`, such as `time`, `event` and `by`: one text
+    may stand for a list, and a number, datetime or timedelta for text. `keep_columns` names more columns to keep,
+    for `EventLog.events_where`. The log's `origin.notes` say what was chosen, merged or left out.
+    """
+    return read_in_memory(source, ReadOptions.of(**options), as_texts(keep_columns, "keep_columns"))
 
-    event = o.event or [next(c for c in frame.columns if c in ("event", "type", "alarm"))]
-    times = text_of(o.time or ["time"])
-    dated = times.cast(pl.Float64, strict=False).null_count() > 0
-    if dated:
-        nanos = times.str.to_datetime(time_unit="ns").to_physical().to_frame("n")
-    else:
-        nanos = times.cast(pl.Decimal(38, 9)).to_physical().to_frame("n")
-        nanos = nanos.select(pl.all() // {"ms": 10**3, "us": 10**6, "ns": 10**9}.get(o.time_unit or "", 1))
-    step = next(s for s in (10**9, 10**6, 10**3, 1) if nanos.select((pl.all() % s == 0).all()).item())
-    if o.resolution is not None:
-        step = int(parse_duration(o.resolution, "--resolution")[0] * 10**9)
-    clock = Clock(Fraction(step, 10**9), dated or o.time_unit is not None)
-    ticks = nanos.select(pl.all() // step).to_series().cast(pl.Int64).to_numpy()
-    start, end = (None if b is None else ceil(Fraction(str(b)) / clock.tick) for b in (o.start, o.end))
-    keep = (ticks >= (-(2**63) if start is None else start)) & (ticks < (2**63 - 1 if end is None else end))
-    groups = text_of(o.by).filter(keep) if o.by else None
+
+def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str] = ()) -> EventLog:
+    """The batches of a source, joined and sorted."""
+    if options.debounce is not None:
+        parse_duration(options.debounce, "--debounce")
+    reader = Reader(source, options, keep_columns=keep_columns, look_ahead=True)
+    times, rows, clocks = [np.empty(0, np.int64)], [np.empty(0, np.int64)], []
+    types, groups = compact(pl.Series(dtype=pl.String)), compact(pl.Series(dtype=pl.String))
+    kept = pl.DataFrame({name: compact(pl.Series(dtype=pl.String)) for name in keep_columns})
+    with progress("Reading") as shown:
+        for batch in reader:
+            assert batch.times is not None
+            times.append(batch.times)
+            rows.append(batch.rows)
+            clocks.append(batch.clock)
+            types.append(compact(batch.types, types.dtype))
+            if batch.groups is not None:
+                groups.append(compact(batch.groups, groups.dtype))
+            if batch.columns is not None:
+                kept.vstack(batch.columns.cast(kept.schema), in_place=True)
+            shown.advance(detail=f"{batch.rows[-1]:,} rows")
+    origin, clock = reader.origin, reader.clock
+    if not origin.layouts:
+        raise EpimineError(f"{origin.sources[0] if len(origin.sources) == 1 else 'Every file'} is empty.")
+    # The command line prints all the notes; a program that listens to none must still hear of this one.
+    if reader.bad_rows and not logger.isEnabledFor(logging.INFO):
+        warn(reader.bad_rows_note)
+    all_times = np.concatenate(times[:1] + [refine(*pair, clock) for pair in zip(times[1:], clocks, strict=True)])
+    times.clear()
+    all_rows = np.concatenate(rows)
+    rows.clear()
+    start, end = reader.bounds
     return build_log(
-        ticks[keep],
-        text_of(event).filter(keep),
-        groups,
-        np.flatnonzero(keep) + 1,
+        all_times,
+        types,
+        groups if len(groups) else None,
+        all_rows,
         clock=clock,
-        ties=o.ties,
+        ties=options.ties,
         start=start,
         end=end,
+        debounce=0 if options.debounce is None else clock.ticks(options.debounce, "--debounce"),
+        columns=kept if keep_columns else None,
+        origin=origin,
     )

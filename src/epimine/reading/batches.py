@@ -1,0 +1,81 @@
+"""Reading a log as it arrives, in bounded memory."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from epimine.errors import EpimineError
+from epimine.log.batch import EventBatch, refine
+from epimine.log.clock import Clock, Duration
+from epimine.reading.options import ReadOptions
+from epimine.reading.reader import BATCH_BYTES, Reader
+from epimine.runtime.messages import note, warn
+
+# Past this many pairs of type and group, those that have been quiet for long enough are forgotten.
+_PAIRS_REMEMBERED = 100_000
+
+
+def batches(
+    source: Any,
+    options: ReadOptions,
+    *,
+    need_time: bool = True,
+    batch_bytes: int = BATCH_BYTES,
+    on_bad_row: Callable[[str], None] | None = None,
+    keep_columns: Sequence[str] = (),
+) -> Iterator[EventBatch]:
+    """The events that `read` would keep, in the order of their rows, neither sorted nor merged.
+
+    No batch is empty, a row's events are never split between two, and `rows` does not depend on where batches end.
+    Each comes from about `batch_bytes` of input, or from the whole lines that a slow pipe has delivered. `source` is
+    anything that `read` takes, which includes a binary file and an iterator of bytes.
+
+    Without `need_time`, times are read only if `start`, `end` or `debounce` needs them. `on_bad_row` gets the message
+    for each bad row, and reading goes on. Dates that the rows so far leave ambiguous are refused. `debounce` needs
+    rows in time order: leave it out of `options` to sort first. A `Reader` also gives the totals at the end.
+    """
+    reader = Reader(
+        source,
+        options,
+        need_time=need_time or options.debounce is not None,
+        batch_bytes=batch_bytes,
+        on_bad_row=on_bad_row,
+        keep_columns=keep_columns,
+        on_note=note,
+    )
+    yield from reader if options.debounce is None else debounced(reader, options.debounce)
+    if reader.bad_rows and on_bad_row is None:
+        warn(reader.bad_rows_note)
+
+
+def debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatch]:
+    """The batches without the events that follow one of their type and group by less than `gap`."""
+    latest = pl.DataFrame(schema={"type": pl.String, "group": pl.String, "time": pl.Int64})
+    clock: Clock | None = None
+    dropped = 0
+    for batch in source:
+        if clock is not None:
+            latest = latest.with_columns(time=refine(latest["time"].to_numpy(), clock, batch.clock))
+        clock = batch.clock
+        # A later batch may still bring a tick that divides the gap.
+        ticks = min(math.ceil(clock.length(gap, "--debounce") / clock.tick), 2**64)
+        events = pl.DataFrame({"type": batch.types, "time": batch.times})
+        events = events.select("type", group=pl.lit("") if batch.groups is None else batch.groups, time="time")
+        events = pl.concat([latest, events])
+        pauses = events.select(pl.col("time").cast(pl.Int128).diff().over("type", "group"))[latest.height :, 0]
+        if (pauses < 0).any():
+            raise EpimineError(
+                f"Row {batch.rows[(pauses < 0).arg_max()]:,} is earlier than one of its type before it, and "
+                "--debounce needs a stream in time order. Sort the rows first."
+            )
+        latest = events.unique(["type", "group"], keep="last")
+        if latest.height > _PAIRS_REMEMBERED:
+            latest = latest.filter(events[-1, "time"] - pl.col("time").cast(pl.Int128) < ticks)
+        keep = (pauses >= ticks).fill_null(True).to_numpy()
+        dropped += len(keep) - int(keep.sum())
+        if keep.any():
+            yield batch.filter(keep)
+    if dropped:
+        note(f"--debounce dropped {dropped:,} events.")

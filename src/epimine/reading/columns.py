@@ -1,0 +1,147 @@
+"""Which columns hold the time, the type and the group: as the user names them, or as the header makes plain."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from epimine.errors import EpimineError
+from epimine.reading.options import ReadOptions
+from epimine.reading.table import Request, Roles, Table
+from epimine.reading.text import ENCODING_MEND, UNDECODED, shown, tidy_one
+
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "when", "epoch", "tick"}
+_EVENT_WORDS = {"event", "type", "alarm", "alert", "activity", "action", "error", "fault", "code", "message", "msg"}
+# `event_id` may number the rows, and `device_type` describes something else: they raise doubt but are never chosen.
+_PLAIN_EVENT_WORDS = _EVENT_WORDS | {"name", "text"}
+_MOST_LISTED = 40
+
+
+class Condition(NamedTuple):
+    column: str
+    value: str
+    equal: bool
+
+
+def parse_condition(text: str, option: str) -> Condition:
+    """`COLUMN=VALUE` or `COLUMN!=VALUE`."""
+    match = re.fullmatch(r"(.+?)(!=|==?)(.*)", text, re.DOTALL)
+    if not match or match[1].rstrip().endswith(("<", ">")):
+        raise EpimineError(f"{option} takes COLUMN=VALUE or COLUMN!=VALUE, not {shown(text)}.")
+    return Condition(match[1].strip(), tidy_one(match[3]), match[2] != "!=")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The columns of one source that are read."""
+
+    roles: Roles
+    found: dict[str, str]  # the source's column for each name that the user gave and that it has
+    guessed: tuple[str, ...]  # as flags, such as "--time 'ts'"
+
+    @property
+    def wanted(self) -> list[str]:
+        return list(dict.fromkeys([*self.roles.time, *self.roles.event, *self.roles.by, *self.found.values()]))
+
+
+def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
+    """The columns to read. `others` are names that the user gave for other ends than the three roles."""
+    options = request.options
+    named = Roles((options.time or ()) if request.need_time else (), options.event or (), options.by or ())
+    found = {}
+    for name in (*named.time, *named.event, *named.by, *others):
+        matches = _matches(name, table.columns)
+        if len(matches) > 1:
+            raise EpimineError(f"{request.name} has {len(matches)} columns named {shown(name)}. Rename all but one.")
+        # Half of a time is not to be waited for: rows that lack it would all be broken.
+        known_time = name in named.time and any(_matches(other, table.columns) for other in named.time)
+        if matches or (table.more_columns and not known_time):
+            found[name] = matches[0] if matches else name
+    given = Roles(*(list(dict.fromkeys(found[name] for name in names if name in found)) for names in named))
+    for role, names, columns in zip(Roles._fields, named, given, strict=True):
+        if names and not columns:
+            raise no_such_column(request.name, f"--{role}", names, table.columns)
+    time, event, by = (mine or usual for mine, usual in zip(given, table.roles, strict=True))
+    guessed_time, guessed_event = _guess(table.columns, Roles(time, event, by), request.need_time)
+    roles = Roles((time or guessed_time) if request.need_time else (), event or guessed_event, by)
+    missing = ["--time"] * (request.need_time and not roles.time) + ["--event"] * (not roles.event)
+    if missing:
+        raise EpimineError(
+            f"Cannot tell which column of {request.name} to read as {' and which as '.join(missing)}. "
+            f"Name {'them' if missing[1:] else 'it'}. {_listing(table.columns)}"
+        )
+    for column in (*guessed_time, *guessed_event):
+        if table.columns.count(column) > 1:
+            raise EpimineError(f"{request.name} has several columns named {shown(column)}. Rename all but one.")
+    flags = [f"--time {shown(name)}" for name in guessed_time] + [f"--event {shown(name)}" for name in guessed_event]
+    return Choice(roles, found, tuple(flags))
+
+
+def no_such_column(source: str, option: str, names: Sequence[str], columns: Sequence[str]) -> EpimineError:
+    return EpimineError(f"{source} has no column {' or '.join(map(shown, names))} for {option}. {_listing(columns)}")
+
+
+def names_the_roles(fields: Sequence[str], options: ReadOptions, need_time: bool) -> bool:
+    """Whether a row is plainly a header: it has a name for the times and another for the types."""
+
+    def places(names: list[str] | None, words: set[str]) -> set[int]:
+        if names:
+            return {place for place, field in enumerate(fields) if _key(field) in map(_key, names)}
+        return {place for place, field in enumerate(fields) if 0 < len(_words(field)) < 4 and words & {*_words(field)}}
+
+    times, events = places(options.time, _TIME_WORDS), places(options.event, _EVENT_WORDS)
+    if not need_time:
+        return bool(events) and (len(fields) > 1 or bool(options.event) or len(_words(fields[0])) == 1)
+    return bool(times and events) and len(times | events) > 1
+
+
+def looks_like_data(fields: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"[-+]?[\d.,]+|.*\d:\d\d.*|\d+[-/.]\w+[-/.]\d+", field.strip()) for field in fields)
+
+
+def _guess(columns: Sequence[str], known: Roles, need_time: bool) -> tuple[list[str], list[str]]:
+    """The columns for whichever of time and type is not known, where there is no doubt."""
+    free = [name for name in columns if name and name not in (*known.time, *known.event, *known.by)]
+    timely = [name for name in free if _TIME_WORDS & {*_words(name)}]
+    time: list[str] = []
+    if not known.time:
+        by_key = {_key(name): name for name in timely}
+        if "date" in by_key and "time" in by_key:
+            time = [by_key["date"], by_key["time"]]
+        elif len(timely) == 1:
+            time = timely
+        elif "time" in by_key and not any("date" in key or "timestamp" in key for key in by_key):
+            time = [by_key["time"]]
+        elif known.event and len(free) == 1 and not looks_like_data(columns):
+            time = free
+    free = [name for name in free if name not in time]
+    event: list[str] = []
+    if not known.event:
+        likely = [name for name in free if _EVENT_WORDS & {*_words(name)} and name not in timely]
+        event = [name for name in likely if _key(name) == "event"]
+        if not event and len(likely) == 1 and {*_words(likely[0])} <= _PLAIN_EVENT_WORDS:
+            event = likely
+        elif not event and len(free) == 1 and (time or known.time):
+            event = free
+    return time if need_time else [], event
+
+
+def _matches(name: str, columns: Sequence[str]) -> list[str]:
+    return [column for column in columns if column == name] or [c for c in columns if _key(c) == _key(name)]
+
+
+def _key(name: str) -> str:
+    return tidy_one(name).casefold()
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_a-zA-Z]+", name[:200])]
+
+
+def _listing(columns: Sequence[str]) -> str:
+    text = f"The columns are {', '.join(map(shown, columns[:_MOST_LISTED]))}{', …' * (len(columns) > _MOST_LISTED)}."
+    if any(UNDECODED in name for name in columns):
+        return f"{text} {ENCODING_MEND}"
+    if looks_like_data(columns):
+        return f"{text} If that is data, name the columns with --header, as in --header time,event."
+    return f"{text} If that is several, give --separator." if len(columns) == 1 else text

@@ -1,0 +1,88 @@
+"""From a piece of a table to events: the rows that `--where` keeps, with their columns joined and tidied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epimine.reading.columns import Choice, Condition
+from epimine.reading.options import ReadOptions
+from epimine.reading.table import Piece, Table
+from epimine.reading.templates import templates
+from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy
+
+GROUP_JOINER = " / "
+
+
+@dataclass(frozen=True)
+class Names:
+    """The types and groups of some rows."""
+
+    types: pl.Series
+    groups: pl.Series | None
+    broken: NDArray[np.bool_] | None  # None if no row is
+
+    def cause(self, place: int) -> str:
+        for role, names in (("type", self.types), ("group", self.groups)):
+            if names is not None and UNDECODED in names[place]:
+                return f"The {role} {shown(names[place])} is not valid text. {ENCODING_MEND}"
+        return "The event's type is empty."
+
+
+def column_text(frame: pl.DataFrame, column: str | None) -> pl.Series:
+    """A column as tidy text, which is empty where the source lacks the column."""
+    if column is None:
+        return pl.repeat("", frame.height, eager=True)
+    return by_distinct(as_text(frame[column]), tidy)[0]
+
+
+def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> Piece:
+    """The rows that have one of the values asked for in each column, and none of the values refused."""
+    if not conditions:
+        return piece
+    keep = np.ones(piece.frame.height, bool)
+    for column in {choice.found.get(condition.column) for condition in conditions}:
+        values = column_text(piece.frame, column)
+        for equal in (True, False):
+            listed = [c.value for c in conditions if choice.found.get(c.column) == column and c.equal == equal]
+            if listed:
+                keep &= values.is_in(listed).to_numpy() == equal
+    lines = None if piece.lines is None else piece.lines[keep]
+    return Piece(piece.frame.filter(keep), piece.rows[keep], piece.last_row, piece.faults, lines)
+
+
+def joined_time(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """One value for each row's time. A date beside an empty time of day is not midnight, but no time."""
+    if len(columns) == 1:
+        return frame[columns[0]]
+    # A spreadsheet holds a date as its midnight, and a time of day as one on its day zero.
+    parts = [tidy(as_text(frame[name])).str.replace(r"^1899-12-3[01] |^1904-01-01 ", "") for name in columns]
+    parts = [part.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]00:00:00(?:\.0+)?$", "$1") for part in parts]
+    return pl.select(pl.concat_str([part.replace("", "(empty)") for part in parts], separator=" ")).to_series()
+
+
+def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> Names:
+    def type_part(column: str) -> tuple[pl.Series, pl.Series]:
+        if table.verbatim and not (options.templates or options.mask):
+            return frame[column], frame[column].unique()
+        if options.templates or column == table.message or (options.mask and table.message not in choice.roles.event):
+            return by_distinct(as_text(frame[column]), lambda texts: tidy(templates(texts, options.mask or ())))
+        return by_distinct(as_text(frame[column]), tidy)
+
+    types = [type_part(column) for column in choice.roles.event]
+    groups = [by_distinct(as_text(frame[column]), tidy) for column in choice.roles.by]
+    type_names = types[0][0]
+    if len(types) > 1:
+        parts = [part.replace("", None) for part, _ in types]
+        type_names = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series().fill_null("")
+    group_names = groups[0][0] if groups else None
+    if len(groups) > 1:
+        group_names = pl.select(pl.concat_str([part for part, _ in groups], separator=GROUP_JOINER)).to_series()
+    broken = (type_names == "").to_numpy() if all((distinct == "").any() for _, distinct in types) else None
+    for part, distinct in (*types, *groups):
+        if distinct.str.contains(UNDECODED, literal=True).any():
+            undecoded = part.str.contains(UNDECODED, literal=True).to_numpy()
+            broken = undecoded if broken is None else broken | undecoded
+    return Names(type_names, group_names, broken)

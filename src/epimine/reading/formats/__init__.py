@@ -1,0 +1,1 @@
+"""One module for each format. Each opens a source as a `Table`."""

@@ -1,0 +1,149 @@
+"""CSV and its kin. Polars reads each block that is well formed; any other is read row by row, to name its faults."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from epimine.reading.formats.header import SEPARATORS, Header
+from epimine.reading.table import Fault, Piece, Request, Table, numbered, text_frame
+from epimine.reading.text import MAX_LINE, shown
+
+MAX_FIELD_LINES = 10_000
+
+
+def open_delimited(blocks: Iterator[str], header: Header, request: Request) -> Table:
+    first = next(blocks).split("\n", header.lines)[-1]
+    if header.lines > 1:
+        request.note(f"Skipped {header.lines - 1:,} lines above the header of {request.name}.")
+    return Table(
+        f"a table with {SEPARATORS.get(header.separator, shown(header.separator))} between its fields",
+        header.names,
+        lambda wanted: _Parser(header, wanted).pieces(chain([first], blocks)),
+        comma_likely=header.separator == ";",
+    )
+
+
+class _Parser:
+    def __init__(self, header: Header, wanted: list[str]) -> None:
+        self._names, self._separator = header.names, header.separator
+        self._places = {name: header.names.index(name) for name in wanted}
+        self._rows, self._lines = 0, header.lines  # read so far
+        # Some programs end only the header, or only the rows, with a separator.
+        self._least_fields = max(place for place, name in enumerate(["-", *self._names]) if name)
+        self._unfinished = ""  # the lines of a row whose quote is still open
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+    def pieces(self, blocks: Iterator[str]) -> Iterator[Piece]:
+        for block in blocks:
+            block, self._unfinished = self._unfinished + block, ""
+            end = _end_outside_quotes(block)
+            if end and (piece := self._in_bulk(block[:end])):
+                yield piece
+                block = block[end:]
+            if block:
+                yield self._row_by_row(block, at_end=False)
+        if self._unfinished:
+            yield self._row_by_row(self._unfinished, at_end=True)
+
+    def _in_bulk(self, block: str) -> Piece | None:
+        """The rows of a block in which each has all its fields, and whose quoting is regular."""
+        separator, width, quoted = self._separator, len(self._names), '"' in block
+        if separator == " " or (quoted and (f'{separator} "' in block or '  "' in block or ' "' in block[:2])):
+            return None
+        try:
+            schema = dict.fromkeys(map(str, range(width)), pl.String)
+            frame = pl.read_csv(
+                block.encode(), has_header=False, separator=separator, schema=schema, quote_char='"' if quoted else None
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if frame[:, -1].has_nulls():  # which is also how Polars fills a short row
+            inside = frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())).item()
+            if block.count(separator) != inside + (width - 1) * frame.height:
+                return None
+        lines = numbered(self._lines + 1, frame.height)
+        self._lines += frame.height
+        if quoted and block.count("\n") != frame.height:
+            breaks = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+            lines += (breaks.cum_sum() - breaks).to_numpy()
+            self._lines += int(breaks.sum())
+        first = frame[:, 0]
+        if first.has_nulls() or (first == self._names[0]).any() or (first < "!").any():
+            fields = [pl.nth(place).fill_null("").str.strip_chars() for place in range(width)]
+            empty = pl.all_horizontal(field == "" for field in fields)
+            header = pl.all_horizontal(field == name for field, name in zip(fields, self._names, strict=True))
+            data = frame.select(~(empty | header) if width > 1 else ~empty).to_series()
+            frame, lines = frame.filter(data), lines[data.to_numpy()]
+        self._rows += frame.height
+        frame = pl.DataFrame({name: frame[:, place] for name, place in self._places.items()})
+        return Piece(frame, numbered(self._rows - frame.height + 1, frame.height), self._rows, lines=lines)
+
+    def _row_by_row(self, block: str, at_end: bool) -> Piece:
+        records, rows, lines, faults = [], [], [], []
+        width = len(self._names)
+        for line, text, fields in self._records(block, at_end):
+            if fields is not None:
+                if not "".join(fields).strip():
+                    continue
+                if width > 1 and fields[0].strip() == self._names[0] and [*map(str.strip, fields)] == self._names:
+                    continue  # the header again, where files were joined
+            self._rows += 1
+            if fields is None:
+                faults.append(Fault(self._rows, f"A quote is not closed, or not doubled, in {shown(text)}.", line))
+            elif len(fields) < self._least_fields or (len(fields) > width and "".join(fields[width:]).strip()):
+                mend = "Put quotes round a value that holds the separator. " * (len(fields) > width)
+                cause = f"The header has {width} fields, but there are {len(fields)} in {shown(text)}. {mend}"
+                faults.append(Fault(self._rows, cause.strip(), line))
+            else:
+                records.append(fields)
+                rows.append(self._rows)
+                lines.append(line)
+        frame = text_frame({name: [fields[place] for fields in records] for name, place in self._places.items()})
+        return Piece(frame, np.array(rows, np.int64), self._rows, faults, np.array(lines, np.int64))
+
+    def _records(self, block: str, at_end: bool) -> Iterator[tuple[int, str, list[str] | None]]:
+        """Each row's line number, first line and fields, which are None where its quotes make no sense."""
+        lines = block[:-1].split("\n")
+        done = 0
+        while done < len(lines):
+            start = done
+            reader = self._reader(lines[place].strip(" ") + "\n" for place in range(start, len(lines)))
+            try:
+                for fields in reader:
+                    yield self._lines + done + 1, lines[done], fields
+                    done = start + reader.line_num
+            except csv.Error as error:
+                waiting = "unexpected end" in str(error) and len(lines) - done < MAX_FIELD_LINES
+                if waiting and not at_end:
+                    self._unfinished = "\n".join(lines[done:]) + "\n"
+                    break
+                yield self._lines + done + 1, lines[done], self._loosely(lines[done])
+                done += 1
+        self._lines += done
+
+    def _loosely(self, line: str) -> list[str] | None:
+        """The fields of a line with spaces after a closing quote, or from a writer that does not know of quoting."""
+        separator = re.escape(self._separator)
+        try:
+            return next(self._reader(iter([re.sub(rf'" +(?={separator}|$)', '"', line)])))
+        except csv.Error:
+            fields = line.split(self._separator)
+            return None if any(field.count('"') % 2 for field in fields) else fields
+
+    def _reader(self, lines: Iterator[str]) -> "csv.Reader":  # type: ignore[name-defined]
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+
+def _end_outside_quotes(block: str) -> int:
+    """The last of the final line ends that has an even number of quotes before it, or 0."""
+    end, quotes = len(block), block.count('"') if '"' in block else 0
+    for _ in range(MAX_FIELD_LINES):
+        if quotes % 2 == 0:
+            return end
+        start = block.rfind("\n", 0, end - 1) + 1
+        end, quotes = start, quotes - block.count('"', start, end)
+    return 0

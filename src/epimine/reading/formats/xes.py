@@ -1,0 +1,95 @@
+"""XES, the XML format of process mining. Each trace is a group, and its attributes are the columns `case:KEY`."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NoReturn
+from xml.parsers import expat
+
+from epimine.errors import EpimineError
+from epimine.reading.table import Namer, Piece, Request, Roles, Table, numbered, text_frame
+from epimine.reading.text import MAX_LINE
+
+Record = dict[str, str]
+
+_ROLES = Roles(["time:timestamp"], ["concept:name"], ["case:concept:name"])
+_STEP_BYTES = 1 << 20
+_MAX_DEPTH = 1000
+
+
+def open_xes(chunks: Iterator[bytes], request: Request) -> Table:
+    blocks = _Parser(request.name).records(chunks)
+    head = next(blocks, [])
+    columns = list(dict.fromkeys(chain(*_ROLES, *head)))
+
+    def pieces(wanted: list[str]) -> Iterator[Piece]:
+        rows = 0
+        for records in chain([head], blocks):
+            frame = text_frame({name: [record.get(name) for record in records] for name in wanted})
+            yield Piece(frame, numbered(rows + 1, len(records)), rows + len(records))
+            rows += len(records)
+
+    return Table("XES", columns, pieces, _ROLES, more_columns=True)
+
+
+class _Parser:
+    """Takes only the attributes directly inside a trace or an event, and so none from `<global>` or a nested one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._expat = expat.ParserCreate()
+        self._expat.StartElementHandler, self._expat.EndElementHandler = self._start, self._end
+        self._expat.StartDoctypeDeclHandler = self._refuse_doctype
+        self._open: list[Record | None] = []  # for each open element, where its children's values go
+        self._trace: Record | None = None
+        self._events: list[Record] = []  # of the open trace
+        self._finished: list[Record] = []
+        self._traces = 0
+        self._unique = Namer()
+
+    def records(self, chunks: Iterator[bytes]) -> Iterator[list[Record]]:
+        fed = 0
+        steps = (chunk[at : at + _STEP_BYTES] for chunk in chunks for at in range(0, len(chunk), _STEP_BYTES))
+        for step in chain(steps, [b""]):
+            try:
+                self._expat.Parse(step, not step)
+            except (expat.ExpatError, LookupError, ValueError) as error:
+                raise EpimineError(f"{self._name} is not well-formed XML: {error}.") from error
+            fed += len(step)
+            if step and fed - self._expat.CurrentByteIndex > MAX_LINE:
+                raise EpimineError(f"{self._name} has an element longer than the limit of {MAX_LINE:,} characters.")
+            if self._finished:
+                yield self._finished
+                self._finished = []
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        record = None
+        depth = len(self._open)
+        if "key" in attributes and depth:
+            if (parent := self._open[-1]) is not None and "value" in attributes:
+                parent[attributes["key"]] = attributes["value"]
+        elif not depth:
+            if tag.rpartition(":")[2] != "log":
+                raise EpimineError(f"{self._name} is XML, but not XES: it begins with <{tag}>, not <log>.")
+        elif (kind := tag.rpartition(":")[2]) == "trace" and depth == 1:
+            record = self._trace = {}
+        elif kind == "event" and (depth == 1 or (depth == 2 and self._trace is not None)):
+            record = {}
+            self._events.append(record)
+        if depth > _MAX_DEPTH:
+            raise EpimineError(f"{self._name} nests elements deeper than the limit of {_MAX_DEPTH}.")
+        self._open.append(record)
+
+    def _end(self, tag: str) -> None:
+        if self._open.pop() is None or len(self._open) > 1:
+            return
+        if self._trace is not None:
+            self._traces += 1
+            case = {f"case:{key}": value for key, value in self._trace.items()}
+            case["case:concept:name"] = self._unique(self._trace.get("concept:name") or f"{self._name}:{self._traces}")
+            for event in self._events:
+                event.update(case)
+        self._finished += self._events
+        self._trace, self._events = None, []
+
+    def _refuse_doctype(self, *_: Any) -> NoReturn:
+        raise EpimineError(f"{self._name} has a <!DOCTYPE>, which could define entities. XES has none: remove it.")
