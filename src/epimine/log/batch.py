@@ -39,6 +39,6 @@ def refine(times: NDArray[np.int64], clock: Clock, finer: Clock) -> NDArray[np.i
         return times
     if max(int(times.max()), -int(times.min())) * factor >= 2**63:
         raise EpimineError(
-            f"Some times are too large for ticks of {finer.describe(1)}, which others need. Give a coarser --resolution."
+            f"Some times are too large for the tick of others, {finer.describe(1)}. Give a coarser --resolution."
         )
     return times * factor

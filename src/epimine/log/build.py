@@ -45,7 +45,7 @@ def build_log(
     order = _by_group_and_time(members, times)
     del members
     if order is None:
-        order, times = np.arange(len(times)), np.require(times, np.int64, "CW")
+        order, times = np.arange(len(times)), np.require(times, np.int64, ["C", "W"])
     else:
         times, codes = times.take(order), codes.take(order)
 
@@ -139,9 +139,9 @@ def _by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np.int6
         return stable_order(times) if backwards.any() else None
     if not backwards.any():
         return stable_order(members)
-    if np.count_nonzero(members[1:] != members[:-1]) == members.max():  # each group's rows are together
-        if not (backwards & (members[1:] == members[:-1])).any():
-            return stable_order(members)
+    changes = members[1:] != members[:-1]
+    if np.count_nonzero(changes) == members.max() and not (backwards & ~changes).any():  # group by group, in order
+        return stable_order(members)
     order = stable_order(times)
     return order.take(stable_order(members.take(order)))
 
@@ -152,7 +152,7 @@ def _sort_ties(times: NDArray[np.int64], codes: NDArray[np.int32], order: Positi
     in_tie = follows.copy()
     in_tie[:-1] |= follows[1:]
     tied = np.flatnonzero(in_tie)
-    keys = np.cumsum(~follows[tied])
+    keys = (~follows[tied]).astype(np.int64).cumsum()
     keys *= int(codes.max(initial=0)) + 1
     keys += codes[tied]
     moves = stable_order(keys)

@@ -1,6 +1,5 @@
 """Reading a whole log into memory."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
 from epimine.reading.options import ReadOptions, as_texts
 from epimine.reading.reader import Reader
-from epimine.runtime.messages import logger, progress, warn
+from epimine.runtime.messages import note, progress, warn
 
 
 def read(source: Any, *, keep_columns: str | Sequence[str] | None = None, **options: Any) -> EventLog:
@@ -51,15 +50,12 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
     origin, clock = reader.origin, reader.clock
     if not origin.layouts:
         raise EpimineError(f"{origin.sources[0] if len(origin.sources) == 1 else 'Every file'} is empty.")
-    # The command line prints all the notes; a program that listens to none must still hear of this one.
-    if reader.bad_rows and not logger.isEnabledFor(logging.INFO):
-        warn(reader.bad_rows_note)
     all_times = np.concatenate(times[:1] + [refine(*pair, clock) for pair in zip(times[1:], clocks, strict=True)])
     times.clear()
     all_rows = np.concatenate(rows)
     rows.clear()
     start, end = reader.bounds
-    return build_log(
+    log = build_log(
         all_times,
         types,
         groups if len(groups) else None,
@@ -72,3 +68,6 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
         columns=kept if keep_columns else None,
         origin=origin,
     )
+    for text in log.origin.notes:
+        (warn if text == reader.bad_rows_note else note)(text)
+    return log

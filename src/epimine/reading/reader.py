@@ -211,7 +211,7 @@ class Reader:
             keep &= ticks >= start
         if end is not None:
             keep &= ticks < end
-        self._outside += good - np.count_nonzero(keep)
+        self._outside += int(good - np.count_nonzero(keep))
 
     def _report(self, part: _Part, names: Names, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]) -> None:
         """Stop at the first bad row, or count them all."""

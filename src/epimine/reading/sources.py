@@ -82,8 +82,8 @@ def _sources_of(item: Any, table_name: str) -> list[Source]:
     if isinstance(item, dict) or hasattr(type(item), "columns") or hasattr(type(item), "__arrow_c_stream__"):
         return [Source(table_name, table=item)]
     if hasattr(item, "read") or isinstance(item, Iterator):
-        name = getattr(item, "name", None)
-        return [Source(name if isinstance(name, str) else "the input", stream=getattr(item, "buffer", item))]
+        label = getattr(item, "name", None)
+        return [Source(label if isinstance(label, str) else "the input", stream=getattr(item, "buffer", item))]
     raise EpimineError(
         f"Cannot read a log from a value of type {type(item).__name__}. "
         "Give a path, a list of paths, a binary file, or a Polars, pandas or Arrow table."

@@ -14,7 +14,7 @@ MAX_LINE = 16 << 20  # characters
 # Stands for bytes that the encoding cannot decode, so that their row can be named. Unicode keeps it out of real text.
 UNDECODED = "\ufdd0"
 ENCODING_MEND = "Give the file's encoding with --encoding, such as cp1252 or utf-16."
-codecs.register_error("epimine.mark", lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("epimine.mark", lambda error: (UNDECODED, error.end))
 
 _PADDING = r"^[\s\x00\u200b\ufeff]+|[\s\x00\u200b\ufeff]+$"
 

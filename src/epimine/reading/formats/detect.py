@@ -29,9 +29,8 @@ def open_table(source: Source, request: Request) -> Table | None:
             raise EpimineError("--tokens and --pattern read text, not a table. Give a file, or leave them out.")
         return open_frame(source.table, request)
     content = open_content(source, request.batch_bytes)
-    form = options.input_format or next(
-        (form for magic, form in _MAGIC.items() if content.head.startswith(magic)), None
-    )
+    binary = (form for magic, form in _MAGIC.items() if content.head.startswith(magic))
+    form: str | None = options.input_format or next(binary, None)
     if not content.head:
         return None
     if form == "parquet":

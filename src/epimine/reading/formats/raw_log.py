@@ -31,15 +31,15 @@ _OPENING = r"""(?:<[0-9]{1,3}>(?:1 )?|[\[("]|(?:time|ts|timestamp)="?)?"""
 _MOST_WORDS_BEFORE = 8
 
 _BRACKETS = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]"
-_LOGGER = r"[A-Za-z_$][A-Za-z0-9_$]*(?:\.[A-Za-z_$][A-Za-z0-9_$]*)+(?::[0-9]+)?:?"
+_LOGGER = r"[A-Za-z_$][A-Za-z0-9_$]*(?:\.[A-Za-z_$][A-Za-z0-9_$]*)+(?::[0-9]+)?"
 _DASH = r"(?:[-|:]+[ \t]+)"
-_CONTEXT = rf"(?:{_DASH}|[0-9]+ +|{_BRACKETS}:? +|{_LOGGER} +)"
-_NUMBERED = r"\[[^\[\]]*[0-9][^\[\]]*\]"
+_CONTEXT = rf"(?:[0-9]+ +|{_BRACKETS}:? +|{_LOGGER} +)"
+_THREAD = r"(?:\[(?:-| *[^\[\] ]*[0-9][^\[\]]*)\]:? +)"  # or a request; "[db]" is part of the message
 _AFTER_TIME = r"""^[\])"]?[:,;|]?[ \t]*"""
-# What log4j and its kin put round the level. Brackets after it stay if they hold only words, as "[db]" does.
+# What log4j and its kin put round the level. A dotted name with no mark after it may begin the message, and stays.
 _LEVELLED = (
-    rf"(?:(?:{_CONTEXT}|[A-Za-z_]+ - )*{_LEVEL}[ \t]+(?:[0-9]+ -+ +)?"
-    rf"(?:(?:{_CONTEXT})*(?:{_DASH}|{_LOGGER} +))?(?:{_NUMBERED}:? +)*)"
+    rf"(?:{_CONTEXT}|{_DASH}|[A-Za-z_]+ - )*{_LEVEL}[ \t]+(?:[0-9]+ --- +)?"
+    rf"(?:{_DASH}?{_CONTEXT}{{1,3}}{_DASH}|{_DASH}|(?:{_LOGGER} +)?{_THREAD}(?:{_LOGGER}: +)?|{_LOGGER}: +)?"
 )
 _HOST = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 _PROGRAM = r"[^\s:\[]+"
@@ -144,10 +144,8 @@ def _timed_lines(lines: list[str]) -> tuple[pl.Expr, dict[str, pl.Expr]]:
         fields = rf"{_SYSLOG_FIELDS}|{_HOST} "
         columns |= {"host": rest.str.extract(r"(\S+)"), "program": rest.str.extract(rf"\S+ ({_PROGRAM})")}
     else:
-        fields = rf"{_LEVELLED}|{_DASH}?(?:{_NUMBERED}:? +)*"
-        columns["logger"] = rest.str.extract(rf"{_AFTER_TIME}(?:{_CONTEXT}|{_LEVEL} +)*?({_LOGGER}) ").str.strip_chars(
-            ":"
-        )
+        fields = rf"{_LEVELLED}|{_DASH}?{_THREAD}?"
+        columns["logger"] = rest.str.extract(rf"{_AFTER_TIME}(?:{_CONTEXT}|{_DASH}|{_LEVEL} +)*?({_LOGGER}):? ")
     message = rest.str.replace(rf"{_AFTER_TIME}(?:{fields})?", "")
     level = line.str.head(line.str.len_chars() - message.str.len_chars()).str.extract(
         rf"\b({_LEVELS}|{_LOWER_LEVELS})\b"

@@ -36,7 +36,9 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
         names: dict[str, str] = {}
         row = count = 0
         for block in chain(head, blocks):
-            events, rows, faults = [], [], []
+            events: list[tuple[str, str, str]] = []
+            rows: list[int] = []
+            faults = []
             for line in map(str.strip, block[:-1].split("\n")):
                 row += 1
                 if not line or line[0] in "#%@":

@@ -60,7 +60,7 @@ def _whole_tokens(texts: Iterable[str], size: int, words: bool) -> Iterator[str]
     rest = ""
     for text in texts:
         end = text.rfind("\n") + 1
-        if not end and len(rest) + len(text) >= size and not rest[:1] == ">" and (rest or text[0] != ">"):
+        if not end and len(rest) + len(text) >= size and (rest or text)[0] != ">":
             if words:
                 end = last.end() if (last := _LAST_BREAK.match(text)) else 0
             else:

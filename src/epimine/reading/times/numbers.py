@@ -10,7 +10,7 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}  # of decimals, and of thous
 
 def plain_numbers(texts: pl.Series) -> Instants:
     """Numbers as programs write them: 12, -0.5 or 1e3."""
-    if "." not in (texts.first() or ""):
+    if "." not in str(texts.first()):
         integers = texts.cast(pl.Int64, strict=False)
         if not integers.has_nulls():
             return Instants.counted(integers, 1)

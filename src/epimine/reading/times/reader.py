@@ -38,7 +38,7 @@ _CAUSES = {
     flaw.UNKNOWN_ZONE: "names a zone that is unknown or has several meanings. Give --timezone, such as Asia/Kolkata.",
     flaw.TOO_FINE: "has more than nine decimals. Give --resolution, such as 0.001 or 1ms, to round times down.",
     flaw.SKIPPED_HOUR: "does not exist in --timezone, where the clocks skip that hour.",
-    flaw.REPEATED_HOUR: "comes twice in --timezone, as clocks go back. Give --repeated-hour first, second or row-order.",
+    flaw.REPEATED_HOUR: "comes twice as the clocks go back. Give --repeated-hour first, second or row-order.",
     flaw.OUT_OF_RANGE: "is out of range. Check --time-unit, or give a coarser --resolution.",
     flaw.NO_YEAR: "has no year, and is out of order or is 29 February. Sort the rows, or give --year.",
 }

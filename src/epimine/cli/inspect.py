@@ -1,0 +1,42 @@
+"""`epimine inspect`."""
+
+import sys
+
+from epimine.cli import options as shared
+from epimine.cli.output import chosen_format, write
+from epimine.runtime.messages import printable
+
+_HEADINGS = {"input": "Input", "log": "Log", "type": "Commonest types", "window": "Windows worth trying"}
+
+
+def inspect(
+    files: shared.Files,
+    /,
+    *,
+    threads: shared.Threads = None,
+    reading: shared.Reading = shared.READ_AS_IS,
+    output: shared.Output = shared.TO_SCREEN,
+) -> None:
+    """Show how a file is read: its columns, types, ties and chatter, and windows worth trying.
+
+    Examples:
+      epimine inspect alarms.csv --by site
+      epimine inspect 'logs/*.log.gz' --where level!=DEBUG
+    """
+    on_screen = chosen_format(output, files) == "table" and output.output is None
+    log = shared.read_log(files, reading, threads)
+    from epimine.api.inspect import inspect
+
+    frame = inspect(log)
+    if not on_screen:
+        write(frame, output)
+        return
+    blocks = []
+    for topic, heading in _HEADINGS.items():  # reading has printed the notes
+        rows = frame.filter(topic=topic).select("item", "value").rows()
+        if topic == "type":  # a type may be long, so its count leads
+            rows = [(count, name) for name, count in rows]
+        width = max((len(left) for left, _ in rows), default=0)
+        lines = [printable(f"  {left:{'>' if topic == 'type' else '<'}{width}}  {right}") for left, right in rows]
+        blocks += ["\n".join([heading, *lines])] * bool(rows)
+    sys.stdout.write("\n\n".join(blocks) + "\n")
