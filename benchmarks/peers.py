@@ -57,7 +57,11 @@ def desbordante(work: Work, algorithm: str = "AFEM", top: int | None = None) -> 
     """The seconds from loaded data to results in Python, and those results."""
     from desbordante import fem
 
-    getter = {"AFEM": "get_frequent_episodes", "MaxFEM": "get_max_frequent_episodes", "TKE": "get_top_k_frequent_episodes"}
+    getter = {
+        "AFEM": "get_frequent_episodes",
+        "MaxFEM": "get_max_frequent_episodes",
+        "TKE": "get_top_k_frequent_episodes",
+    }
     miner = getattr(fem, algorithm)()
     miner.load_data(sequence=str(work.path))
     threshold = {"episodes_num": top} if top else {"minsup": work.support}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from epimine.kernels.arrays import Ints, Longs, Positions, signed, unsigned
 from epimine.kernels.measures import windows_added
 from epimine.kernels.occurrences import end_of, first_at_least, next_step_from, next_step_until, pack, start_of
-from epimine.kernels.timeline import HEAD, WINDOWS, Timeline
+from epimine.kernels.timeline import WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
 TOO_FAR = 2**16 - 1
@@ -22,8 +22,10 @@ _SAMPLES = 8
 class Lookahead(NamedTuple):
     """For the commonest types, the distance from any end to the end of the next step of that type."""
 
-    distances: NDArray[np.uint16]  # TOO_FAR is beyond every window
+    distances: NDArray[np.uint16]  # TOO_FAR, and one past the log's end, are beyond every window
     row_of: Ints  # for each type, its row in `distances` or -1
+    clock: Longs  # under `windows`: the time of each end, with groups and long lulls one window apart
+    has_planes: bool  # whether the scope suits `kernels.planes`
     earlier: Positions  # under `head`: for each event, one more than the position of the last one of its type
 
 
@@ -35,15 +37,19 @@ def fill_distances(line: Timeline, code: int, distances: NDArray[np.uint16]) -> 
         while end <= position and next_step_from(line, signed(end)) <= position:
             distances[end] = min(next_end - signed(end), TOO_FAR)
             end += unsigned(1)
-    for rest in range(end, len(distances)):
-        distances[rest] = TOO_FAR
+    for rest in range(signed(end), len(distances)):
+        distances[rest] = min(len(distances) - rest, TOO_FAR)
 
 
 @lean_kernel
-def fill_earlier(line: Timeline, latest: Positions, earlier: Positions) -> None:
-    for position in range(len(earlier)):
-        earlier[position] = latest[line.types[position]]
+def fill_for_measure(line: Timeline, ahead: Lookahead, latest: Positions) -> None:
+    for position in range(len(ahead.earlier)):
+        ahead.earlier[position] = latest[line.types[position]]
         latest[line.types[position]] = position + 1
+    now = 0
+    for position in range(len(ahead.clock) - 1):
+        now += windows_added(line, position - 1, position, position) if position < len(line.times) else line.window
+        ahead.clock[position + 1] = now
 
 
 @helper
@@ -100,6 +106,7 @@ def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Lo
                 previous = start_of(prefix[max(seen - 1, 0)]) if seen else -1
                 tallies[code, BOUND] += windows_added(line, previous, start, position)
             else:
+                oldest += line.reach[start_of(prefix[unsigned(oldest)])] <= position  # the usual case needs no branch
                 while line.reach[start_of(prefix[unsigned(oldest)])] <= position:
                     oldest += 1
                 tallies[code, BOUND] += index + 1 - max(seen, oldest)
@@ -114,38 +121,62 @@ def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Lo
 
 
 @helper
-def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, extended: Longs) -> tuple[int, int]:
-    """Write the list of `prefix` and one more step. Returns its length, and how many occurrences the step follows."""
-    length = unsigned(0)
-    if line.measure == HEAD:
-        for index in range(len(prefix)):
-            longer = prefix[index] + distances[end_of(prefix[index])]
-            extended[length] = longer
-            length += unsigned(end_of(longer) <= line.reach[start_of(longer)])
-        return signed(length), signed(length)
-    followed = last_end = 0
-    for index in range(len(prefix)):
-        longer = prefix[index] + distances[end_of(prefix[index])]
-        fits = end_of(longer) <= line.reach[start_of(longer)]
-        length -= unsigned(fits & (end_of(longer) == last_end))
-        extended[length] = longer
-        length += unsigned(fits)
-        followed += fits
-        last_end = end_of(longer) if fits else 0
-    return signed(length), followed
+def merge_equal_ends(occurrences: Longs) -> int:
+    """Keep the latest start for each end, in place, and return how many are left."""
+    length = last_end = 0
+    for occurrence in occurrences:
+        length += end_of(occurrence) != last_end
+        last_end = end_of(occurrence)
+        occurrences[unsigned(length - 1)] = occurrence
+    return length
 
 
 @helper
-def search_ahead(line: Timeline, code: int, prefix: Longs, extended: Longs) -> tuple[int, int]:
-    """As `look_ahead`, for a type that has no row of distances; each end comes once, even under `head`."""
+def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, extended: Longs) -> int:
+    """Write the occurrences of `prefix` that a type can follow, extended by it, and return their number."""
+    length = 0
+    for index in range(len(prefix)):
+        occurrence = prefix[index]
+        longer = extended[unsigned(length)] = occurrence + distances[end_of(occurrence)]
+        length += end_of(longer) <= line.reach[start_of(occurrence)]
+    return length
+
+
+@helper
+def list_deadlines(line: Timeline, ahead: Lookahead, prefix: Longs, deadlines: Longs) -> None:
+    """When the window of each occurrence runs out, after one such time before all of them."""
+    deadlines[0] = 0
+    for index in range(len(prefix)):
+        deadlines[index + 1] = ahead.clock[start_of(prefix[index]) + 1] + line.window
+
+
+@helper
+def windows_ahead(
+    clock: Longs, distances: NDArray[np.uint16], prefix: Longs, deadlines: Longs, extended: Longs
+) -> tuple[int, int]:
+    """As `look_ahead`, and the sum of `windows_added` too, in a form that runs on vectors.
+
+    `deadlines` has scratch space after its own entries.
+    """
+    rooms = deadlines[len(prefix) + 1 :]
+    length = support = 0
+    for index in range(len(prefix)):
+        longer = extended[unsigned(length)] = prefix[index] + distances[end_of(prefix[index])]
+        room = rooms[index] = deadlines[index + 1] - clock[end_of(longer)]
+        length += room > 0
+    for index in range(len(prefix)):
+        support += max(min(rooms[index], deadlines[index + 1] - deadlines[index]), 0)
+    return length, support
+
+
+@helper
+def search_ahead(line: Timeline, code: int, prefix: Longs, extended: Longs) -> int:
+    """As `look_ahead`, for a type that has no row of distances."""
     steps = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
-    step = length = followed = 0
+    step = length = 0
     for occurrence in prefix:
-        step = first_at_least(steps, step, -1, next_step_from(line, occurrence))
+        step = first_at_least(steps, step, -1, signed(next_step_from(line, occurrence)))
         if step < len(steps) and steps[step] < next_step_until(line, occurrence):
-            end = line.after[steps[step]]
-            length -= length > 0 and end_of(extended[length - 1]) == end
-            extended[length] = pack(start_of(occurrence), end)
+            extended[length] = pack(start_of(occurrence), line.after[steps[step]])
             length += 1
-            followed += 1
-    return length, followed
+    return length

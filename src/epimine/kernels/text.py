@@ -89,3 +89,31 @@ def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
         else:
             place = _copy(text, offsets, nodes[node, LEFT], offsets[_SHIFT + node])
             _copy(text, offsets, nodes[node, RIGHT], _copy(text, offsets, _THEN if op == SERIAL else _AND, place))
+
+
+@lean_kernel
+def rank_sequences(nodes: Ints, types: int, scratch: Ints, ranks: Longs) -> None:
+    """Number the nodes, which must be plain serial episodes, in the dictionary order of their type codes.
+
+    `scratch` is zeros, with three rows and a column more than there are nodes.
+    """
+    family, by_type, places = scratch[0], scratch[1], scratch[2]
+    for node in range(len(nodes) - 1, -1, -1):
+        family[node] += 1
+        if node >= types:
+            family[nodes[node, LEFT]] += family[node]
+        places[nodes[node, RIGHT] + 1] += 1
+    for code in range(types):
+        places[code + 1] += places[code]
+    for node in range(len(nodes)):
+        by_type[places[nodes[node, RIGHT]]] = node
+        places[nodes[node, RIGHT]] += 1
+    for node in range(len(places)):
+        places[node] = 1
+    # First each node's rank within its prefix's family, and then overall. The last place is the empty prefix's.
+    for node in by_type[: len(nodes)]:
+        prefix = nodes[node, LEFT] if node >= types else len(nodes)
+        ranks[node] = places[prefix]
+        places[prefix] += family[node]
+    for node in range(types, len(nodes)):
+        ranks[node] += ranks[nodes[node, LEFT]]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from epimine.log.clock import Clock
-from epimine.results.tables import ratios, support_column
+from epimine.results.tables import ratios, sorting_order, support_column
 from epimine.search.counter import Counter
 from epimine.search.rules import Rules, measured_once, total_delays
 from epimine.search.threshold import Found
@@ -14,8 +14,8 @@ def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: 
     """The first `top` rules: in the order of `found`, and for each episode by its antecedents' size, then text."""
     graph = found.graph
     texts = graph.texts(np.concatenate([rules.antecedents, found.nodes]))
-    keys = pl.DataFrame({"row": rules.rows, "size": graph.sizes[rules.antecedents], "text": texts[: len(rules.rows)]})
-    order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()[:top]
+    antecedent_texts, episode_texts = texts[: len(rules.rows)], texts[len(rules.rows) :]
+    order = sorting_order(rules.rows, graph.sizes[rules.antecedents], antecedent_texts)[:top]
     rules = rules.where(order)
     episodes, supports = found.nodes[rules.rows], found.supports[rules.rows]
     confidences = ratios(supports, rules.antecedent_supports)
@@ -27,8 +27,8 @@ def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: 
     delays = ratios(total_delays(minimal, graph, episodes, rules.antecedents), measured_once(minimal, graph, episodes))
     return pl.DataFrame(
         {
-            "antecedent": texts.gather(order),
-            "episode": texts.gather(len(keys) + rules.rows),
+            "antecedent": antecedent_texts.gather(order),
+            "episode": episode_texts.gather(rules.rows),
             "support": support_column(supports),
             "confidence": confidences,
             "lift": (pl.Series(confidences) / pl.Series(chances).replace(0.0, None)),

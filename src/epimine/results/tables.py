@@ -37,8 +37,29 @@ def episode_table(texts: pl.Series, sizes: Integers, supports: Supports, divisor
 
 def ranked(found: Found, top: int | None) -> tuple[Found, pl.Series]:
     """The first `top` episodes by support descending, then size, then text; and their texts."""
-    texts, supports = found.graph.texts(found.nodes), found.supports
-    ranks = np.unique(supports, return_inverse=True)[1] if supports.dtype == object else supports
-    keys = pl.DataFrame({"rank": -ranks, "size": found.sizes, "text": texts})
-    order = keys.select(pl.arg_sort_by("rank", "size", "text")).to_series().to_numpy()[:top]
-    return found.where(order), texts.gather(order)
+    graph, supports, sizes = found.graph, found.supports, found.sizes
+    most, size_bits, text_bits = (
+        supports.max(initial=0),
+        int(sizes.max(initial=0)).bit_length(),
+        len(graph).bit_length(),
+    )
+    if most >= 2 ** (63 - size_bits - text_bits):
+        supports = np.unique(supports, return_inverse=True)[1]
+        most = len(supports)
+    classes = (most - supports.astype(np.int64, copy=False)) << size_bits | sizes
+    text_ranks = graph.text_ranks()
+    if text_ranks is None:
+        texts = graph.texts(found.nodes)
+        order = sorting_order(classes, texts)[:top]
+        return found.where(order), texts.gather(order)
+    # Sorting whole keys, and looking their rows up after, is several times quicker than `argsort`.
+    text_ranks, rows = text_ranks[found.nodes], np.empty(len(graph) + 1, np.int64)
+    rows[text_ranks] = np.arange(len(text_ranks))
+    found = found.where(rows[np.sort(classes << text_bits | text_ranks)[:top] & 2**text_bits - 1])
+    return found, graph.texts(found.nodes)
+
+
+def sorting_order(*keys: Integers | pl.Series) -> Integers:
+    """The order of the rows by the first key, then the second, and so on. Texts sort by code point."""
+    table = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
+    return table.select(pl.arg_sort_by(table.columns)).to_series().to_numpy()

@@ -9,10 +9,11 @@ import numpy as np
 from epimine.kernels import descend as kernel
 from epimine.kernels.arrays import Flags, Ints, Longs, grown
 from epimine.kernels.descend import Goal, Stack, descend, measure_types
-from epimine.kernels.extend import TOO_FAR, Lookahead, fill_distances, fill_earlier
+from epimine.kernels.extend import TOO_FAR, Lookahead, fill_distances, fill_for_measure
 from epimine.kernels.nodes import SERIAL
+from epimine.kernels.planes import BLOCK_WORDS, whole_blocks
 from epimine.kernels.timeline import HEAD, Timeline, build_timeline
-from epimine.log.eventlog import EventLog
+from epimine.log.eventlog import EventLog, Ties
 from epimine.log.scope import Scope
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
@@ -24,6 +25,7 @@ from epimine.search.threshold import Found, Threshold
 _RECORDS_PER_CALL = 2**15
 _CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
 _LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 16, 2**23
+_PLANES_WINDOW = 128
 
 _Share = tuple[Longs, Longs, Ints]  # frames, the arena that they refer to, and their path
 
@@ -35,7 +37,7 @@ class DepthFirstSearch:
         self.type_names: Sequence[str] = log.type_names
         self.query, self.threads = query, threads
         self.line = build_timeline(log, scope, threads)
-        self.ahead = _build_lookahead(self.line, query, threads)
+        self.ahead = _build_lookahead(self.line, scope, log.ties, query, threads)
         self.type_supports = np.empty(len(log.type_names), np.int64)
         measure_types(self.line, np.empty(len(log), np.int64), self.type_supports)
         self.required = np.zeros(len(log.type_names), np.bool_)
@@ -51,7 +53,7 @@ class DepthFirstSearch:
         wanted = (records[:, kernel.SIZE] >= self.query.min_size) & (records[:, kernel.MISSING] == 0)
         return wanted & (records[:, kernel.TYPE] == self.last_type) if self.last_type >= 0 else wanted
 
-    def root_frames(self, floor: int) -> Longs:
+    def first_share(self, floor: int) -> _Share:
         """A frame for each frequent type, with the commonest on top: that raises a rising threshold soonest."""
         codes = np.flatnonzero(self.type_supports >= floor)
         if self.first_type >= 0:
@@ -59,14 +61,16 @@ class DepthFirstSearch:
         codes = codes[np.argsort(self.type_supports[codes])]
         frames = np.zeros((len(codes), kernel.FRAME_FIELDS), np.int64)
         frames[:, kernel.NODE] = frames[:, kernel.TYPE] = codes
-        frames[:, kernel.SIZE] = frames[:, kernel.ARENA_TOP] = 1
+        frames[:, kernel.SIZE] = frames[:, kernel.NEXT_BEGIN] = 1
         frames[:, kernel.SUPPORT] = self.type_supports[codes]
         frames[:, kernel.MISSING] = len(self.query.include) - self.required[codes].astype(np.int64)
-        frames[:, kernel.NEXT_END] = kernel.ANY_TYPE
-        return frames
+        followers = np.flatnonzero(self.type_supports >= (1 if self.line.measure == HEAD else floor))
+        frames[:, kernel.ARENA_TOP] = 1 + len(followers)
+        frames[:, kernel.NEXT_END] = kernel.ANY_TYPE if len(self.line.closes) else 1 + len(followers)
+        return frames, np.concatenate([[0], followers]), np.zeros(64, np.int32)
 
 
-def _build_lookahead(line: Timeline, query: Query, threads: int) -> Lookahead:
+def _build_lookahead(line: Timeline, scope: Scope, ties: Ties, query: Query, threads: int) -> Lookahead:
     events, counts = len(line.times), np.diff(line.type_starts)
     rows = min(max(_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES // (2 * events + 2)), int(np.count_nonzero(counts)))
     windows_are_long = (
@@ -77,13 +81,19 @@ def _build_lookahead(line: Timeline, query: Query, threads: int) -> Lookahead:
     codes = np.argsort(-counts)[:rows]
     row_of = np.full(len(counts), -1, np.int32)
     row_of[codes] = np.arange(rows)
+    has_planes = scope.measure in ("windows", "head") and line.window <= _PLANES_WINDOW and not scope.has_gaps
+    has_planes &= ties == "unordered"
     ahead = Lookahead(
-        np.empty((rows, events + 1), np.uint16), row_of, np.empty(events * (line.measure == HEAD), np.uint32)
+        distances=np.empty((rows, events + 1), np.uint16),
+        row_of=row_of,
+        clock=np.empty(events + 2 if scope.measure == "windows" and rows else 0, np.int64),
+        has_planes=has_planes,
+        earlier=np.empty(events if scope.measure == "head" else 0, np.uint32),
     )
 
     def fill(share: int) -> None:
         if share == 0:
-            fill_earlier(line, np.zeros(len(counts), np.uint32), ahead.earlier)
+            fill_for_measure(line, ahead, np.zeros(len(counts), np.uint32))
         for row in range(share, rows, threads):
             fill_distances(line, codes[row], ahead.distances[row])
 
@@ -104,10 +114,9 @@ class _Run:
         self._calls = count(1)
         self._records: dict[int, Longs] = {}
         self._busy, self._abandoned = 0, False
-        self._roots = search.root_frames(threshold.floor)
+        share = search.first_share(threshold.floor)
+        self._roots, self._waiting = share[0], [share] if query.max_size > 1 else []
         self._admit(self._roots)
-        frames = self._roots if query.max_size > 1 else self._roots[:0]
-        self._waiting = [(frames, np.zeros(1, np.int64), np.zeros(64, np.int32))]
 
     def finish(self) -> Found:
         threads = self._search.threads
@@ -140,7 +149,8 @@ class _Run:
             steps=np.empty((types, 4), np.int64),
             tallies=np.zeros((types, 3), np.int64),
             present=np.empty(types + 1, np.int32),
-            hits=np.empty(events + 1, np.int64),
+            hits=np.empty(2 * events + types + 1, np.int64),
+            plane_rows=np.zeros(types, np.int32),
         )
         while share := self._next_share():
             frames, lists, path = share
@@ -202,7 +212,10 @@ def _with_room(stack: Stack, frames: int, arena: int) -> Stack:
     if arena > len(stack.arena):
         require_memory(int(arena) * stack.arena.itemsize)
         used = stack.frames[waiting - 1, kernel.ARENA_TOP] if waiting else 0
-        stack = stack._replace(arena=grown(stack.arena, 3 * arena, used))
+        larger = np.empty(3 * arena + BLOCK_WORDS, np.int64)
+        larger = larger[-larger.ctypes.data // 8 % BLOCK_WORDS :]  # so that no block of planes straddles cache lines
+        larger[:used] = stack.arena[:used]
+        stack = stack._replace(arena=larger)
     if waiting and stack.frames[waiting - 1, kernel.SIZE] > len(stack.path):
         stack = stack._replace(path=grown(stack.path, 2 * len(stack.path), len(stack.path)))
     return stack
@@ -214,14 +227,13 @@ def _split_off(stack: Stack) -> _Share:
     taken, left = frames[-2::-2][::-1].copy(), frames[::-2][::-1].copy()
     frames[: len(left)] = left
     stack.state[kernel.FRAMES] = len(left)
-    pieces, top = [np.zeros(1, np.int64)], 1
-    for begin, end in ((kernel.LIST_BEGIN, kernel.LIST_END), (kernel.NEXT_BEGIN, kernel.NEXT_END)):
-        rows = np.flatnonzero(taken[:, end] > 0)
-        begins, first_users, uses = np.unique(taken[rows, begin], return_index=True, return_inverse=True)
-        ends = taken[rows[first_users], end]
-        pieces += [stack.arena[low:high] for low, high in zip(begins.tolist(), ends.tolist(), strict=True)]
-        moved_ends = top + np.cumsum(ends - begins)
-        taken[rows, begin], taken[rows, end] = (moved_ends - (ends - begins))[uses], moved_ends[uses]
-        top += int((ends - begins).sum())
+    pieces, top = [np.zeros(BLOCK_WORDS, np.int64)], BLOCK_WORDS
+    for begin in (kernel.LIST_BEGIN, kernel.NEXT_BEGIN, kernel.BASE_BEGIN):
+        rows = np.flatnonzero(taken[:, begin + 1] > 0)
+        _, users, uses = np.unique(taken[rows, begin], return_index=True, return_inverse=True)
+        lows, highs = taken[rows[users], begin] & -BLOCK_WORDS, whole_blocks(taken[rows[users], begin + 1])
+        pieces += [stack.arena[low:high] for low, high in zip(lows.tolist(), highs.tolist(), strict=True)]
+        taken[rows, begin : begin + 2] += (top + np.cumsum(highs - lows) - highs)[uses, None]
+        top += int((highs - lows).sum())
     taken[:, kernel.ARENA_TOP] = top
     return taken, np.concatenate(pieces), stack.path.copy()

@@ -1,6 +1,7 @@
 """A growing set of episodes, held as nodes that share their parts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import nanoarrow
@@ -9,7 +10,7 @@ import polars as pl
 
 from epimine.episodes import Episode, Shape, quote
 from epimine.episodes.tree import NEEDS_QUOTES
-from epimine.kernels.arrays import Integers, Ints, grown
+from epimine.kernels.arrays import Integers, Ints, Longs, grown
 from epimine.kernels.nodes import (
     EVENT,
     LEFT,
@@ -24,7 +25,7 @@ from epimine.kernels.nodes import (
     combine_all,
     index_nodes,
 )
-from epimine.kernels.text import MARKS, lay_out, write_texts
+from epimine.kernels.text import MARKS, lay_out, rank_sequences, write_texts
 from epimine.runtime.memory import require_memory
 
 _OPS = {Shape.SERIAL: SERIAL, Shape.PARALLEL: PARALLEL, Shape.SIMULTANEOUS: SIMULTANEOUS}
@@ -107,9 +108,30 @@ class EpisodeGraph:
             index_nodes(NodeTable(self._nodes, self._slots, self._used, parts, False))
         return NodeTable(self._nodes, self._slots, self._used, parts, room > 0)
 
+    @cached_property
+    def _type_texts(self) -> pl.Series:
+        texts = pl.Series(self.type_names, dtype=pl.String)
+        special = texts.str.contains(NEEDS_QUOTES).arg_true()
+        return texts.scatter(special, [quote(self.type_names[code]) for code in special]) if len(special) else texts
+
+    def text_ranks(self) -> Longs | None:
+        """Numbers up to the graph's length that order nodes of one size as their texts do, if that is quick to tell."""
+        types = len(self.type_names)
+        longer = self.nodes[types:]
+        # 'A' comes before 'A (x)', but 'A -> B' after 'A (x) -> B'.
+        if (
+            (longer[:, OP] != SERIAL).any()
+            or (longer[:, RIGHT] >= types).any()
+            or not (self._type_texts + MARKS[0]).is_sorted()
+        ):
+            return None
+        ranks = np.empty(len(self), np.int64)
+        rank_sequences(self.nodes, types, np.zeros((3, len(self) + 1), np.int32), ranks)
+        return ranks
+
     def texts(self, nodes: Integers) -> pl.Series:
         """The canonical text of each of the nodes."""
-        words = pl.concat([pl.Series(MARKS), _quote_all(self.type_names)])
+        words = pl.concat([pl.Series(MARKS), self._type_texts])
         offsets = np.zeros(len(MARKS) + len(self) + 1, np.int64)
         offsets[1 : len(words) + 1] = words.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy()
         wanted = np.zeros(len(self), np.bool_)
@@ -123,9 +145,3 @@ class EpisodeGraph:
             nanoarrow.large_string(), len(offsets) - 1, [None, offsets, text], validation_level="none"
         )
         return pl.Series(strings).gather(nodes + len(MARKS))
-
-
-def _quote_all(names: Sequence[str]) -> pl.Series:
-    texts = pl.Series(names, dtype=pl.String)
-    special = texts.str.contains(NEEDS_QUOTES).arg_true()
-    return texts.scatter(special, [quote(names[code]) for code in special]) if len(special) else texts

@@ -1,0 +1,61 @@
+"""On logs too large for the naive reference, the two searches must agree with each other.
+
+Only such logs reach the planes, the sharing between threads, the zones and the forgetting of lists.
+"""
+
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from random_options import MEASURES
+
+import epimine
+from epimine.log.scope import Scope
+from epimine.results.tables import ranked
+from epimine.search.counter import LogCounter
+from epimine.search.frequent import answer
+from epimine.search.levelwise import LevelwiseSearch
+from epimine.search.query import Query
+
+
+def large_log(rng, events, types, **options):
+    numbers = np.random.default_rng(rng.getrandbits(32))
+    steps = rng.choice([[1], [0, 1], [0, 1, 1, 2, 5], [1, 1, 1, 1, 1, 1, 300]])
+    table = {
+        "time": np.cumsum(numbers.choice(steps, events)) + rng.choice([0, -(2**62), 2**62]),
+        "type": numbers.zipf(rng.choice([1.1, 1.5]), events) % types,
+        "group": np.arange(events) // rng.choice([50, 1000, events]),
+    }
+    return epimine.read(pl.DataFrame(table), time="time", event="type", by="group", **options)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_depth_first_and_levelwise(measure):
+    for seed in range(24 if measure in ("windows", "head") else 8):
+        rng = random.Random(f"{measure} {seed}")
+        ties = rng.choice(["unordered"] * 3 + ["row-order"])
+        log = large_log(rng, rng.choice([3000, 12000]), rng.choice([2, 4, 12, 300]), ties=ties)
+        scope = {"window": rng.choice([3, 8, 20, 70, 400]), "measure": measure}
+        if measure != "head":
+            scope |= rng.choice([{}, {}, {}, {"min_gap": 2}, {"max_gap": 4}])
+        limits = {"max_size": rng.choice([3, 6, 9])}
+        least = epimine.mine(log, top=1500, **scope, **limits)["support"][-1] + 1
+        mined = epimine.mine(log, min_support=least, threads=rng.choice([1, 2, 5]), **scope, **limits)
+
+        query, counter = Query.of(min_support=least, **limits), LogCounter(log, Scope.of(log.clock, **scope), 2)
+        found, texts = ranked(
+            answer(LevelwiseSearch(counter, log.type_names, query), query, counter.scope, least), None
+        )
+        assert mined["episode"].to_list() == texts.to_list(), (seed, scope)
+        assert mined["support"].to_list() == found.supports.tolist(), (seed, scope)
+
+
+@pytest.mark.parametrize("kind", ["serial", "parallel", "composite"])
+def test_top_is_the_head_of_the_whole_answer_on_any_number_of_threads(kind):
+    log = large_log(random.Random(kind), 5000, 100)
+    top = epimine.mine(log, window=12, kind=kind, top=700, threads=3)
+    whole = epimine.mine(log, window=12, kind=kind, min_support=top["support"][-1], threads=1)
+    assert top.height == 700
+    assert top.equals(whole.head(700))
+    assert epimine.count(log, top["episode"][::7], window=12).equals(top[::7])
