@@ -119,7 +119,7 @@ def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
 
 def _encode(texts: pl.Series, arrange: Callable[[pl.Series], pl.Series]) -> tuple[NDArray[np.int32], pl.Series]:
     """Each text's position in a list of names, and that list, which `arrange` makes from the distinct texts."""
-    if texts.dtype != pl.Categorical:
+    if not isinstance(texts.dtype, pl.Categorical):
         texts = compact(texts)
     physical = texts.to_physical().to_numpy()
     used = np.zeros(int(physical.max(initial=0)) + 1, bool)

@@ -91,7 +91,7 @@ class EventLog:
         if self.kept is None or column not in self.kept.values.columns:
             raise EpimineError(f"The log does not hold the column {column!r}. Read it with keep_columns={column!r}.")
         found = np.zeros(len(self), bool)
-        found[self.kept.events[(self.kept.values[column] == value).to_numpy() == equal]] = True
+        found[self.kept.events[(self.kept.values[column].cast(pl.String) == value).to_numpy() == equal]] = True
         return found
 
     def tick_at(self, time: object, option: str) -> int:

@@ -43,14 +43,21 @@ def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> P
     if not conditions:
         return piece
     keep = np.ones(piece.frame.height, bool)
+    faults = list(piece.faults)
+    undecoded = np.zeros(piece.frame.height, bool)
     for column in {choice.found.get(condition.column) for condition in conditions}:
         values = column_text(piece.frame, column)
+        # Text that could not be decoded might be the value meant.
+        for place in np.flatnonzero(values.str.contains(UNDECODED, literal=True).to_numpy() & ~undecoded).tolist():
+            faults.append(piece.fault_at(place, f"The value {shown(values[place])} is not valid text. {ENCODING_MEND}"))
+            undecoded[place] = True
         for equal in (True, False):
             listed = [c.value for c in conditions if choice.found.get(c.column) == column and c.equal == equal]
             if listed:
                 keep &= values.is_in(listed).to_numpy() == equal
+    keep &= ~undecoded
     lines = None if piece.lines is None else piece.lines[keep]
-    return Piece(piece.frame.filter(keep), piece.rows[keep], piece.last_row, piece.faults, lines)
+    return Piece(piece.frame.filter(keep), piece.rows[keep], piece.last_row, sorted(faults), lines)
 
 
 def joined_time(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:

@@ -41,7 +41,7 @@ class ReadOptions:
     time_unit
         Read numeric times as dates: seconds, or parts of one, since 1970.
     time_format
-        The layout of the times in strftime codes, such as '%d/%m/%Y %H:%M'.
+        The layout of the times in strftime codes, such as '%d/%m/%Y %H:%M', or excel for a spreadsheet's day numbers.
     date_order
         The order of day, month and year in dates such as 03/04/2024.
     timezone

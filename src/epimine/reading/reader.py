@@ -39,10 +39,6 @@ class _Part:
     rows_before: int  # in earlier sources
     times: pl.Series | None
 
-    def fault_at(self, place: int, cause: str) -> Fault:
-        lines = self.piece.lines
-        return Fault(int(self.piece.rows[place]), cause, None if lines is None else int(lines[place]))
-
     def message(self, fault: Fault) -> str:
         line = f" (line {fault.line:,})" if fault.line not in (None, fault.row) else ""
         return f"{self.source}, row {fault.row:,}{line}: {fault.cause}"
@@ -144,7 +140,7 @@ class Reader:
                 if self._need_time and self.clock.blank:
                     self._times.glance(joined_time(piece.frame, choice.roles.time))
                 kept = matching(piece, self._conditions, choice)
-                self._unmatched += piece.frame.height - kept.frame.height
+                self._unmatched += piece.frame.height - kept.frame.height - (len(kept.faults) - len(piece.faults))
                 times = joined_time(kept.frame, choice.roles.time) if self._need_time else None
                 yield _Part(kept, source.name, table, choice, rows_before, times)
         if self._rows:
@@ -218,15 +214,16 @@ class Reader:
 
         def cause(place: int) -> str:
             if part.times is not None and flaws is not None and flaws[place]:
-                text, role = self._times.cause(part.times[place : place + 1], flaws[place]), part.choice.roles.time
+                text = self._times.cause(part.times[place : place + 1], flaws[place])
+                option, role = "--time", part.choice.roles.time
             else:
-                text, role = names.cause(place), part.choice.roles.event
+                text, option, role = names.cause(place), "--event", part.choice.roles.event
             if not {*role} & {*part.table.columns} and not self._found & {*role}:
-                return str(no_such_column("It", "the row", role, part.table.columns)).replace(" for the row", "", 1)
+                return str(no_such_column("The row", option, role, part.table.columns))
             return text
 
         every = self._on_bad_row is not None
-        faults = [part.fault_at(place, cause(place)) for place in places[: None if every else 1].tolist()]
+        faults = [part.piece.fault_at(place, cause(place)) for place in places[: None if every else 1].tolist()]
         faults = sorted([*part.piece.faults[: None if every else 1], *faults], key=lambda fault: fault.row)
         if self._on_bad_row is not None:
             for fault in faults:
@@ -263,5 +260,5 @@ def _naming_the_row(part: _Part) -> Iterator[None]:
     except ColumnError as error:
         value = "" if part.times is None else part.times[error.place]
         raise EpimineError(
-            part.message(part.fault_at(error.place, f"The time {shown(value)} {error.cause}"))
+            part.message(part.piece.fault_at(error.place, f"The time {shown(value)} {error.cause}"))
         ) from error

@@ -29,6 +29,9 @@ class Piece:
     faults: Sequence[Fault] = ()  # the rows that are not in the frame because they are broken
     lines: NDArray[np.int64] | None = None  # where the frame's rows are in the file, if they are numbered otherwise
 
+    def fault_at(self, place: int, cause: str) -> Fault:
+        return Fault(int(self.rows[place]), cause, None if self.lines is None else int(self.lines[place]))
+
 
 class Roles(NamedTuple):
     """The columns that are joined to make an event's time, type and group."""

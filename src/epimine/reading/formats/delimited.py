@@ -52,14 +52,14 @@ class _Parser:
     def _in_bulk(self, block: str) -> Piece | None:
         """The rows of a block in which each has all its fields, and whose quoting is regular."""
         separator, width, quoted = self._separator, len(self._names), '"' in block
-        if separator == " " or (quoted and (f'{separator} "' in block or '  "' in block or ' "' in block[:2])):
+        if separator == " " or (quoted and _has_space_before_quote(block, separator)):
             return None
         try:
             schema = dict.fromkeys(map(str, range(width)), pl.String)
             frame = pl.read_csv(
                 block.encode(), has_header=False, separator=separator, schema=schema, quote_char='"' if quoted else None
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):
             return None
         if frame[:, -1].has_nulls():  # which is also how Polars fills a short row
             inside = frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())).item()
@@ -111,7 +111,7 @@ class _Parser:
         done = 0
         while done < len(lines):
             start = done
-            reader = self._reader(lines[place].strip(" ") + "\n" for place in range(start, len(lines)))
+            reader = self._reader(lines[place] + "\n" for place in range(start, len(lines)))
             try:
                 for fields in reader:
                     yield self._lines + done + 1, lines[done], fields
@@ -136,6 +136,11 @@ class _Parser:
 
     def _reader(self, lines: Iterator[str]) -> "csv.Reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+
+def _has_space_before_quote(block: str, separator: str) -> bool:
+    """Polars would keep the quotes of such a field."""
+    return pl.Series([block]).str.contains(rf'(?:^|[\n\x{ord(separator):02x}]) +"').item()
 
 
 def _end_outside_quotes(block: str) -> int:

@@ -36,6 +36,9 @@ def find_header(lines: Sequence[str], request: Request) -> Header | None:
     for place, line in enumerate(lines):
         splits = ((_split(line, separator), separator) for separator in separators)
         headers = [Header(names, s, place + 1) for names, s in splits if is_header(names, request)]
+        if not request.need_time and not request.options.event:  # then a row of data may pass for a header
+            above = [other for other in lines[:place] if other.strip() and not other.lstrip().startswith("#")]
+            headers = [h for h in headers if all(len(_split(other, h.separator)) != len(h.names) for other in above)]
         if headers and not line.lstrip().startswith("#"):
             return max(headers, key=lambda header: len(header.names))
         if headers:  # NumPy comments its header out; a comment may also just list the columns

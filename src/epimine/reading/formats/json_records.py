@@ -28,6 +28,8 @@ def open_json(blocks: Iterator[str], request: Request) -> Table:
     if head.lstrip().startswith("{\n"):
         raise EpimineError(f"{request.name} spreads an object over lines. Give one object a line, or an array of them.")
     paths = _paths([record for record in map(_record, lines) if record])
+    if not paths and not request.options.event:
+        raise EpimineError(f"{request.name} is not JSON Lines or a JSON array. It begins with {shown(head.lstrip())}.")
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         chosen = {name: paths.get(name) for name in wanted}

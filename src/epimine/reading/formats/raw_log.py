@@ -34,7 +34,7 @@ _BRACKETS = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]"
 _LOGGER = r"[A-Za-z_$][A-Za-z0-9_$]*(?:\.[A-Za-z_$][A-Za-z0-9_$]*)+(?::[0-9]+)?"
 _DASH = r"(?:[-|:]+[ \t]+)"
 _CONTEXT = rf"(?:[0-9]+ +|{_BRACKETS}:? +|{_LOGGER} +)"
-_THREAD = r"(?:\[(?:-| *[^\[\] ]*[0-9][^\[\]]*)\]:? +)"  # or a request; "[db]" is part of the message
+_THREAD = r"(?:\[(?:-|(?:pid)? *[^\[\] ]*[0-9][^\[\]]*)\]:? +)"  # or a request; "[db]" is part of the message
 _AFTER_TIME = r"""^[\])"]?[:,;|]?[ \t]*"""
 # What log4j and its kin put round the level. A dotted name with no mark after it may begin the message, and stays.
 _LEVELLED = (
@@ -55,9 +55,14 @@ def starts_log(lines: list[str]) -> bool:
     """Whether these are log lines, rather than a table with times whose header is not plain."""
     for place, line in enumerate(lines):
         if not line.startswith("#") and (match := re.match(_start(_MOST_WORDS_BEFORE), _plain(line))):
-            above = lines[place - 1] if place else line
-            tabular = any(0 < above.count(mark) == line.count(mark) for mark in ",;\t|") and above is not line
-            return not tabular and not re.match(r'"?[,;][^ ]', _plain(line)[match.end() :])
+            above = lines[place - 1]
+            below = [other for other in lines[place:] if other.strip()]
+            under_header = place and any(
+                {above.count(mark)} == {other.count(mark) or -1 for other in below} for mark in ",;\t|"
+            )
+            rest = _plain(line)[match.end() :]
+            in_field = re.match(r'"?[,;][^ ]|$', rest) or (rest[0] == "\t" and not re.search(f"(?i){_LEVELS}", rest))
+            return not under_header and not in_field
     return False
 
 
@@ -72,13 +77,13 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
         form, (starts, columns) = "a web server's access log", _access_log()
         roles = Roles(["time"], ["method", "route", "status"])
     else:
-        form, (starts, columns) = "log lines", _timed_lines(lines)
+        form, (starts, columns) = "log lines", _timed_lines(lines, request.name)
         roles = Roles(["time"], ["message"])
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         seen = events = above = continuing = 0
         for block in chain([head], blocks):
-            frame = lines_of(block).to_frame()
+            frame = lines_of(block.replace("\u00a0", " ")).to_frame()
             if "\x1b" in block:
                 frame = frame.select(pl.col("line").str.replace_all(COLOUR_CODE, ""))
             begins = on_all_cores(frame, starts).to_series()
@@ -126,11 +131,13 @@ def _access_log() -> tuple[pl.Expr, dict[str, pl.Expr]]:
     return pl.col("line").str.contains(r"\S"), columns  # it has no continuation lines, so any other line is broken
 
 
-def _timed_lines(lines: list[str]) -> tuple[pl.Expr, dict[str, pl.Expr]]:
+def _timed_lines(lines: list[str], name: str) -> tuple[pl.Expr, dict[str, pl.Expr]]:
     """The columns of lines like these. A time further into a line than theirs is part of a continuation's text."""
     found = filter(None, (re.match(_start(_MOST_WORDS_BEFORE), line) for line in lines))
     befores = Counter(len(re.sub(f"{_OPENING}{_STAMP}$", "", match[0]).split()) for match in found)
     usual = min(befores, key=lambda words: (-befores[words], words), default=0)
+    if usual and 3 * befores.total() < sum(line[:1].isalnum() for line in lines):  # some messages mention a time
+        raise EpimineError(f"Few lines of {name} have a time in a known layout. Give --pattern, or --tokens for text.")
     start = _start(usual and usual + 2)
     line, rest = pl.col("line"), pl.col(" rest")
     # Slicing by lengths spares the capture groups, which make a regular expression several times slower.
@@ -168,4 +175,4 @@ def _most(lines: list[str], start: str, layout: str) -> bool:
 
 
 def _plain(line: str) -> str:
-    return re.sub(COLOUR_CODE, "", line[:2000])
+    return re.sub(COLOUR_CODE, "", line[:2000]).replace("\u00a0", " ")

@@ -8,8 +8,9 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from epimine.errors import EpimineError
 from epimine.reading.table import Namer, Piece, Request, Roles, Table, numbered
-from epimine.reading.text import UNDECODED, line_blocks, lines_of, tidy
+from epimine.reading.text import MAX_LINE, UNDECODED, line_blocks, lines_of, tidy
 
 _FASTA = re.compile(r"\s*>.*\n\s*[A-Za-z*-]+ *(?:\n|$)")
 _RECORD_START = re.compile(r"(?m)^>[ \t]*(\S*).*\n?")
@@ -24,11 +25,12 @@ def open_tokens(texts: Iterator[str], request: Request) -> Table:
         start = head[:_HEAD_CHARACTERS].lstrip()
         if len(head) >= _HEAD_CHARACTERS or (start and (start[0] != ">" or re.match(r".*\n\s*\S.*\n", start))):
             break
-    fasta = bool(_FASTA.match(head[:_HEAD_CHARACTERS]))
+    named_so = re.search(r"(?i)\.(?:fasta|fa|fna|faa|fas)(?:\.\w+)?$", request.name) and head.lstrip().startswith(">")
+    fasta = bool(named_so or _FASTA.match(head[:_HEAD_CHARACTERS]))
     kind = request.options.tokens
     size = request.batch_rows * (1 if kind == "chars" else 4)
     texts = (text[at : at + size] for text in chain([head], texts) for at in range(0, len(text), size))
-    blocks = line_blocks(texts, request.name) if kind == "lines" else _whole_tokens(texts, size, kind == "words")
+    blocks = line_blocks(texts, request.name) if kind == "lines" else _whole_tokens(texts, size, request)
     roles = Roles(["position"], ["token"], ["record"] * (fasta or request.several))
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
@@ -55,13 +57,13 @@ def open_tokens(texts: Iterator[str], request: Request) -> Table:
     return Table(form, list(chain(*roles)), pieces, roles, verbatim=True)
 
 
-def _whole_tokens(texts: Iterable[str], size: int, words: bool) -> Iterator[str]:
+def _whole_tokens(texts: Iterable[str], size: int, request: Request) -> Iterator[str]:
     """Text in blocks that split no token and no accent from its letter. Lines may be of any length."""
     rest = ""
     for text in texts:
         end = text.rfind("\n") + 1
         if not end and len(rest) + len(text) >= size and (rest or text)[0] != ">":
-            if words:
+            if request.options.tokens == "words":
                 end = last.end() if (last := _LAST_BREAK.match(text)) else 0
             else:
                 end = next((at for at in reversed(range(len(text))) if _starts_character(text[at])), 0)
@@ -69,6 +71,8 @@ def _whole_tokens(texts: Iterable[str], size: int, words: bool) -> Iterator[str]
             yield rest + text[:end]
             rest = ""
         rest += text[end:]
+        if len(rest) > MAX_LINE + size:
+            raise EpimineError(f"{request.name} has a word or a name longer than the limit of {MAX_LINE:,} characters.")
     if rest:
         yield rest
 

@@ -76,7 +76,11 @@ def layout_of(time_format: str) -> str:
         if match[2] is None:
             parts.append(f"{_SPACE}+" if match[0].isspace() else re.escape(re.sub("[0-9]", "0", match[0])))
         elif (code := match[1] + _SAME.get(match[2], match[2])) in _CODES:
-            parts.append(_CODES[code])
+            # With nothing between two fields, only their widths tell where one ends.
+            packed = re.match("%[YymdHIMSj]", expanded[match.end() :]) or re.search(
+                "%[YymdHIMSj]$", expanded[: match.start()]
+            )
+            parts.append(_CODES[code].replace(r"\d\d?", r"\d\d") if packed else _CODES[code])
             codes.append(match[2])
         else:
             mend = "Use --time-unit s." if code == "s" else "The codes are %Y %y %m %b %d %j %a %H %I %M %S %f %p %z."

@@ -1,8 +1,9 @@
 """Numeric times, from their digits and never through floating point."""
 
+import numpy as np
 import polars as pl
 
-from epimine.reading.times.instants import BILLION, TOO_FINE, UNREADABLE, Instants
+from epimine.reading.times.instants import BILLION, OUT_OF_RANGE, TOO_FINE, UNREADABLE, Instants
 
 _SPACES = " \u00a0\u202f'’"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # of decimals, and of thousands
@@ -23,6 +24,14 @@ def plain_numbers(texts: pl.Series) -> Instants:
     times.nanos = fraction // BILLION
     times.flag(times.nanos * BILLION != fraction, TOO_FINE)
     return times
+
+
+def spreadsheet_days(days: Instants) -> None:
+    """Turn a spreadsheet's days since 30 December 1899 into seconds since 1970, at the nearest millisecond."""
+    days.flaws[days.flaws == TOO_FINE] = 0
+    days.flag((days.whole < 0) | (days.whole > 10**7), OUT_OF_RANGE)
+    seconds, milliseconds = np.divmod((days.nanos * 86_400 + 500_000) // 10**6, 1000)
+    days.whole, days.nanos = (days.whole - 25_569) * 86_400 + seconds, milliseconds * 10**6
 
 
 def marked_numbers(texts: pl.Series, mark: str) -> Instants:

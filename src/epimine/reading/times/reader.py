@@ -21,11 +21,16 @@ from epimine.reading.times import instants as flaw
 from epimine.reading.times.dates import Dates, Years
 from epimine.reading.times.instants import BILLION, Instants
 from epimine.reading.times.layouts import USUAL_LAYOUTS, layout_of
-from epimine.reading.times.numbers import marked_numbers, plain_numbers
+from epimine.reading.times.numbers import marked_numbers, plain_numbers, spreadsheet_days
 from epimine.reading.times.zones import Zone
 
 _SAMPLE = 100
 _FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_399  # years 1 to 9999, in any zone
+_DATES_AS_NUMBERS = {
+    r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])$": "%Y%m%d",
+    r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-2][0-9][0-5][0-9]$": "%Y%m%d%H%M",
+    r"^4[0-9]{4}(?:[.,][0-9]+)?$": "excel",
+}
 _READINGS = {
     "dmy": "day first",
     "mdy": "month first",
@@ -90,7 +95,8 @@ class TimeReader:
 
     def __init__(self, options: ReadOptions, note: Callable[[str], None]) -> None:
         self._options, self._note = options, note
-        self._layouts = (layout_of(options.time_format),) if options.time_format else USUAL_LAYOUTS
+        self._excel = options.time_format == "excel"
+        self._layouts = (layout_of(options.time_format),) if options.time_format and not self._excel else USUAL_LAYOUTS
         self._zone = Zone(options.timezone, options.repeated_hour)
         self._years = Years(options.year)
         self._orders = _Rivals(("dmy", "mdy", "ymd"), options.date_order, "--date-order")
@@ -124,21 +130,12 @@ class TimeReader:
         if values.dtype.is_temporal() and values.dtype != pl.Time:
             self._spelled = True
         elif self._spelled is None:
-            sample = as_text(values.drop_nulls().head(_SAMPLE)).str.strip_chars()
-            dates = Dates(sample, self._layouts, self._zone.offsets)
-            as_dates = np.count_nonzero(dates.instants("dmy").flaws != flaw.UNREADABLE)
-            numbers = sample.str.contains(r"^[-+]?[0-9.,'’\s]*[0-9][.,]?(?:[eE][-+]?[0-9]+)?$")
-            if sample.str.contains(r"^[0-9]{14}(?:\.[0-9]+)?$").any():  # 20240301103000, or a large number
-                recent = sample.str.contains("^(?:19|20)").all()
-                as_dates *= bool(recent and not self._options.time_unit and not dates.instants("dmy").flaws.any())
-            if not as_dates and not numbers.any() and not values.dtype.is_numeric():
+            values = values.drop_nulls()
+            self._spelled = self._are_spelled(values.head(_SAMPLE))
+            if self._spelled is None:
+                self._spelled = self._are_spelled(values)
+            if self._spelled is None:
                 return
-            self._spelled = bool(as_dates and as_dates >= numbers.sum())
-            compact = r"^(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])(?:[0-2][0-9][0-5][0-9])?$"
-            if len(sample) and not self._options.time_unit and sample.str.contains(compact).all():
-                self._note(
-                    f"Times such as {sample[0]} are read as numbers. For dates give --time-format, as in %Y%m%d."
-                )
         self._dated = bool(self._spelled or self._options.time_unit)
         self._check_options()
 
@@ -148,8 +145,8 @@ class TimeReader:
         with suppress(UndecidedError):
             if not self._spelled:
                 self._numbers(values)
-            elif values.dtype == pl.String:
-                self._orders.settle(Dates(values, self._layouts, self._zone.offsets).instants)
+            else:
+                self._orders.settle(Dates(as_text(values), self._layouts, self._zone.offsets).instants)
         return len((self._orders if self._spelled else self._marks).left) == 1
 
     def read(self, values: pl.Series, comma_likely: bool, source: int) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
@@ -170,6 +167,8 @@ class TimeReader:
             return "The time is empty."
         if UNDECODED in text:
             cause = f"is not valid text. {ENCODING_MEND}"
+        elif code == flaw.TOO_FINE and re.fullmatch(r"4[0-9]{4}[.,][0-9]+", text):
+            cause = f"{_CAUSES[code]} For a spreadsheet's dates, give --time-format excel."
         elif code != flaw.UNREADABLE:
             cause = _CAUSES[code]
         elif self._options.time_format:
@@ -177,7 +176,9 @@ class TimeReader:
         elif re.fullmatch(r"\d\d?:\d\d[\d:.,]*(?: ?[AaPp][Mm])?", text):
             cause = "has no date. Add the date's column with another --time, or give --time-format, such as %H:%M:%S."
         elif self._spelled is False:
-            cause = "is not a number that fits 64 bits, as other times are."
+            cause = (
+                "does not fit 64 bits." if re.fullmatch(r"-?[0-9]+", text) else "is not a number, as other times are."
+            )
         else:
             kind = "a date" if self._spelled else "a number or a date"
             cause = f"is not {kind} in a known layout. Check --time, or give --time-format, such as '%d.%m.%Y %H:%M'."
@@ -196,6 +197,26 @@ class TimeReader:
         order = self._orders.left[0] if len(self._orders.left) == 1 else None
         options = replace(self._options, date_order=order, year=self._years.first)  # type: ignore[arg-type]
         return moment(value, option, self.clock, options)
+
+    def _are_spelled(self, values: pl.Series) -> bool | None:
+        """Whether more of the values are dates than numbers; None if none is either."""
+        texts = as_text(values).drop_nulls().str.strip_chars()
+        flaws = Dates(texts, self._layouts, self._zone.offsets).instants("dmy").flaws
+        numbers = texts.str.contains(r"^[-+]?[0-9.,'’\s]*[0-9][.,]?(?:[eE][-+]?[0-9]+)?$")
+        dates = int(
+            np.count_nonzero((flaws != flaw.UNREADABLE) & ~texts.str.contains(r"^[0-9]+(?:\.[0-9]+)?$").to_numpy())
+        )
+        if dates or not (numbers.any() or values.dtype.is_numeric()):
+            return dates >= numbers.sum() if dates else None
+        if len(texts) and not self._options.time_unit:
+            if not flaws.any() and texts.str.contains("^(?:19|20)").all():  # 20240331083000
+                return True
+            for pattern, time_format in _DATES_AS_NUMBERS.items():
+                if texts.str.contains(pattern).all():
+                    self._note(
+                        f"Times such as {texts[0]} are read as numbers. For dates, give --time-format {time_format}."
+                    )
+        return False
 
     def _check_options(self) -> None:
         if self._options.time_unit and self._spelled:
@@ -250,6 +271,10 @@ class TimeReader:
                 times.zoned[:] = True
                 self._shown_zone = self._shown_zone or zone
             return times
+        if self._excel:
+            days = plain_numbers(as_text(values).str.strip_chars().str.replace(",", ".", literal=True))
+            spreadsheet_days(days)
+            return days
         dates = Dates(as_text(values), self._layouts, self._zone.offsets)
         times = self._orders.settle(dates.instants) if dates.depends_on_order else dates.instants("ymd")
         self._years.fill(times)

@@ -1,0 +1,115 @@
+"""Reading: its speed beside Polars', its memory, the public logs' counts, and the templates beside Loghub's."""
+
+import random
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import epimine
+from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_process
+
+ROWS = 10_000_000
+RAW_LINES = 600_000
+# The rows, and where it gives them the groups, that the data folder's own list states.
+PUBLISHED = {
+    "wireless": (34_838, None),
+    "microwave": (64_598, None),
+    "machines": (3_919 + 761, 100),
+    "turbines": (5_604, None),
+    "sepsis": (15_214, None),
+    "helpdesk": (21_348, 4_580),
+    "hdfs": (222_579, None),
+    "openstack": (2_000, None),
+    "zookeeper": (2_000, None),
+    "lambda": (48_502, None),
+}
+
+
+def run(bench: Bench) -> None:
+    public_logs(bench)
+    large_csv(bench)
+    raw_lines(bench)
+    template_agreement(bench)
+
+
+def public_logs(bench: Bench) -> None:
+    table, wrong = [], 0
+    for name, (rows, groups) in PUBLISHED.items():
+        seconds, log = best_time(lambda name=name: bench.log(name), 2)
+        wrong += log.origin.rows != rows or log.group_count != (groups or log.group_count)
+        table.append((name, log.origin.rows, len(log), len(log.type_names), log.group_count, seconds))
+    print_table(("log", "rows", "events", "types", "groups", "seconds to read"), table)
+    bench.goal("public logs whose counts differ from the published ones", wrong, at_most=0)
+
+
+def large_csv(bench: Bench) -> None:
+    chance, path = np.random.default_rng(0), bench.scratch / "large.csv"
+    seconds = 1_700_000_000 + np.cumsum(chance.integers(0, 4, ROWS))
+    pl.DataFrame(
+        {
+            "time": pl.Series(seconds * 1000).cast(pl.Datetime("ms")),
+            "site": pl.Series([f"site-{n}" for n in range(200)]).gather(chance.integers(0, 200, ROWS)),
+            "alarm": pl.Series([f"Alarm number {n}" for n in range(50)]).gather(chance.integers(0, 50, ROWS)),
+        }
+    ).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S")
+    schema = {"time": pl.Datetime("us"), "site": pl.String, "alarm": pl.String}
+    theirs = best_time(lambda: pl.read_csv(path, schema=schema).height, 2)[0]
+    ours = best_time(lambda: len(epimine.read(path, by="site")), 2)[0]
+    peak = run_process([*EPIMINE, "inspect", path, "--by", "site"])[1]
+    path.unlink()
+    print_table(
+        ("CSV rows", "polars.read_csv, s", "epimine.read by site, s", "peak bytes a row of `epimine inspect`"),
+        [(ROWS, theirs, ours, peak / ROWS)],
+    )
+    bench.goal("time to read a sorted CSV with ISO times, as a multiple of Polars'", ours / theirs, at_most=2)
+
+
+def raw_lines(bench: Bench) -> None:
+    """Repeating a sample would let the masks run on few distinct messages, so each copy gets other digits."""
+    table, path = [], bench.scratch / "raw.log"
+    for name in ("OpenStack", "Zookeeper"):
+        _write_varied(bench.data / "logs" / f"{name}_2k.log", path)
+        seconds, log = best_time(lambda: epimine.read(path), 2)
+        table.append(
+            (name, log.origin.rows, path.stat().st_size // RAW_LINES, len(log.type_names), RAW_LINES / seconds)
+        )
+    path.unlink()
+    print_table(("lines like", "lines", "bytes a line", "types", "lines a second"), table)
+    bench.goal("raw lines a second, on the slower log", min(row[-1] for row in table), at_least=500_000)
+
+
+def _write_varied(sample: Path, path: Path) -> None:
+    bodies = [
+        line.split(":", 2 if line[0].isdigit() else 4)[-1].partition(" ")[2] for line in sample.read_text().splitlines()
+    ]
+    prefixes = [line.partition(" ")[0] + " " if line[0].isalpha() else "" for line in sample.read_text().splitlines()]
+    chance, time = random.Random(0), datetime(2024, 3, 1)
+    with path.open("w") as file:
+        for _ in range(RAW_LINES // len(bodies)):
+            digits = str.maketrans("0123456789", "".join(chance.sample("0123456789", 10)))
+            for prefix, body in zip(prefixes, bodies, strict=True):
+                time += timedelta(milliseconds=7)
+                file.write(f"{prefix}{time.isoformat(' ', 'milliseconds')} {body.translate(digits)}\n")
+
+
+def template_agreement(bench: Bench) -> None:
+    """Grouping accuracy is the share of lines whose template has exactly the lines that Loghub's has."""
+    labelled = bench.data / "logs" / "OpenStack_2k.log_structured.csv"
+    columns = {"time": ["Date", "Time"], "ties": "row-order"}
+    theirs = _types(epimine.read(labelled, event="EventId", **columns))
+    table = []
+    for source, log in (
+        ("raw lines", bench.log("openstack", ties="row-order")),
+        ("Content column", epimine.read(labelled, event="Content", templates=True, **columns)),
+    ):
+        pairs = pl.DataFrame({"ours": _types(log), "theirs": theirs})
+        both = pl.len().over("ours", "theirs")
+        accuracy = pairs.select(((both == pl.len().over("ours")) & (both == pl.len().over("theirs"))).mean()).item()
+        table.append((source, pairs["ours"].n_unique(), theirs.n_unique(), accuracy))
+    print_table(("OpenStack", "templates", "Loghub's", "grouping accuracy"), table)
+
+
+def _types(log: epimine.EventLog) -> pl.Series:
+    return log.to_frame().sort("row")["type"]
