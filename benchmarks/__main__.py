@@ -35,4 +35,5 @@ def main() -> int:
     return 1 if missed else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":  # Dask workers import this module again
+    sys.exit(main())

@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from epimine.api.count import count as count
     from epimine.api.find import find as find
     from epimine.api.mine import mine as mine
+    from epimine.api.read import read as read
+    from epimine.api.read import scan as scan
     from epimine.api.rules import rules as rules
     from epimine.episodes import Episode as Episode
     from epimine.episodes import parse as parse
     from epimine.log.eventlog import EventLog as EventLog
-    from epimine.reading.read import read as read
 
 # Numba and Polars load on first use, so that `epimine --help` needs neither.
 _HOMES = {
@@ -26,7 +27,8 @@ _HOMES = {
     "mine": "api.mine",
     "parse": "episodes",
     "predict": "api.predict",
-    "read": "reading.read",
+    "read": "api.read",
+    "scan": "api.read",
     "report": "api.report",
     "rules": "api.rules",
     "stream": "api.stream",

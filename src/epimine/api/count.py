@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from epimine.api.inputs import require_log
+from epimine.api.inputs import AnyLog, Folder, opened
 from epimine.episodes import Episode, parse_all
 from epimine.kernels.arrays import Supports
 from epimine.log.clock import Clock, Duration
-from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope, divisor_of
+from epimine.log.scope import Scope
 from epimine.results.tables import episode_table
-from epimine.runtime.threads import thread_count
-from epimine.search.counter import LogCounter, supports_of
+from epimine.search.counter import supports_of
 from epimine.search.graph import EpisodeGraph
 from epimine.search.query import warn_of_absent
 
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def count(
-    log: EventLog,
+    log: AnyLog,
     episode: str | Episode | Iterable[str | Episode],
     *,
     window: Duration,
@@ -33,19 +31,23 @@ def count(
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     threads: int | None = None,
+    memory: str | int | None = None,
+    client: Any = None,
+    scheduler: str | None = None,
+    spill_dir: Folder | None = None,
 ) -> pl.DataFrame:
     """The support of one episode or several, of any shape, in the order given.
 
     The columns and the options are those of `mine`. An episode that never occurs has a support of 0.
     """
-    log, episodes = require_log(log), parse_all(episode)
-    scope = Scope.of(log.clock, window, measure, min_gap, max_gap)
-    for each in episodes:
-        scope.check(each, log.ties)
-    graph, nodes = EpisodeGraph.of(log.type_names, episodes)
-    warn_of_absent(graph.type_names[len(log.type_names) :], log.type_names)
-    supports = supports_of(LogCounter(log, scope, thread_count(threads)), graph, nodes)
-    return _count_table(episodes, supports, divisor_of(log, scope))
+    episodes = parse_all(episode)
+    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
+        scope = Scope.of(site.clock, window, measure, min_gap, max_gap)
+        for each in episodes:
+            scope.check(each, site.ties)
+        graph, nodes = EpisodeGraph.of(site.type_names, episodes)
+        warn_of_absent(graph.type_names[len(site.type_names) :], site.type_names)
+        return _count_table(episodes, supports_of(site.counter(scope), graph, nodes), site.divisor(scope))
 
 
 def count_in_one_pass(

@@ -1,19 +1,18 @@
 """`mine`: every frequent episode."""
 
+from typing import Any
+
 import polars as pl
 
-from epimine.api.inputs import require_log
+from epimine.api.inputs import AnyLog, Folder, opened
 from epimine.log.clock import Duration
-from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope, divisor_of
+from epimine.log.scope import Scope
 from epimine.results.tables import episode_table, ranked
-from epimine.runtime.threads import thread_count
-from epimine.search.frequent import frequent_episodes
 from epimine.search.query import DEFAULT_MAX_RESULTS, Names, Query, Share
 
 
 def mine(
-    log: EventLog,
+    log: AnyLog,
     *,
     window: Duration,
     kind: str = "serial",
@@ -34,6 +33,10 @@ def mine(
     keep: str = "all",
     max_results: int = DEFAULT_MAX_RESULTS,
     threads: int | None = None,
+    memory: str | int | None = None,
+    client: Any = None,
+    scheduler: str | None = None,
+    spill_dir: Folder | None = None,
 ) -> pl.DataFrame:
     """Every episode of a kind whose support reaches the threshold, and no other.
 
@@ -59,9 +62,10 @@ def mine(
         Whether a type may occur twice, and the types that an episode must or must not have.
     keep
         "closed" drops an episode when a more specific one has the same support; "maximal", when there is any.
+    memory, client, scheduler, spill_dir
+        Count in partitions on disk, in a folder under `spill_dir`: within a limit such as "2GB", or on a Dask
+        cluster given as a `Client` or an address. The log should then come from `scan`. The answer is the same.
     """
-    log = require_log(log)
-    scope = Scope.of(log.clock, window, measure, min_gap, max_gap)
     query = Query.of(
         kind=kind,
         simultaneous=simultaneous,
@@ -78,6 +82,8 @@ def mine(
         keep=keep,
         max_results=max_results,
     )
-    query.check(scope, log.ties, log.type_names)
-    found, texts = ranked(frequent_episodes(log, scope, query, thread_count(threads)), query.top)
-    return episode_table(texts, found.sizes, found.supports, divisor_of(log, scope))
+    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
+        scope = Scope.of(site.clock, window, measure, min_gap, max_gap)
+        query.check(scope, site.ties, site.type_names)
+        found, texts = ranked(site.frequent(scope, query), query.top)
+        return episode_table(texts, found.sizes, found.supports, site.divisor(scope))

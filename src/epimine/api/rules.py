@@ -5,22 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from epimine.api.inputs import require_log
+from epimine.api.inputs import AnyLog, Folder, opened
 from epimine.errors import exact_share
 from epimine.log.clock import Duration
-from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
 from epimine.results.rules import rule_table
 from epimine.results.tables import ranked
-from epimine.runtime.threads import thread_count
-from epimine.search.counter import LogCounter
-from epimine.search.frequent import frequent_episodes
 from epimine.search.query import Query, Share
 from epimine.search.rules import confident_rules
 
 
 def rules(
-    log: EventLog,
+    log: AnyLog,
     *,
     window: Duration,
     measure: str | None = None,
@@ -28,6 +24,10 @@ def rules(
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     threads: int | None = None,
+    memory: str | int | None = None,
+    client: Any = None,
+    scheduler: str | None = None,
+    spill_dir: Folder | None = None,
     **search: Any,
 ) -> pl.DataFrame:
     """The rules antecedent => episode, for the episodes that `mine` finds with the same options.
@@ -47,18 +47,18 @@ def rules(
     delay
         The mean time from the end of the antecedent to the end of the episode, over its minimal occurrences.
     """
-    log, query = require_log(log), Query.of(**search)
-    scope = Scope.of(log.clock, window, measure or default_measure(query.kind, min_gap, max_gap), min_gap, max_gap)
-    query.check(scope, log.ties, log.type_names)
-    least, threads = exact_share(min_confidence, "--min-confidence"), thread_count(threads)
-    counter, top = LogCounter(log, scope, threads), query.top
-    query = replace(query, min_size=max(query.min_size, 2))
-    while True:
-        found, _ = ranked(frequent_episodes(log, scope, query, threads), query.top)
-        confident = confident_rules(found, counter, least, query.max_results)
-        if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
-            return rule_table(found, confident, counter, log.clock, top)
-        query = replace(query, top=4 * query.top)
+    query, least = Query.of(**search), exact_share(min_confidence, "--min-confidence")
+    query, top = replace(query, min_size=max(query.min_size, 2)), query.top
+    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
+        scope = Scope.of(site.clock, window, measure or default_measure(query.kind, min_gap, max_gap), min_gap, max_gap)
+        query.check(scope, site.ties, site.type_names)
+        counter = site.counter(scope)
+        while True:
+            found, _ = ranked(site.frequent(scope, query), query.top)
+            confident = confident_rules(found, counter, least, query.max_results)
+            if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
+                return rule_table(found, confident, counter, site.clock, top)
+            query = replace(query, top=4 * query.top)
 
 
 def default_measure(kind: str, min_gap: Duration | None, max_gap: Duration | None) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -66,6 +67,9 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    for name in ("SIGTERM", "SIGHUP"):  # end as on Ctrl-C, which removes temporary files
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     status = run(sys.argv[1:])
     sys.stderr.flush()
     # A normal exit would wait for a kernel that Ctrl-C left running, and then take a while to free everything.

@@ -20,7 +20,7 @@ def count(
     measure: shared.Measure = "windows",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
-    threads: shared.Threads = None,
+    resources: shared.Resources = shared.THIS_MACHINE,
     reading: shared.Reading = shared.READ_AS_IS,
     output: shared.Output = shared.TO_SCREEN,
 ) -> None:
@@ -33,7 +33,7 @@ def count(
       zcat huge.csv.gz | epimine count - --by site --window 5m --episode 'Link down' --measure disjoint
     """
     is_table, episodes = chosen_format(output, files) == "table", parse_all(episode)
-    shared.limit_threads(threads)
+    shared.limit_threads(resources.threads)
     from epimine.api.count import count, count_in_one_pass
 
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
@@ -41,10 +41,10 @@ def count(
         frame, counts = count_in_one_pass("-", reading, episodes, measure=measure, **scope)
         description, occurrences = counts.description, counts.disjoint
     else:
-        log = shared.read_log(files, reading)
-        frame, description = count(log, episodes, measure=measure, threads=threads, **scope), log.describe()
-        if is_table and measure == "windows":
-            occurrences = count(log, episodes, measure="disjoint", threads=threads, **scope)["support"].to_list()
+        with shared.open_log(files, reading, resources) as log:
+            frame, description = count(log, episodes, measure=measure, **scope), log.describe()
+            if is_table and measure == "windows":
+                occurrences = count(log, episodes, measure="disjoint", **scope)["support"].to_list()
     if is_table and measure == "windows":
         frame = with_occurrences(frame, occurrences)
     above = [what_was_read(description), how_counted(measure, window)]

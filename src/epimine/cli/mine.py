@@ -3,8 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import chatter_advice, how_counted, what_was_read
+from epimine.cli.count import with_occurrences
 from epimine.cli.output import SHOWN_ROWS, chosen_format, write
 from epimine.cli.search_options import TOP_SERIAL, Search
 from epimine.episodes import parse
@@ -18,7 +20,7 @@ def mine(
     measure: shared.Measure = "windows",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
-    threads: shared.Threads = None,
+    resources: shared.Resources = shared.THIS_MACHINE,
     search: Search = TOP_SERIAL,
     reading: shared.Reading = shared.READ_AS_IS,
     output: shared.Output = shared.TO_SCREEN,
@@ -31,19 +33,11 @@ def mine(
       epimine mine alarms.csv --by site --window 1h --ends-with 'Site down' --no-repeats -o causes.csv
     """
     is_table = chosen_format(output, files) == "table"
-    log = shared.read_log(files, reading, threads)
-    from epimine.api.mine import mine
-
-    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap, "threads": threads}
-    frame = mine(log, measure=measure, **scope, **asdict(search))
-    if not is_table:
-        write(frame, output)
-        return
-    shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]]
-    if measure == "windows":
-        from epimine.api.count import count
-        from epimine.cli.count import with_occurrences
-
-        frame = with_occurrences(frame, count(log, shown, measure="disjoint", **scope)["support"].to_list())
-    above = [what_was_read(log.describe()), how_counted(measure, window)]
+    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
+    with shared.open_log(files, reading, resources) as log:
+        frame = epimine.mine(log, measure=measure, **scope, **asdict(search))
+        shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
+        if is_table and measure == "windows":
+            frame = with_occurrences(frame, epimine.count(log, shown, measure="disjoint", **scope)["support"].to_list())
+        above = [what_was_read(log.describe()), how_counted(measure, window)] if is_table else []
     write(frame, output, above, chatter_advice(shown[:SHOWN_ROWS]) if search.repeats else ())

@@ -11,6 +11,9 @@ from epimine.errors import whole_number
 from epimine.reading.options import ReadOptions
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from epimine.api.inputs import Site
     from epimine.log.eventlog import EventLog
 
 
@@ -30,6 +33,28 @@ class OutputOptions:
     output: Annotated[Path | None, Parameter(alias="-o")] = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class ResourceOptions:
+    """What a search may use.
+
+    Parameters
+    ----------
+    threads
+        Use at most this many threads. The default is all cores.
+    memory
+        Stay under this much memory, such as 2GB, by counting in partitions on disk.
+    scheduler
+        Count the partitions on the Dask cluster at this address, such as tcp://127.0.0.1:8786.
+    spill_dir
+        Where partitions are kept during the run. All workers of a cluster must reach it.
+    """
+
+    threads: int | None = None
+    memory: str | None = None
+    scheduler: str | None = None
+    spill_dir: Path | None = None
+
+
 Files = Annotated[list[str], Parameter(name="FILE", help="Logs to read: paths, globs, or - for standard input.")]
 Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf.")]
 Episodes = Annotated[list[str], Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
@@ -38,10 +63,12 @@ Measure = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
 Threads = Annotated[int | None, Parameter(help="Use at most this many threads. The default is all cores.")]
+Resources = Annotated[ResourceOptions, Parameter(name="*", group=Group("Large logs", sort_key=7))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=8))]
 Output = Annotated[OutputOptions, Parameter(name="*", group=Group("Output", sort_key=9))]
 
 READ_AS_IS = ReadOptions()
+THIS_MACHINE = ResourceOptions()
 TO_SCREEN = OutputOptions()
 
 
@@ -53,6 +80,15 @@ def limit_threads(threads: int | None) -> None:
 
 def read_log(files: list[str], reading: ReadOptions, threads: int | None = None, **more: Any) -> "EventLog":
     limit_threads(threads)
-    from epimine.reading.read import read
+    from epimine.api.read import scan
 
-    return read(files, **asdict(reading), **more)
+    return scan(files, **asdict(reading), **more).loaded
+
+
+def open_log(files: list[str], reading: ReadOptions, resources: ResourceOptions) -> "AbstractContextManager[Site]":
+    """The log, in memory or in partitions, for as many questions as a command has."""
+    limit_threads(resources.threads)
+    from epimine.api.inputs import opened
+    from epimine.api.read import scan
+
+    return opened(scan(files, **asdict(reading)), **asdict(resources))

@@ -23,7 +23,7 @@ def rules(
     ] = None,
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
-    threads: shared.Threads = None,
+    resources: shared.Resources = shared.THIS_MACHINE,
     search: Search = TOP_SERIAL,
     reading: shared.Reading = shared.READ_AS_IS,
     output: shared.Output = shared.TO_SCREEN,
@@ -35,11 +35,11 @@ def rules(
       epimine rules alarms.csv --by site --window 1h --ends-with 'Site down' --min-confidence 0.3
     """
     is_table = chosen_format(output, files) == "table"
-    log = shared.read_log(files, reading, threads)
-    from epimine.api.rules import default_measure, rules
+    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
+    with shared.open_log(files, reading, resources) as log:
+        from epimine.api.rules import default_measure, rules
 
-    scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap, "threads": threads}
-    frame = rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
+        frame = rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
     above = [
         what_was_read(log.describe()),
         how_counted(measure or default_measure(search.kind, min_gap, max_gap), window),

@@ -6,7 +6,7 @@ another thread.
 
 from typing import NamedTuple
 
-from epimine.kernels.arrays import Flags, Ints, Longs, unsigned
+from epimine.kernels.arrays import Flags, Ints, Longs, signed, unsigned
 from epimine.kernels.extend import (
     BOUND,
     LENGTH,
@@ -108,7 +108,7 @@ def _add_step(stack: Stack, count: int, code: int, support: int, begin: int, end
 
 @inline
 def _narrow_support(line: Timeline, occurrences: Longs) -> int:
-    high, low = support_of(line, occurrences)
+    high, low, _ = support_of(line, occurrences, signed(0))
     return (high << LOW_BITS) + low
 
 

@@ -141,9 +141,9 @@ def _zone_pays(line: Timeline, nodes: Ints, memo: Memo, asks: Ints, row: int, hu
 
 @lean_kernel
 def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints, totals: Longs, done: int) -> int:
-    """Write the support (high, low) of each row (op, left, right) of `asks`, from `done` on; return how far it got.
+    """Write (high, low, free_from), as `support_of` does, for each row (op, left, right) from `done` on.
 
-    The row of a type is (EVENT, type, type), and that row also measures any other node. Rows that compose one
+    Returns how far it got. The row (EVENT, node, node) measures a type, or any other node. Rows that compose one
     episode with many types should be adjacent: they share one sweep.
     """
     work, zoned, considered = signed(_WORK_PER_CALL), -1, -1
@@ -176,7 +176,7 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
         if op == DELAY:
             high, low = total_delay(line, lefts, rights)
         elif line.measure != HEAD:
-            high, low = support_of(line, joined)
+            high, low, totals[done, 2] = support_of(line, joined, totals[done, 2])
         elif op == SIMULTANEOUS:
             high, low = 0, len(joined)
         else:

@@ -20,8 +20,12 @@ def windows_added(line: Timeline, previous_start: int, start: int, last: int) ->
 
 
 @helper
-def support_of(line: Timeline, occurrences: Longs) -> tuple[int, int]:
-    """The support under any measure but `head`, as `high` and `low`: high * 2**LOW_BITS + low."""
+def support_of(line: Timeline, occurrences: Longs, free_from: int) -> tuple[int, int, int]:
+    """The support under any measure but `head`, as `high` and `low`: high * 2**LOW_BITS + low.
+
+    Except under `windows`, an occurrence counts only if it starts at `free_from` or later, and then moves that on.
+    Its last value is returned too, for the log's next partition.
+    """
     high = low = 0
     if line.measure == WINDOWS:
         previous = -1
@@ -30,8 +34,7 @@ def support_of(line: Timeline, occurrences: Longs) -> tuple[int, int]:
             previous = start_of(occurrence)
             high += added >> LOW_BITS
             low += added & _LOW
-        return high, low
-    free_from = 0
+        return high, low, free_from
     for occurrence in occurrences:
         start = start_of(occurrence)
         if line.measure == MINIMAL:
@@ -43,7 +46,7 @@ def support_of(line: Timeline, occurrences: Longs) -> tuple[int, int]:
         counts = start >= free_from
         low += counts
         free_from = claims if counts else free_from
-    return high, low
+    return high, low, free_from
 
 
 @helper

@@ -70,13 +70,18 @@ class Scope:
             return spans + groups * (self.window or 0)
         return groups if self.measure == "groups" else events
 
+    def divisor_within(
+        self, bounds: tuple[int | None, int | None], events: int, groups: int, firsts: int, lasts: int
+    ) -> int:
+        """The same from `--start` and `--end`, and the sums over groups of their first and of their last times."""
+        start, end = bounds
+        firsts, lasts = firsts if start is None else start * groups, lasts if end is None else (end - 1) * groups
+        return self.divisor(events, groups, lasts - firsts)
+
 
 def divisor_of(log: EventLog, scope: Scope) -> int:
-    groups = log.group_count
-    firsts, lasts = log.times[log.group_starts[:-1]], log.times[log.group_starts[1:] - 1]
-    first_total = exact_sum(firsts) if log.start is None else log.start * groups
-    last_total = exact_sum(lasts) if log.end is None else (log.end - 1) * groups
-    return scope.divisor(len(log), groups, last_total - first_total)
+    firsts, lasts = exact_sum(log.times[log.group_starts[:-1]]), exact_sum(log.times[log.group_starts[1:] - 1])
+    return scope.divisor_within((log.start, log.end), len(log), log.group_count, firsts, lasts)
 
 
 def exact_sum(times: np.ndarray) -> int:

@@ -32,9 +32,9 @@ def warn(text: str) -> None:
 
 
 class Progress:
-    """A bar on a terminal and occasional notes elsewhere. Quick work shows nothing."""
+    """A bar on a terminal and occasional notes elsewhere. Quick work, and work with no label, shows nothing."""
 
-    def __init__(self, label: str, total: int | None) -> None:
+    def __init__(self, label: str | None, total: int | None) -> None:
         self._label, self._total = label, total
         self._done = 0
         self._due = time.monotonic() + _QUIET_SECONDS
@@ -42,7 +42,7 @@ class Progress:
 
     def advance(self, steps: int = 1, detail: str = "") -> None:
         self._done += steps
-        if time.monotonic() < self._due:
+        if self._label is None or time.monotonic() < self._due:
             return
         text = printable(f"{self._label}, {detail}" if detail else self._label)
         if sys.stderr.isatty():
@@ -68,7 +68,7 @@ class Progress:
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Progress]:
+def progress(label: str | None, total: int | None = None) -> Iterator[Progress]:
     shown = Progress(label, total)
     try:
         yield shown

@@ -26,9 +26,12 @@ _PIECES_PER_THREAD = 16
 class Counter(Protocol):
     """What a levelwise search needs from a log, wherever the log is."""
 
-    scope: Scope
+    @property
+    def scope(self) -> Scope: ...
+    @property
+    def candidates_per_pass(self) -> int: ...
 
-    def measure(self, graph: EpisodeGraph, asks: Ints, label: str = "Counting") -> Supports:
+    def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting") -> Supports:
         """The support of each row (op, left, right); `kernels.evaluate.measure_all` has the details."""
 
     def measuring(self, measure: str) -> "Counter":
@@ -51,14 +54,21 @@ def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Suppo
 
 
 class LogCounter:
+    candidates_per_pass = 500_000
+
     def __init__(self, log: EventLog, scope: Scope, threads: int) -> None:
         self.log, self.scope, self._threads = log, scope, threads
         self.line = build_timeline(log, scope, threads)
         self.singles = np.empty(len(log), np.int64)
         list_singles(self.line, self.singles)
 
-    def measure(self, graph: EpisodeGraph, asks: Ints, label: str = "Counting") -> Supports:
-        totals = np.empty((len(asks), 2), np.int64)
+    def measure(
+        self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting", free_from: Longs | None = None
+    ) -> Supports:
+        """`free_from`, which is read and then written, is that of `kernels.measures.support_of` for each row."""
+        totals = np.zeros((len(asks), 3), np.int64)
+        if free_from is not None:
+            totals[:, 2] = free_from
         step = len(asks) // (self._threads * _PIECES_PER_THREAD) + 1 if self._threads > 1 else len(asks) + 1
         own, abandoned = threading.local(), threading.Event()
 
@@ -73,7 +83,9 @@ class LogCounter:
                 run_all(measure_piece, pieces, self._threads, shown.advance)
         finally:
             abandoned.set()
-        high, low = totals.T
+        high, low, free_next = totals.T
+        if free_from is not None:
+            free_from[:] = free_next
         supports = (high if high.max(initial=0) < 2 ** (61 - LOW_BITS) else high.astype(object)) * 2**LOW_BITS + low
         if self.scope.measure == "windows" and (excess := (self.scope.window or 0) - LONGEST) > 0:
             # A window longer than any group gains one more position in each group with an occurrence for each tick.
@@ -135,5 +147,5 @@ class Evaluator:
             starts = self._line.type_starts
             code = min(node, len(starts) - 2)
             return unpack(self._memo.singles[starts[code] : starts[code + 1]])
-        self.measure(asks_of(EVENT, [node], node), np.empty((1, 2), np.int64))
+        self.measure(asks_of(EVENT, [node], node), np.zeros((1, 3), np.int64))
         return unpack(self._memo.arena[slice(*self._memo.spans[node])])

@@ -1,5 +1,6 @@
 """The answer to a query: which search runs, at which thresholds, and what is kept."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -28,7 +29,7 @@ def frequent_episodes(log: EventLog, scope: Scope, query: Query, threads: int) -
     divisor = divisor_of(log, scope)
     least = query.least_support(divisor)
     if least > divisor or not set(query.needed) <= log.type_codes.keys():
-        return Found(EpisodeGraph(log.type_names), np.empty(0, np.int64), np.empty(0, np.int64))
+        return nothing_found(log.type_names)
     log = narrowed(log, scope, query, least, threads)
     if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
         query = replace(query, simultaneous=False)
@@ -43,6 +44,10 @@ def frequent_episodes(log: EventLog, scope: Scope, query: Query, threads: int) -
     from epimine.search.levelwise import LevelwiseSearch
 
     return answer(LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query), query, scope, least)
+
+
+def nothing_found(type_names: Sequence[str]) -> Found:
+    return Found(EpisodeGraph(type_names), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def answer(search: Search, query: Query, scope: Scope, least: int) -> Found:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import nanoarrow
 import numpy as np
 import polars as pl
 
@@ -27,6 +26,7 @@ from epimine.kernels.nodes import (
 )
 from epimine.kernels.text import MARKS, lay_out, rank_sequences, write_texts
 from epimine.runtime.memory import require_memory
+from epimine.runtime.strings import from_buffers, to_buffers
 
 _OPS = {Shape.SERIAL: SERIAL, Shape.PARALLEL: PARALLEL, Shape.SIMULTANEOUS: SIMULTANEOUS}
 
@@ -69,6 +69,13 @@ class EpisodeGraph:
         graph = cls(list(codes))
         graph.append(*np.array(list(rows), np.int32).reshape(-1, 4).T)
         return graph, nodes
+
+    @classmethod
+    def of_nodes(cls, nodes: Ints) -> "EpisodeGraph":
+        """Another graph's nodes without its names: enough for counting."""
+        graph = cls(())
+        graph._nodes, graph._used[0] = nodes, len(nodes)
+        return graph
 
     def __len__(self) -> int:
         return int(self._used[0])
@@ -131,17 +138,12 @@ class EpisodeGraph:
 
     def texts(self, nodes: Integers) -> pl.Series:
         """The canonical text of each of the nodes."""
-        words = pl.concat([pl.Series(MARKS), self._type_texts])
-        offsets = np.zeros(len(MARKS) + len(self) + 1, np.int64)
-        offsets[1 : len(words) + 1] = words.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy()
+        word_offsets, words = to_buffers(pl.concat([pl.Series(MARKS), self._type_texts]))
+        offsets = grown(word_offsets, len(MARKS) + len(self) + 1, len(word_offsets))
         wanted = np.zeros(len(self), np.bool_)
         wanted[nodes] = True
         lay_out(self.nodes, wanted, offsets)
-        require_memory(2 * int(offsets[-1]))
-        text = np.empty(offsets[-1], np.uint8)
-        text[: offsets[len(words)]] = np.frombuffer(words.str.join().item().encode(), np.uint8)
+        require_memory(int(offsets[-1]) + 32 * len(self))
+        text = grown(words, offsets[-1], len(words))
         write_texts(self.nodes, offsets, text, np.empty(self.sizes.max(initial=1), np.int32))
-        strings = nanoarrow.c_array_from_buffers(
-            nanoarrow.large_string(), len(offsets) - 1, [None, offsets, text], validation_level="none"
-        )
-        return pl.Series(strings).gather(nodes + len(MARKS))
+        return from_buffers(offsets, text).gather(nodes + len(MARKS))

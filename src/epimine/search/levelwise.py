@@ -19,8 +19,6 @@ from epimine.search.query import Query
 from epimine.search.threshold import Found, Threshold
 from epimine.search.traits import Traits
 
-_CANDIDATES_PER_PASS = 2_000_000
-
 
 class Candidates(Protocol):
     def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
@@ -35,6 +33,7 @@ class LevelwiseSearch:
         self._counter, self._type_names, self._query = counter, type_names, query
         codes = np.arange(len(type_names))
         self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
+        self.type_supports[[code for code, name in enumerate(type_names) if name in query.exclude]] = 0
 
     def run(self, threshold: Threshold) -> Found:
         query, graph = self._query, EpisodeGraph(self._type_names)
@@ -55,7 +54,7 @@ class LevelwiseSearch:
                     else FlatCandidates(graph, query, pairs, self._counter.scope, traits)
                 )
             parts = [(level[:0], supports[:0], origins[:0])]
-            for rows in _passes(candidates.after(level[alive], origins[alive])):
+            for rows in _passes(candidates.after(level[alive], origins[alive]), self._counter.candidates_per_pass):
                 asks: Ints = rows[:, :3].astype(np.int32)
                 counted = self._counter.measure(graph, asks, f"Level {size}")
                 frequent: Flags = counted >= threshold.least(size)
@@ -73,12 +72,12 @@ class LevelwiseSearch:
         return found.where(is_answer)
 
 
-def _passes(pieces: Iterator[Longs]) -> Iterator[Longs]:
+def _passes(pieces: Iterator[Longs], rows: int) -> Iterator[Longs]:
     """The pieces, joined into as few arrays as bounded memory allows."""
     held: list[Longs] = []
     for piece in pieces:
         held += [piece] if len(piece) else []
-        if sum(map(len, held)) >= _CANDIDATES_PER_PASS:
+        if sum(map(len, held)) >= rows:
             yield np.concatenate(held)
             held = []
     if held:

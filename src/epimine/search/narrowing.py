@@ -1,6 +1,8 @@
 """Cutting a log down to the events that an answer can use. Episodes that meet the query keep their supports."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,14 @@ from epimine.log.scope import Scope
 from epimine.search.query import Query
 
 
+class Need(NamedTuple):
+    """A type that every episode has, and on which sides of it the other events may lie."""
+
+    code: int
+    before: bool
+    later: bool
+
+
 def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, threads: int) -> EventLog:
     """The log without excluded or hopelessly rare types, and without events far from a type that is needed."""
     counts = np.bincount(log.types, minlength=len(log.type_names))
@@ -20,16 +30,26 @@ def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, thre
     useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
     if not useful.all():
         log = _select(log, useful[log.types])
-    if query.needed:
-        line, kept = build_timeline(log, Scope(scope.window), threads), np.ones(len(log), np.bool_)
-        for name in query.needed:
-            near = np.zeros(len(log), np.bool_)
-            before = name != query.starts_with or name == query.ends_with
-            later = name != query.ends_with or name == query.starts_with
-            mark_near(line, log.type_codes[name], before, later, near)
-            kept &= near
-        log = _select(log, kept)
-    return log
+    return near_needed(log, scope, needs_of(query, log.type_names), threads)
+
+
+def needs_of(query: Query, type_names: Sequence[str]) -> tuple[Need, ...]:
+    def need(name: str) -> Need:
+        starts, ends = name == query.starts_with, name == query.ends_with
+        return Need(type_names.index(name), before=ends or not starts, later=starts or not ends)
+
+    return tuple(map(need, query.needed))
+
+
+def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int) -> EventLog:
+    if not needs:
+        return log
+    line, kept = build_timeline(log, Scope(scope.window), threads), np.ones(len(log), np.bool_)
+    for need in needs:
+        near = np.zeros(len(log), np.bool_)
+        mark_near(line, *need, near)
+        kept &= near
+    return _select(log, kept)
 
 
 def _select(log: EventLog, kept: Flags) -> EventLog:

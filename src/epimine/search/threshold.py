@@ -6,11 +6,13 @@ import numpy as np
 
 from epimine.errors import EpimineError
 from epimine.kernels.arrays import Integers, Ints, Longs, Supports
+from epimine.runtime.memory import require_memory
 from epimine.search.graph import EpisodeGraph
 from epimine.search.query import ANY_SIZE, DEFAULT_MAX_RESULTS, Query
 
 # Episodes that are no answer but lead to one take memory too.
 _VISITS_PER_RESULT = 4
+_BYTES_PER_EPISODE = 120
 
 
 class Found(NamedTuple):
@@ -47,6 +49,7 @@ class Threshold:
     def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray) -> None:
         """Take note of new frequent episodes. Raises the floor, or an error if there are too many."""
         self.visited += len(supports)
+        require_memory(self.visited * _BYTES_PER_EPISODE)
         self._largest = max(self._largest, int(sizes.max(initial=0)))
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))

@@ -1,0 +1,134 @@
+"""The second pass: runs become partitions, consecutive stretches of the log in the order of group and time.
+
+A cut falls between groups where it can. One that falls inside a group lies between two ticks, and the partition
+before it also holds the next window of that group, its *overlap*. So every occurrence lies whole in the partition
+that owns its start.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from epimine.errors import EpimineError
+from epimine.log.build import build_log
+from epimine.log.eventlog import EventLog, Ties
+from epimine.log.gathering import Gathering
+from epimine.log.scope import exact_sum
+from epimine.partitions.runs import Key, SortedLog, sample_spacing
+from epimine.partitions.spill import Spilled
+from epimine.partitions.workers import Workers
+
+_BEFORE_ALL, _AFTER_ALL = -(2**64), 2**64
+# A partition with its overlap may be this many times the usual size, or this many events.
+_MOST_GROWTH, _ALWAYS_FITS = 1.6, 100_000
+
+
+@dataclass(frozen=True)
+class Partition:
+    arrays: Spilled
+    types: int
+    ties: Ties
+    owned: int  # the events before the overlap; the other fields are about these
+    has_overlap: bool
+    groups: int
+    first_group: str
+    last_group: str
+    first_time: int  # of its first group
+    last_time: int  # of its last group
+    first_total: int  # of the first time of each group
+    last_total: int
+    earliest: int
+    latest: int
+    goes_on: bool = False  # whether its last group is the next partition's first
+    went_on: bool = False  # whether its first group is the previous partition's last
+
+    def load(self, first: int = 0) -> EventLog:
+        """Its events from a position on, with nothing but what counting needs."""
+        arrays = self.arrays.read()
+        starts = np.append(0, arrays["group_starts"][arrays["group_starts"] > first] - first)
+        times, types = arrays["times"][first:], arrays["types"][first:]
+        return EventLog(times, types, times[:0], starts, [""] * self.types, pl.Series(dtype=pl.String), ties=self.ties)
+
+
+def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:
+    """Partitions of about `events` events. The runs are used up."""
+    keys = _cuts(log.samples, events, window)
+    gather = partial(_gather, replace(log, samples=log.samples.clear()), window, folder)
+    bounds = list(zip([None, *keys], [*keys, None], strict=True))
+    partitions = [partition for partition in workers.map(gather, bounds, "Sorting partitions") if partition]
+    for run in log.runs:
+        run.arrays.remove()
+    for index in range(1, len(partitions)):
+        if partitions[index - 1].last_group == partitions[index].first_group:
+            partitions[index - 1] = replace(partitions[index - 1], goes_on=True)
+            partitions[index] = replace(partitions[index], went_on=True)
+    return partitions
+
+
+def _cuts(samples: pl.DataFrame, events: int, window: int | None) -> list[Key]:
+    spacing = sample_spacing(events)
+    step, keys = events // spacing, samples.rows()
+    most = max(int(_MOST_GROWTH * step), _ALWAYS_FITS // spacing)
+    cuts: list[Key] = []
+    for place in range(step, len(keys), step):
+        group, time = keys[place]
+        key = (group, time if keys[place - 1 - step // 8][0] == group else _BEFORE_ALL)
+        if place - step + most < len(keys) and keys[place - step + most] < _overlap_end(key, window):
+            raise EpimineError(
+                "One window of the log holds more events than a partition may. Shorten --window, or raise --memory."
+            )
+        if not cuts or key > cuts[-1]:
+            cuts.append(key)
+    return cuts
+
+
+def _overlap_end(key: Key, window: int | None) -> Key:
+    group, time = key
+    return key if time == _BEFORE_ALL else (group, _AFTER_ALL if window is None else time + window)
+
+
+def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key | None, Key | None]) -> Partition | None:
+    first, stop = bounds
+    # --debounce judges the first events by those just before them.
+    wide_first, wide_stop = first and (first[0], first[1] - log.debounce), stop and _overlap_end(stop, window)
+    gathering = Gathering()
+    for run in log.runs:
+        run.copy_between(wide_first, wide_stop, log.clock, gathering)
+    if not len(gathering):
+        return None
+    part = build_log(
+        *gathering.columns(log.clock), clock=log.clock, ties=log.ties, debounce=log.debounce, type_names=log.type_names
+    )
+    low, high = 0 if first is None else _position(part, first), len(part) if stop is None else _position(part, stop)
+    if low == high:
+        return None
+    starts, times = np.unique(part.group_starts.clip(low) - low), part.times[low:]
+    owned = np.unique(starts.clip(0, high - low))
+    firsts, lasts = times[owned[:-1]], times[owned[1:] - 1]
+    first_group, last_group = part.group_names.gather(part.groups_of(np.array([low, high - 1])))
+    return Partition(
+        arrays=Spilled.write(folder, times=times, types=part.types[low:], group_starts=starts),
+        types=len(log.type_names),
+        ties=log.ties,
+        owned=high - low,
+        has_overlap=high < len(part),
+        groups=len(firsts),
+        first_group=first_group,
+        last_group=last_group,
+        first_time=int(firsts[0]),
+        last_time=int(lasts[-1]),
+        first_total=exact_sum(firsts),
+        last_total=exact_sum(lasts),
+        earliest=int(firsts.min()),
+        latest=int(lasts.max()),
+    )
+
+
+def _position(log: EventLog, key: Key) -> int:
+    group = int(log.group_names.search_sorted(key[0], side="left"))
+    first = int(log.group_starts[group])
+    if group == log.group_count or log.group_names[group] != key[0] or key[1] == _BEFORE_ALL:
+        return first
+    return first + int(np.searchsorted(log.times[first : log.group_starts[group + 1]], key[1]))

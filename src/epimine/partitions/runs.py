@@ -1,0 +1,214 @@
+"""The first pass: the input becomes runs, each sorted by group and time, with a sample of its keys."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from epimine.episodes import quote
+from epimine.errors import EpimineError
+from epimine.log.batch import EventBatch, refine
+from epimine.log.build import build_log, compact
+from epimine.log.clock import Clock
+from epimine.log.eventlog import EventLog, Ties
+from epimine.log.gathering import Gathering
+from epimine.partitions.scanned import ScannedLog
+from epimine.partitions.spill import Spilled
+from epimine.partitions.workers import Workers
+from epimine.reading.options import ReadOptions
+from epimine.reading.reader import BATCH_BYTES, Reader
+from epimine.runtime.messages import note, warn
+from epimine.runtime.strings import from_buffers, to_buffers
+
+SAMPLES_PER_PARTITION = 256
+# How other formats are read can depend on the files before: a syslog's year, a trace's name.
+_SELF_CONTAINED = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson)(\.(gz|zst|bz2|xz|zip))?$", re.IGNORECASE)
+
+Key = tuple[str, int]  # a group's name and a time
+
+
+@dataclass(frozen=True)
+class Run:
+    arrays: Spilled
+    clock: Clock
+
+    def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: Gathering) -> None:
+        """Add the events with keys in [first, stop), whose times are ticks of `clock`."""
+        arrays = self.arrays.read()
+        starts, offsets, text = arrays["group_starts"], arrays["group_offsets"], arrays["group_text"]
+
+        def name_of(group: int) -> bytes:
+            return text[offsets[group] : offsets[group + 1]].tobytes()
+
+        def position(key: Key) -> int:
+            group = bisect_left(range(len(starts) - 1), key[0].encode(), key=name_of)
+            if group == len(starts) - 1 or name_of(group) != key[0].encode():
+                return starts[group]
+            factor = int(self.clock.tick / clock.tick)
+            return bisect_left(
+                arrays["times"], key[1], starts[group], starts[group + 1], key=lambda time: int(time) * factor
+            )
+
+        low, high = 0 if first is None else position(first), starts[-1] if stop is None else position(stop)
+        groups = slice(np.searchsorted(starts, low, side="right") - 1, np.searchsorted(starts, high) + 1)
+        members = np.repeat(
+            np.arange(len(starts[groups]) - 1, dtype=np.uint32), np.diff(starts[groups].clip(low, high))
+        )
+        if low < high:
+            types = _decoded(
+                from_buffers(arrays["type_offsets"], arrays["type_text"]), arrays["types"][low:high], into.types
+            )
+            names = _decoded(from_buffers(offsets[groups], text), members, into.groups)
+            into.add(
+                EventBatch(
+                    arrays["times"][low:high].copy(),
+                    types,
+                    names,
+                    np.arange(len(into), len(into) + high - low),
+                    self.clock,
+                )
+            )
+
+
+def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
+    return names.gather(codes) if len(names) > len(codes) else compact(names, like.dtype).gather(codes)
+
+
+class Sorted(NamedTuple):
+    """A log, or consecutive files of it, as runs in the order of their rows."""
+
+    runs: list[Run]
+    samples: list[pl.DataFrame]  # for each run, evenly spaced keys: group, time
+    type_names: set[str]
+    clock: Clock
+    bounds: tuple[int | None, int | None]
+    notes: list[str]
+    bad_rows_notes: list[str]
+    reading: Any = None  # the columns and the kind of times, which must be alike for files that are read apart
+
+
+@dataclass(frozen=True)
+class SortedLog:
+    runs: list[Run]
+    samples: pl.DataFrame  # sorted
+    type_names: list[str]
+    clock: Clock
+    ties: Ties
+    start: int | None
+    end: int | None
+    debounce: int
+
+
+def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Workers) -> SortedLog:
+    """Spill a log as runs of about `events` events."""
+    if isinstance(log, EventLog):
+        parts, ties, debounce = [_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties, None
+    else:
+        parts, ties, debounce = _read_files(log, folder, events, workers), log.options.ties, log.options.debounce
+    finest = min(parts, key=lambda part: (part.clock.blank, part.clock.tick))
+    clock = finest.clock
+    samples = [pl.DataFrame(schema={"group": pl.String, "time": pl.Int64})]
+    for part in parts:
+        for run, sample in zip(part.runs, part.samples, strict=True):
+            samples.append(sample.with_columns(time=refine(sample["time"].to_numpy(), run.clock, clock)))
+    for text in dict.fromkeys(text for part in parts for text in part.notes):
+        note(text)
+    for text in (text for part in parts for text in part.bad_rows_notes):
+        warn(text)
+    return SortedLog(
+        [run for part in parts for run in part.runs],
+        pl.concat(samples).sort("group", "time"),
+        sorted(set().union(*(part.type_names for part in parts)), key=quote),
+        clock,
+        ties,
+        *finest.bounds,
+        0 if debounce is None else clock.ticks(debounce, "--debounce"),
+    )
+
+
+def sample_spacing(events: int) -> int:
+    return max(1, events // SAMPLES_PER_PARTITION)
+
+
+def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[Sorted]:
+    read = partial(_read, options=replace(log.options, debounce=None), folder=folder, events=events)
+    if not log.paths:
+        return [read(log.source)]
+    paths = list(map(os.path.abspath, log.paths)) if workers.is_cluster else log.paths
+    options = log.options
+    if (
+        len(paths) > 1
+        and all(map(_SELF_CONTAINED.search, paths))
+        and not (options.tokens or options.pattern or options.year)
+    ):
+        sizes = np.array(list(map(log.estimated_events, paths))) + 1
+        shares = (np.cumsum(sizes) - sizes) // min(events, int(sizes.sum()) // workers.count + 1)
+        tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
+        try:
+            parts = list(workers.map(read, tasks, "Reading"))
+            if len({part.reading for part in parts}) == 1:
+                return parts
+        except EpimineError:
+            pass  # Files can settle each other's doubts, such as day or month first: only one reader can tell.
+        for name in os.listdir(folder):
+            os.remove(os.path.join(folder, name))
+    return list(workers.map(read, [paths], "Reading"))
+
+
+def _read(source: Any, options: ReadOptions, folder: str, events: int) -> Sorted:
+    reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64))
+    part = _spill(_sorted_pieces(reader, events, options.ties), folder, events, reader.clock, reader.bounds)
+    bad_rows = [reader.bad_rows_note] if reader.bad_rows else []
+    origin = reader.origin
+    reading = {(layout.time, layout.event, layout.by) for layout in origin.layouts}
+    return part._replace(
+        clock=reader.clock,
+        bounds=reader.bounds,
+        notes=[text for text in origin.notes if text not in bad_rows],
+        bad_rows_notes=bad_rows,
+        reading=(frozenset(reading), replace(reader.clock, tick=Clock().tick)),
+    )
+
+
+def _sorted_pieces(reader: Reader, events: int, ties: Ties) -> Iterator[EventLog]:
+    gathering = Gathering()
+    for batch in chain(reader, [None]):
+        if batch is not None:
+            gathering.add(batch)
+        if batch is None or len(gathering) >= events:
+            yield build_log(*gathering.columns(reader.clock), clock=reader.clock, ties=ties)
+            gathering = Gathering()
+
+
+def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any) -> Sorted:
+    part, spacing = Sorted([], [], set(), clock, bounds, [], []), sample_spacing(events)
+    for log in filter(len, logs):
+        groups = log.group_names.fill_null("")
+        group_offsets, group_text = to_buffers(groups)
+        type_offsets, type_text = to_buffers(pl.Series(log.type_names))
+        arrays = Spilled.write(
+            folder,
+            times=log.times,
+            types=log.types,
+            group_starts=log.group_starts,
+            group_offsets=group_offsets,
+            group_text=group_text,
+            type_offsets=type_offsets,
+            type_text=type_text,
+        )
+        # Runs are often alike. Sampled at the same places, their errors would add up.
+        sampled = np.arange(
+            np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
+        )
+        part.runs.append(Run(arrays, log.clock))
+        part.samples.append(pl.DataFrame({"group": groups.gather(log.groups_of(sampled)), "time": log.times[sampled]}))
+        part.type_names.update(log.type_names)
+        del log
+    return part

@@ -1,0 +1,55 @@
+"""A log that is still in its files."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from epimine.log.eventlog import EventLog
+from epimine.reading.options import ReadOptions
+from epimine.reading.sources import list_sources
+from epimine.runtime.memory import fits_in_memory
+
+PEAK_BYTES_PER_EVENT = 128
+_BYTES_PER_ROW, _PACKING = 24, 8
+
+
+@dataclass(frozen=True, eq=False)
+class ScannedLog:
+    """Files and how to read them. `mine`, `count` and `rules` take it in partitions; other functions load it."""
+
+    source: Any
+    options: ReadOptions
+    keep_columns: tuple[str, ...] = ()
+
+    @cached_property
+    def loaded(self) -> EventLog:
+        from epimine.reading.read import read_in_memory
+
+        return read_in_memory(self.source, self.options, self.keep_columns)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Its files; none if any source is a pipe or a table."""
+        paths = [source.path for source in list_sources(self.source)]
+        return [path for path in paths if path] if all(path and os.path.isfile(path) for path in paths) else []
+
+    def estimated_events(self, path: str) -> int:
+        if path.lower().endswith((".parquet", ".pq")):
+            import polars as pl
+
+            try:
+                return pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+            except (OSError, pl.exceptions.PolarsError):
+                return 0  # the reader will say what is wrong with it
+        size = os.path.getsize(path) * (
+            _PACKING if path.lower().endswith((".gz", ".zst", ".zip", ".bz2", ".xz")) else 1
+        )
+        return size // {"chars": 1, "words": 5}.get(self.options.tokens or "", _BYTES_PER_ROW)
+
+    @property
+    def fits(self) -> bool:
+        """Whether this machine has the memory to load and mine it."""
+        return "loaded" in vars(self) or fits_in_memory(
+            PEAK_BYTES_PER_EVENT * sum(map(self.estimated_events, self.paths))
+        )

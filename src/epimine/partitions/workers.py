@@ -1,0 +1,125 @@
+"""Where tasks run: on this machine's threads, or on a Dask cluster."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from epimine.errors import EpimineError
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import thread_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 5
+SECONDS_WITHOUT_WORKERS = 60
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int  # how many tasks run at once
+    is_cluster: bool
+    submit: Callable[..., Any]
+    result: Callable[[Any], Any]  # raises TimeoutError after a moment
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        """`function` of each item, in order. Only a few results wait at a time, so the caller can sum them.
+
+        A cluster runs a task again if its worker dies, so a task must be safe to repeat.
+        """
+        futures = (self.submit(function, item) for item in items)
+        running = deque(islice(futures, 2 * self.count))
+        try:
+            with progress(label, len(items)) as shown:
+                while running:
+                    try:
+                        result = self.result(running[0])
+                    except TimeoutError:
+                        shown.advance(0)
+                        continue
+                    running.popleft()
+                    running.extend(islice(futures, 1))
+                    shown.advance()
+                    yield result
+        finally:
+            for future in running:
+                future.cancel()
+
+
+@contextmanager
+def workers(client: Any = None, scheduler: str | None = None, threads: int | None = None) -> Iterator[Workers]:
+    """The caller's `dask.distributed.Client`, a new one for a scheduler's address, or else local threads."""
+    if client is not None:
+        if scheduler is not None or not hasattr(client, "nthreads"):
+            raise EpimineError("Give either client=, a dask.distributed.Client, or scheduler=, an address.")
+        yield _on_cluster(client)
+    elif scheduler is not None:
+        with _connect(scheduler) as client:
+            yield _on_cluster(client)
+    else:
+        count = thread_count(threads)
+        pool = ThreadPoolExecutor(count, thread_name_prefix="epimine")
+        try:
+            yield Workers(count, False, pool.submit, lambda future: future.result(_POLL_SECONDS))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise EpimineError("--scheduler needs Dask. Install epimine with its extra: epimine[cluster].") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise EpimineError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start `dask scheduler`, or mend --scheduler."
+        ) from error
+
+
+def _on_cluster(client: Any) -> Workers:
+    from distributed import KilledWorker
+
+    last_staffed = time.monotonic()
+
+    def thread_total() -> int:
+        nonlocal last_staffed
+        if total := sum(client.nthreads().values()):
+            last_staffed = time.monotonic()
+        elif time.monotonic() - last_staffed > SECONDS_WITHOUT_WORKERS:
+            raise EpimineError(f"The cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s. Start `dask worker`.")
+        return total
+
+    def result(future: Any) -> Any:
+        try:
+            return future.result(timeout=_POLL_SECONDS)
+        except TimeoutError:
+            thread_total()
+            raise
+
+    def explained(step: Callable[..., Any]) -> Callable[..., Any]:
+        def explaining(*arguments: Any) -> Any:
+            try:
+                if client.status != "running":
+                    raise ConnectionError(f"the client is {client.status}")
+                return step(*arguments)
+            except TimeoutError:
+                raise
+            except KilledWorker as error:
+                raise EpimineError("One task killed several workers, probably for memory. Lower --memory.") from error
+            except (OSError, CancelledError) as error:
+                raise EpimineError(f"The Dask cluster was lost before the work was done: {error}") from error
+
+        return explaining
+
+    def submit(function: Callable[[Any], Any], item: Any) -> Any:
+        return client.submit(function, item, pure=False)
+
+    return Workers(max(explained(thread_total)(), 2), True, explained(submit), explained(result))

@@ -1,0 +1,19 @@
+from contextlib import contextmanager
+
+import pytest
+
+
+@contextmanager
+def loopback_cluster():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started, Client(started) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The client of a real Dask cluster: a scheduler and two worker processes, on loopback."""
+    with loopback_cluster() as client:
+        yield client
