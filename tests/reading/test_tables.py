@@ -170,6 +170,19 @@ def test_quoting_agrees_with_the_csv_module_wherever_blocks_end(events):
         assert events(chunks) == [(str(place), name) for place, name in enumerate(names)]
 
 
+def test_exactly_the_rows_with_too_few_or_too_many_fields_are_bad():
+    chance = random.Random(2)
+    shapes = ["{},A,x", "{},A,", "{},A,x,", "", ",,", "{},A", "{},A,x,y"]
+    for _ in range(300):
+        lines = [shape.format(n) for n, shape in enumerate(chance.choices(chance.sample(shapes, 2), k=4))]
+        lines = [*lines, "9,A,x"] if chance.random() < 0.5 else ["9,A,x", *lines]
+        rows = [line.split(",") for line in lines if line.strip(",")]
+        good = [(row, int(f[0])) for row, f in enumerate(rows, 1) if len(f) >= 3 and not "".join(f[3:])]
+        chunks = [b"time,event,more\n", "".join(line + "\n" for line in lines).encode()]
+        log = epimine.read(iter(chunks), skip_bad_rows=True)
+        assert (sorted(zip(log.rows, log.times, strict=True)), log.origin.rows) == (good, len(rows))
+
+
 def test_quotes_from_writers_that_do_not_quote(events):
     text = 'time\tevent\n1\t5" pipe\n2\t"Door" open\n3\t6" pipe\n'
     assert events(text) == [("1", '5" pipe'), ("2", '"Door" open'), ("3", '6" pipe')]
@@ -229,6 +242,7 @@ def test_a_table_without_a_header_or_without_rows(events):
         ("time,event\n10:00:00,A\n", {}, "has no date"),
         ("time,event\nx,A\n", {"skip_bad_rows": True}, "No row can be read"),
         ("start_time,end_time,alarm\n1,2,A\n", {}, "--time.*'start_time', 'end_time', 'alarm'"),
+        ("seen,response_time,event\n1,2,A\n", {}, "as --time"),
         ("time,event_id,text,user\n1,2,A,B\n", {}, "as --event"),
         ("time,event,event\n1,A,B\n", {"event": "event"}, "2 columns named 'event'"),
         ("time,event\n1,A\n", {"time": "ts"}, "no column 'ts' for --time. The columns are 'time', 'event'"),

@@ -53,6 +53,12 @@ def test_layouts(events, line, options, more):
     assert sorted(epimine.read(io.BytesIO(text.encode()), ties="row-order", **options).rows) == [1, 5]
 
 
+def test_the_start_of_a_message_is_not_taken_for_a_field(events):
+    for head in ("2024-03-01T10:00:00", "2024-03-01 10:00:00 INFO", "2024-03-01 10:00:00 - INFO [t-1] -"):
+        for message in ("fan status: failed", "pool.size is low", "[db] is down"):
+            assert events(f"{head} {message}\n", "a.log")[0][1] == message
+
+
 def test_access_log(events):
     text = '::1 - bob [01/Mar/2024:10:00:00 +0100] "GET /v2/users/12?x=1 HTTP/1.1" 404 7 "-" "curl/8"\n'
     assert events(text, "access", by="client") == [("2024-03-01 09:00:00+00:00", "GET /v2/users/<*> 404", "::1")]

@@ -61,7 +61,9 @@ def suggest_windows(log: EventLog) -> list[int]:
 def _round_above(log: EventLog, ticks: int) -> int:
     """The shortest round duration that is longer, and is a whole number of ticks."""
     decimal = [digit * Fraction(10) ** power for power in range(-9, 38) for digit in (1, 2, 5)]
-    lengths = [*(length for length in decimal if length < 1), *_ROUND_SECONDS] if log.clock.dated else decimal
+    lengths = (
+        [*(length for length in decimal if length < 1), *map(Fraction, _ROUND_SECONDS)] if log.clock.dated else decimal
+    )
     counts = (length / log.clock.tick for length in lengths)
     return next((int(count) for count in counts if count > ticks and count.denominator == 1), ticks + 1)
 

@@ -10,9 +10,12 @@ from epimine.reading.options import ReadOptions
 from epimine.reading.table import Request, Roles, Table
 from epimine.reading.text import ENCODING_MEND, UNDECODED, shown, tidy_one
 
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "when", "epoch", "tick"}
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "when", "epoch", "tick", "created", "occurred"}
+# `response_time` is a length, and `birth_date` describes something else: they raise doubt but are never chosen.
+_PLAIN_TIME_WORDS = _TIME_WORDS | {"event", "alarm", "log", "start", "complete", "stamp", "at", "on", "utc", "local"}
+_PLAIN_TIME_WORDS |= {"unix", "s", "ms", "us", "ns"}
 _EVENT_WORDS = {"event", "type", "alarm", "alert", "activity", "action", "error", "fault", "code", "message", "msg"}
-# `event_id` may number the rows, and `device_type` describes something else: they raise doubt but are never chosen.
+# Likewise `event_id`, which may number the rows, and `device_type`.
 _PLAIN_EVENT_WORDS = _EVENT_WORDS | {"name", "text"}
 _MOST_LISTED = 40
 
@@ -108,7 +111,7 @@ def _guess(columns: Sequence[str], known: Roles, need_time: bool) -> tuple[list[
         by_key = {_key(name): name for name in timely}
         if "date" in by_key and "time" in by_key:
             time = [by_key["date"], by_key["time"]]
-        elif len(timely) == 1:
+        elif len(timely) == 1 and {*_words(timely[0])} <= _PLAIN_TIME_WORDS:
             time = timely
         elif "time" in by_key and not any("date" in key or "timestamp" in key for key in by_key):
             time = [by_key["time"]]

@@ -10,7 +10,7 @@ import polars as pl
 
 from epimine.reading.formats.header import SEPARATORS, Header
 from epimine.reading.table import Fault, Piece, Request, Table, numbered, text_frame
-from epimine.reading.text import MAX_LINE, shown
+from epimine.reading.text import MAX_LINE, lines_of, shown
 
 MAX_FIELD_LINES = 10_000
 
@@ -51,19 +51,28 @@ class _Parser:
 
     def _in_bulk(self, block: str) -> Piece | None:
         """The rows of a block in which each has all its fields, and whose quoting is regular."""
-        separator, width, quoted = self._separator, len(self._names), '"' in block
-        if separator == " " or (quoted and _has_space_before_quote(block, separator)):
+        separator, quoted = self._separator, '"' in block
+        width = len(self._names) if quoted else block[: block.find("\n", 2)].count(separator) + 1
+        if separator == " " or width < self._least_fields or (quoted and _has_space_before_quote(block, separator)):
             return None
         try:
             schema = dict.fromkeys(map(str, range(width)), pl.String)
             frame = pl.read_csv(
-                block.encode(), has_header=False, separator=separator, schema=schema, quote_char='"' if quoted else None
+                block.encode(),
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                quote_char='"' if quoted else None,
+                missing_columns="insert",
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
+        if any(extra.count() for extra in frame.get_columns()[len(self._names) :]):
+            return None
         if frame[:, -1].has_nulls():  # which is also how Polars fills a short row
             inside = frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())).item()
-            if block.count(separator) != inside + (width - 1) * frame.height:
+            blank = 0 if quoted or not frame[:, 0].has_nulls() else int((lines_of(block) == "").sum())
+            if block.count(separator) != inside + (width - 1) * (frame.height - blank):
                 return None
         lines = numbered(self._lines + 1, frame.height)
         self._lines += frame.height
@@ -75,7 +84,7 @@ class _Parser:
         if first.has_nulls() or (first == self._names[0]).any() or (first < "!").any():
             fields = [pl.nth(place).fill_null("").str.strip_chars() for place in range(width)]
             empty = pl.all_horizontal(field == "" for field in fields)
-            header = pl.all_horizontal(field == name for field, name in zip(fields, self._names, strict=True))
+            header = pl.all_horizontal(field == name for field, name in zip(fields, self._names, strict=False))
             data = frame.select(~(empty | header) if width > 1 else ~empty).to_series()
             frame, lines = frame.filter(data), lines[data.to_numpy()]
         self._rows += frame.height

@@ -147,7 +147,9 @@ def _timed_lines(lines: list[str], name: str) -> tuple[pl.Expr, dict[str, pl.Exp
     if _most(lines, start, r"<[0-9]+>1 "):
         fields = _RFC_5424
         columns |= {"host": rest.str.extract(r"(\S+)"), "program": rest.str.extract(r"\S+ (\S+)")}
-    elif _most(lines, start, rf"(?:<[0-9]+>)?(?:{_SYSLOG_TIME}|\S+T\S+) (?!{_LEVELS}){_SYSLOG_FIELDS}"):
+    elif _most(
+        lines, start, rf"(?:<[0-9]+>)?(?:{_SYSLOG_TIME}|\S+T\S+[-+][0-9:]{{4,5}}) (?!{_LEVELS}){_SYSLOG_FIELDS}"
+    ):
         fields = rf"{_SYSLOG_FIELDS}|{_HOST} "
         columns |= {"host": rest.str.extract(r"(\S+)"), "program": rest.str.extract(rf"\S+ ({_PROGRAM})")}
     else:
