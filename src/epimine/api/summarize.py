@@ -1,0 +1,45 @@
+"""`summarize`: the few episodes that explain a log."""
+
+import polars as pl
+
+from epimine.api.inputs import require_log
+from epimine.chance.chatter import chatter_table
+from epimine.chance.summary import summary_table
+from epimine.errors import whole_number
+from epimine.log.clock import Duration
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope
+from epimine.runtime.messages import note
+from epimine.runtime.threads import thread_count
+
+
+def summarize(
+    log: EventLog, *, window: Duration, top: int = 20, chatter: bool = False, threads: int | None = None
+) -> pl.DataFrame:
+    """The few episodes that occur far more often than chance explains, most surprising first.
+
+    Each is whole, names a type once, and has order only where its occurrences show it. The test allows for bursts,
+    for rhythms that types share and for the number of types tried. The result is the same on every run.
+
+    The columns are episode, size, support (disjoint occurrences in the whole log), expected, lift, surprise (as
+    `mine` gives them with `score`), duration (the median) and groups (how many have an occurrence).
+
+    Parameters
+    ----------
+    window
+        An occurrence lasts less than this: a number, a duration such as "5m" for dates, or "inf".
+    top
+        The most rows to return.
+    chatter
+        Return the types that repeat themselves instead, with the columns type, events, repeats, share and gap.
+    """
+    log, top, threads = require_log(log), whole_number(top, "--top"), thread_count(threads)
+    scope = Scope.of(log.clock, window, "disjoint")
+    if chatter:
+        table = chatter_table(log, scope.window)
+        has_more = table.height > top
+    else:
+        table, has_more = summary_table(log, scope, top, threads)
+    if has_more:
+        note(f"Weaker rows are left out. Raise --top from {top} to see them.")
+    return table.head(top)

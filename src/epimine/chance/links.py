@@ -1,0 +1,214 @@
+"""Which types are linked to a set of moments: found beside them more often than in matched stretches of time.
+
+Each moment, or anchor, has a case: the window after it, or before it. Its controls are windows of the same group,
+either close by or whole periods of the calendar away. If a type has nothing to do with the anchors, the case is
+just one of these windows. A type counts once in a window, however it chatters, and one sweep tests all types.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epimine.chance.tails import Floats, surprise_of
+from epimine.chance.terrain import Terrain, scrambled
+from epimine.kernels.arrays import Flags, Ints, Longs
+from epimine.runtime.jit import helper, lean_kernel
+
+AFTER, BEFORE = 1, -1
+WINDOWS_COMPARED = 7  # at most: the case, and its controls
+# Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
+_LEAST_RATIO = 1.5
+_MOST_ANCHORS = 20_000
+_WORK_PER_CALL = 20_000_000
+
+SET, TYPE, HITS, CHANCE, SURPRISE = range(5)  # the columns of a link; CHANCE is the hits that the controls predict
+_TRIALS, _TRIAL_HITS, _TRIAL_MEAN = SET, TYPE, SURPRISE  # a tally's other columns: anchors whose windows differ
+
+
+class _Ground(NamedTuple):
+    ages: Longs
+    types: Ints
+    groups: Ints
+    group_starts: Longs
+    periods: Longs
+    free: Flags
+    window: int
+    ties_are_ordered: bool
+
+
+class _Scratch(NamedTuple):
+    tallies: Floats  # for each type
+    seen: Ints  # for each type, a bit for each window of this anchor that holds it; bit 0 is the case
+    in_anchor: Ints  # the types seen for this anchor
+    in_set: Ints  # the types with a tally
+
+
+class Linker:
+    """Tests on the events that are still `free`."""
+
+    def __init__(self, terrain: Terrain, free: Flags) -> None:
+        log, types = terrain.log, len(terrain.log.type_names)
+        self._terrain = terrain
+        self._ground = _Ground(
+            terrain.ages,
+            log.types,
+            terrain.groups,
+            log.group_starts,
+            terrain.periods,
+            free,
+            terrain.window,
+            log.ties == "row-order",
+        )
+        self._scratch = _Scratch(np.zeros((types, 5)), *np.zeros((3, types + 1), np.int32))
+        self._rows = np.empty((types + 2**14, 5))
+
+    def anchors(self, events: Longs) -> Longs:
+        """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
+        kept = np.empty(len(events), np.bool_)
+        _keep_apart(self._ground, events, scrambled(events, 0), kept)
+        events = events[kept]
+        return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
+
+    def links(self, anchors: Longs, starts: Longs, side: int, least: float, *, calendar: bool) -> Floats:
+        """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
+        found, done = [], 0
+        while done < len(starts) - 1:
+            done, written = _find_links(
+                self._ground, self._scratch, anchors, starts, done, side, calendar, least, self._rows
+            )
+            found.append(self._rows[:written].copy())
+        return np.concatenate(found)
+
+    def firm_links(self, anchors: Longs, side: int, least: float) -> Floats:
+        """The links of one set that hold against both kinds of control, with the figures of those close by."""
+        starts = np.array([0, len(anchors)])
+        close = self.links(anchors, starts, side, least, calendar=False)
+        if not len(close):
+            return close
+        return close[np.isin(close[:, TYPE], self.links(anchors, starts, side, least, calendar=True)[:, TYPE])]
+
+
+@lean_kernel
+def _keep_apart(ground: _Ground, events: Longs, ranks: NDArray[np.uint64], kept: Flags) -> None:
+    """Keep each event that outranks all others within a window of it."""
+    for index in range(len(events)):
+        event, wins = events[index], True
+        for step in (-1, 1):
+            other = index + step
+            while (
+                wins
+                and 0 <= other < len(events)
+                and ground.groups[events[other]] == ground.groups[event]
+                and abs(ground.ages[events[other]] - ground.ages[event]) < ground.window
+            ):
+                wins = ranks[other] < ranks[index]
+                other += step
+        kept[index] = wins
+
+
+@helper
+def _first_from(ages: Longs, low: int, high: int, guess: int, age: int) -> int:
+    """The first position in [low, high] of at least `age`, in time logarithmic in its distance from `guess`."""
+    reach = 2
+    while (guess - reach > low and ages[guess - reach] >= age) or (guess + reach < high and ages[guess + reach] < age):
+        reach *= 4
+    low, high = max(low, guess - reach), min(high, guess + reach)
+    while low < high:
+        middle = (low + high) >> 1
+        if ages[middle] < age:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@helper
+def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
+    """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
+    group, age, window = ground.groups[anchor], ground.ages[anchor], ground.window
+    low, high = ground.group_starts[group], ground.group_starts[group + 1]
+    period = ground.periods[group] if calendar else 0
+    windows = types = events = 0
+    for place in range(WINDOWS_COMPARED if period else WINDOWS_COMPARED - 1):
+        # By the calendar: the case, then 1, 2 and 3 periods either way. Close by: the case, its mirror image, and
+        # the two windows beyond each of them.
+        turn = 1 - 2 * (place & 1)
+        facing = side if period else side * turn
+        shift = turn * ((place + 1) >> 1) * period if period else facing * (place >> 1) * window
+        begin = age + shift if facing == AFTER else age + shift - window + 1
+        # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
+        if shift and (begin < 0 or begin + window - 1 > ground.ages[high - 1]):
+            continue
+        first = _first_from(ground.ages, low, high, anchor, begin)
+        stop = _first_from(ground.ages, low, high, min(first, high - 1), begin + window)
+        if ground.ties_are_ordered and not shift:
+            first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
+        for event in range(first, stop):
+            if ground.free[event]:
+                code = ground.types[event]
+                scratch.in_anchor[types] = code
+                types += scratch.seen[code] == 0
+                scratch.seen[code] |= 1 << windows
+        windows += 1
+        events += stop - first
+    return windows, types, events
+
+
+@helper
+def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
+    """Add one anchor's marks to the tallies, and clear them. Returns how many types have a tally."""
+    tallies = scratch.tallies
+    for index in range(types):
+        code = scratch.in_anchor[index]
+        seen, scratch.seen[code] = scratch.seen[code], 0
+        if windows == 1:
+            continue
+        hit, holding = seen & 1, 0
+        for bit in range(WINDOWS_COMPARED):
+            holding += seen >> bit & 1
+        scratch.in_set[tallied] = code
+        tallied += tallies[code, HITS] + tallies[code, CHANCE] == 0
+        tallies[code, HITS] += hit
+        tallies[code, CHANCE] += (holding - hit) / (windows - 1)
+        if holding < windows:
+            tallies[code, _TRIALS] += 1
+            tallies[code, _TRIAL_HITS] += hit
+            tallies[code, _TRIAL_MEAN] += holding / windows
+    return tallied
+
+
+@lean_kernel
+def _find_links(
+    ground: _Ground,
+    scratch: _Scratch,
+    anchors: Longs,
+    starts: Longs,
+    done: int,
+    side: int,
+    calendar: bool,
+    least: float,
+    rows: Floats,
+) -> tuple[int, int]:
+    """Write the links of the sets from `done` on. Returns how far it got, and how many rows it wrote."""
+    tallies = scratch.tallies
+    written = work = 0
+    while done < len(starts) - 1 and written + len(tallies) <= len(rows) and work < _WORK_PER_CALL:
+        tallied = 0
+        for index in range(starts[done], starts[done + 1]):
+            windows, types, events = _look_round(ground, scratch, anchors[index], side, calendar)
+            tallied = _tally(scratch, windows, types, tallied)
+            work += events + 50
+        for index in range(tallied):
+            code = scratch.in_set[index]
+            hits, chance, trials = tallies[code, HITS], tallies[code, CHANCE], tallies[code, _TRIALS]
+            if hits > least and hits >= _LEAST_RATIO * chance and trials:
+                # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
+                surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
+                rows[written, SET], rows[written, TYPE], rows[written, SURPRISE] = done, code, surprise
+                rows[written, HITS], rows[written, CHANCE] = hits, chance
+                written += surprise >= least
+            for column in range(5):
+                tallies[code, column] = 0
+        done += 1
+    return done, written

@@ -1,0 +1,59 @@
+"""`epimine summarize`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from epimine.cli import options as shared
+from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.output import chosen_format, write
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_CHATTER_NAMED = 5
+
+
+def summarize(
+    files: shared.Files,
+    /,
+    *,
+    window: shared.Window,
+    top: Annotated[int, Parameter(help="The most rows to show.")] = 20,
+    chatter: Annotated[bool, Parameter(help="List the types that repeat themselves instead.")] = False,
+    threads: shared.Threads = None,
+    reading: shared.Reading = shared.READ_AS_IS,
+    output: shared.Output = shared.TO_SCREEN,
+) -> None:
+    """Show the few episodes that occur far more often than chance explains, most surprising first.
+
+    Examples:
+      epimine summarize alarms.csv --by site --window 5m
+      epimine summarize alarms.csv --by site --window 5m --chatter
+      epimine summarize alarms.csv --by site --window 1h --top 50 -o summary.csv
+    """
+    is_table = chosen_format(output, files) == "table"
+    log = shared.read_log(files, reading, threads)
+    from epimine.api.summarize import summarize
+
+    frame = summarize(log, window=window, top=top, chatter=chatter, threads=threads)
+    above = [what_was_read(log.describe())] if is_table else []
+    if chatter:
+        explanation = f"A repeat follows an event of its type and group by less than {window}."
+        write(frame, output, [*above, explanation] if is_table else ())
+        return
+    below = _chatter_lines(summarize(log, window=window, top=max(len(log.type_names), 1), chatter=True))
+    if frame.is_empty():
+        below.insert(0, "No types occur together more than chance explains. Try a shorter or a longer --window.")
+    elif is_table:
+        above.append(how_counted("disjoint", window))
+        below.insert(0, "Expected is the support by chance; surprise is -log10 of a p-value. Order is not cause.")
+    write(frame, output, above, below)
+
+
+def _chatter_lines(chatter: "pl.DataFrame") -> list[str]:
+    if chatter.is_empty():
+        return []
+    named = [f"{name} ({share:.0%})" for name, share in chatter.select("type", "share").head(_CHATTER_NAMED).rows()]
+    more = f" and {chatter.height - len(named):,} more: see --chatter" if chatter.height > len(named) else ""
+    return [f"Chatter, with the share of events that are repeats: {', '.join(named)}{more}."]

@@ -1,0 +1,84 @@
+"""Seeded logs whose truth is known: independent bursty types that share a daily rhythm, and episodes planted in them."""
+
+import numpy as np
+import polars as pl
+
+DAY = 86_400
+WINDOW = 300
+NOISE_TYPES = 20
+
+# A name is an event, a list is serial and a tuple is parallel. The types n00 to n19 are also the noise's.
+PLANTED = {
+    "serial": [
+        ["a", "b"],
+        ["n01", "n02"],
+        ["c", "n03", "d"],
+        ["n04", "n05", "n06"],
+        ["e", "f", "g", "h"],
+        ["i", "n07", "j", "n08", "k"],
+    ],
+    "parallel": [
+        ("a", "b"),
+        ("n01", "n02"),
+        ("c", "d", "n03"),
+        ("n04", "n05", "n06"),
+        ("e", "f", "g", "h"),
+        ("i", "j", "k", "n07", "n08"),
+    ],
+    "composite": [
+        ["a", "n00"],
+        ["n01", ("n02", "n03")],
+        [("b", "c"), "n04"],
+        ["d", ("e", "n05"), "f"],
+        (["g", "h"], "n06"),
+        [("i", "n01"), "j", ("k", "n07")],
+    ],
+}
+
+
+def text_of(shape):
+    if isinstance(shape, str):
+        return shape
+    parts = [text_of(part) for part in shape]
+    return " -> ".join(parts) if isinstance(shape, list) else "{" + ", ".join(sorted(parts)) + "}"
+
+
+def _place(rng, shape, begin, length):
+    """The (delay, type) of each event of one occurrence."""
+    if isinstance(shape, str):
+        return [(begin + rng.uniform(0.02, 0.98) * length, shape)]
+    if isinstance(shape, tuple):
+        return [placed for part in shape for placed in _place(rng, part, begin, length)]
+    step = length / len(shape)
+    return [placed for index, part in enumerate(shape) for placed in _place(rng, part, begin + index * step, step)]
+
+
+def _daily_times(rng, count, days, office_hours):
+    times = rng.uniform(0, days * DAY, 8 * count + 100)
+    hours = times % DAY / 3600
+    rates = np.where((hours >= 8) & (hours < 18), 1, 0.1) if office_hours else 0.55 - 0.45 * np.cos(hours * np.pi / 12)
+    return times[rng.random(len(times)) < rates][:count]
+
+
+def simulated(seed, planted=(), events=40_000, times_planted=120):
+    """A table of time (seconds), type and group. The seed also picks the span, the groups and the rhythm's shape."""
+    rng = np.random.default_rng(seed)
+    groups = int(rng.choice([1, 1, 4, 12]))
+    days = max(4, round(rng.uniform(50, 120) * events / 40_000 / groups))
+    office_hours = rng.random() < 0.5
+    columns = []
+    for code, share in enumerate(rng.dirichlet(np.full(NOISE_TYPES, 4))):
+        burst, gap = rng.uniform(1, 6), rng.uniform(3, 60)
+        starts = _daily_times(rng, round(events * share / burst), days, office_hours)
+        sizes = rng.geometric(1 / burst, len(starts))
+        delays = np.cumsum(rng.exponential(gap, sizes.sum()))
+        times = np.repeat(starts - delays[np.cumsum(sizes) - sizes], sizes) + delays
+        homes = rng.choice(groups, len(starts), p=rng.dirichlet(np.full(groups, 3)))
+        columns.append((times, [f"n{code:02}"] * len(times), np.repeat(homes, sizes)))
+    for shape in planted:
+        length = rng.uniform(0.3, 0.9) * WINDOW
+        for start in _daily_times(rng, rng.poisson(times_planted), days, office_hours):
+            times, types = zip(*_place(rng, shape, start, length), strict=True)
+            columns.append((times, types, [rng.integers(groups)] * len(times)))
+    times, types, homes = (np.concatenate(column) for column in zip(*columns, strict=True))
+    return pl.DataFrame({"time": times.astype(np.int64), "type": types, "group": homes.astype(str)})
