@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from epimine.api.inputs import require_log
+from epimine.api.read import scan
 from epimine.episodes import quote
 from epimine.errors import EpimineError
 from epimine.log.build import chatter, tied_to_previous
 from epimine.log.eventlog import EventLog, Layout
-from epimine.reading.read import read
+from epimine.partitions.scanned import ScannedLog
 
 Row = tuple[str, str, str]
 
@@ -33,10 +35,11 @@ def inspect(log: Any, **options: Any) -> pl.DataFrame:
     `log` is an `EventLog`, or a source to read with the `options` of `read`. The topics are input, log, type (the
     commonest), window (those worth trying) and note.
     """
-    if not isinstance(log, EventLog):
-        log = read(log, **options)
+    if not isinstance(log, EventLog | ScannedLog):
+        log = scan(log, **options)
     elif options:
         raise EpimineError(f"The log has been read already, so {', '.join(options)} cannot apply. Give them to read.")
+    log = require_log(log)
     windows = suggest_windows(log)
     rows = [*_inputs(log), *_contents(log, windows), *_commonest(log), *_windows(log, windows)]
     rows += [("note", "", note) for note in log.origin.notes]

@@ -11,20 +11,9 @@ from epimine.log.batch import refine
 from epimine.log.build import build_log, compact
 from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
-from epimine.reading.options import ReadOptions, as_texts
+from epimine.reading.options import ReadOptions
 from epimine.reading.reader import Reader
 from epimine.runtime.messages import note, progress, warn
-
-
-def read(source: Any, *, keep_columns: str | Sequence[str] | None = None, **options: Any) -> EventLog:
-    """Read a log. Every row becomes an event, is left out as the options ask, or raises `EpimineError`.
-
-    `source` is a path, a glob, "-" for standard input, a binary file, a Polars, pandas or Arrow table, or a list of
-    these. The options are those of `epimine.reading.options.ReadOptions`, such as `time`, `event` and `by`: one text
-    may stand for a list, and a number, datetime or timedelta for text. `keep_columns` names more columns to keep,
-    for `EventLog.events_where`. The log's `origin.notes` say what was chosen, merged or left out.
-    """
-    return read_in_memory(source, ReadOptions.of(**options), as_texts(keep_columns, "keep_columns"))
 
 
 def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str] = ()) -> EventLog:
