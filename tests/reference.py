@@ -1,4 +1,4 @@
-"""The definitions of episodes, support, mining and rules, done literally and slowly.
+"""The definitions of episodes, support, mining, rules and warnings, done literally and slowly.
 
 It imports nothing from the package. Events are (group, time, type) tuples in row order, with times and durations in
 whole ticks; a window of `math.inf` or "inf" is endless. An episode is a type, or a (shape, parts) pair.
@@ -12,6 +12,7 @@ from collections import Counter
 from fractions import Fraction
 from functools import cache
 from itertools import combinations, pairwise, product
+from statistics import median
 from typing import NamedTuple
 
 SERIAL, PARALLEL, SIMULTANEOUS = "serial", "parallel", "simultaneous"
@@ -336,3 +337,41 @@ def rules(events, *, kind="serial", measure=None, min_confidence=0, **options):
             if base and Fraction(row.support, base) >= Fraction(str(min_confidence)):
                 found[show(antecedent), row.episode] = (row.support, row.support / base)
     return found
+
+
+# Warnings
+
+
+def warnings(events, episode, targets, *, horizon, quiet, **options):
+    """A rule's alerts and the incidents, each as a list of (group, instant). `targets` are rows, from 1."""
+    log = Log(events, **options)
+    alerts, incidents = [], []
+    for group in sorted(log.groups, key=str):
+        rows = [row for row in targets if events[row - 1][0] == group]
+        marks = sorted({(events[row - 1][1], row if options.get("ties") == "row-order" else 0) for row in rows})
+        incidents += [(group, at) for at in marks if not any(m < at and at[0] - m[0] <= quiet for m in marks)]
+        for _, at in log.minimal(group, parse(episode)):
+            is_inside = any(m <= at and at[0] - m[0] <= quiet for m in marks)
+            is_muted = horizon is not None and any(g == group and at[0] - a[0] <= horizon for g, a in alerts)
+            if not is_inside and not is_muted:
+                alerts.append((group, at))
+    return alerts, incidents
+
+
+def warning_scores(alerts, incidents, *, horizon, min_lead, split, last):
+    """The counts and the median lead time of the alerts and incidents from `split` on."""
+    alerts = [(group, at) for group, at in alerts if split <= at[0] <= last - horizon]
+    incidents = [(group, at) for group, at in incidents if split <= at[0]]
+    pairs = [
+        (place, incident, incident[1][0] - at[0])
+        for (place, (group, at)), incident in product(enumerate(alerts), incidents)
+        if group == incident[0] and at < incident[1] and min_lead <= incident[1][0] - at[0] <= horizon
+    ]
+    leads = [max(lead for _, other, lead in pairs if other == incident) for incident in {pair[1] for pair in pairs}]
+    return {
+        "alerts": len(alerts),
+        "hits": len({pair[0] for pair in pairs}),
+        "incidents": len(incidents),
+        "caught": len(leads),
+        "lead_time": median(leads) if leads else None,
+    }

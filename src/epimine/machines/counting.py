@@ -85,7 +85,7 @@ class _Counter:
         assert batch.times is not None
         machines, times = self._machines, batch.times
         self.clock = batch.clock
-        factor = machines.use_tick(batch.clock.tick)
+        factor = machines.use_clock(batch.clock)
         self._span = [time * factor for time in self._span] or [int(times[0])] * 2
         self._disorder *= factor
         if self._forgotten is not None:

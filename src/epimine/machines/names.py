@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.machines.layout import NONE
+
 _WORTH_MERGING = 256  # below this many names, a look-up of each is quicker than finding the distinct ones
 
 
@@ -26,3 +28,9 @@ class Names:
         if len(distinct) == len(names):
             return found
         return names.replace_strict(distinct, pl.Series(found)).to_numpy(writable=True)
+
+    def find(self, names: pl.Series) -> NDArray[np.int32]:
+        """The number of each name, or NONE for one that is not known."""
+        if len(names) < _WORTH_MERGING:
+            return np.array([self.numbers.get(name, NONE) for name in names.to_list()], np.int32)
+        return names.replace_strict(self.numbers, default=NONE, return_dtype=pl.Int32).to_numpy(writable=True)

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.episodes import Episode
-from epimine.errors import EpimineError
+from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Ties
 from epimine.log.scope import Scope
@@ -19,7 +19,7 @@ from epimine.machines.advance import Events, State, Wiring, advance
 from epimine.machines.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Table, table_of
 from epimine.machines.names import Names
 from epimine.machines.network import Network
-from epimine.runtime.jit import kernel
+from epimine.runtime.jit import lean_kernel
 
 LONGEST = 2**64 - 1
 SPARE_MATCHES = 1 << 15
@@ -40,7 +40,7 @@ class Machines:
     """Finds each minimal occurrence as its last event arrives, and tallies every measure.
 
     Time must not run backwards within a group. A group holds a cell only for a node that occurred within the window.
-    `scope` counts ticks of the length `scope_tick`; the events' own tick is set, and made finer, by `use_tick`.
+    `scope` counts ticks of the length `scope_tick`; the events' own tick is set, and made finer, by `use_clock`.
     With `traces`, a match keeps the matches of its parts. Memos last for `memory`, in the units of the times.
     """
 
@@ -59,7 +59,7 @@ class Machines:
         self._scope, self._scope_tick, self._traces, self._memory = scope, scope_tick, traces, memory
         self.network = network = Network(episodes, scope)
         self.group_names = Names()
-        self.tick: Fraction | None = None
+        self.clock: Clock | None = None
         self._settings = np.zeros(1, SETTINGS)
         self._settings["merges_ties"] = ties == "unordered"
         self._settings["counts_heads"] = scope.measure == "head"
@@ -82,16 +82,18 @@ class Machines:
 
     @property
     def _memo_ticks(self) -> int:
-        return min(self._memory // (self.tick or 1), LONGEST)
+        return min(self._memory // self.clock.tick, LONGEST) if self.clock else 0
 
-    def use_tick(self, tick: Fraction) -> int:
-        """Count in `tick`, which divides the tick so far, and return by how much the times held were multiplied."""
-        if tick == self.tick:
+    def use_clock(self, clock: Clock) -> int:
+        """Count on a clock no coarser than the last, and return by how much the times held were multiplied."""
+        if clock == self.clock:
             return 1
-        factor = int((self.tick or tick) / tick)
-        if factor > 1:
+        factor = int((self.clock or clock).tick / clock.tick)
+        if self.clock and factor > 1:
+            for column in (self.groups["first"], self.groups["last"]):
+                column[:] = refine(column, self.clock, clock)
             self._multiply_times(factor)
-        self.tick, scope, ratio = tick, self._scope, self._scope_tick / tick
+        self.clock, scope, ratio = clock, self._scope, self._scope_tick / clock.tick
         reach = LONGEST if scope.window is None else min(math.ceil(scope.window * ratio) - 1, LONGEST)
         self._settings["reach"] = reach
         self._settings["max_gap"] = LONGEST if scope.max_gap is None else min(int(scope.max_gap * ratio), LONGEST)
@@ -100,8 +102,6 @@ class Machines:
 
     def _multiply_times(self, factor: int) -> None:
         cells, matches, tallies = self.state.cells, self.state.matches, self.state.tallies
-        for column in (self.groups["first"], self.groups["last"]):
-            column[:] = multiplied(column, factor)
         matches["start_time"] *= factor
         matches["end_time"] *= factor
         cells["stamp"][self._is_memo(cells) & (cells["group"] != NONE)] *= factor
@@ -166,7 +166,8 @@ class Machines:
         cells = self.state.cells[self.state.cells["group"] != NONE]
         is_memo = self._is_memo(cells)
         times = np.where(is_memo, cells["stamp"], self.state.matches["end_time"][cells["latest"]])
-        ages = (groups["last"][cells["group"]] - times).view(np.uint64)
+        now = np.where(groups["instant"] == NONE, -(2**63), groups["last"])[cells["group"]]
+        ages = (np.maximum(now, times) - times).view(np.uint64)  # a memo may be of an event that is yet to be fed
         is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._settings["reach"][0])
         is_live &= is_memo | (cells["latest"] != NONE)
         needed = matches["is_queued"].copy()
@@ -206,15 +207,14 @@ class Machines:
         self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
 
     def snapshot(self) -> dict[str, Table]:
-        """All the state but `tick` and `group_names`, as plain arrays."""
+        """All the state but `clock` and `group_names`, as plain arrays."""
         self._collect()
         cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
         return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
 
-    def restore(self, arrays: dict[str, Table], group_names: Sequence[str | None], tick: Fraction) -> None:
-        """Go on from a `snapshot` of machines that were made alike."""
-        self.tick = None
-        self.use_tick(tick)
+    def restore(self, arrays: dict[str, Table], group_names: Sequence[str | None], clock: Clock) -> None:
+        """Go on from a `snapshot` of machines that were made alike. These must not have run."""
+        self.use_clock(clock)
         self.group_names = Names(group_names)
         self.state = State(**{name: arrays[name].copy() for name in State._fields})
         self._settle(self.state.cells, self.state.matches)
@@ -224,14 +224,7 @@ def ticks_of(tally: np.void) -> int:
     return (int(tally["ticks_high"]) << 64) + int(tally["ticks_low"])
 
 
-def multiplied(times: NDArray[np.int64], factor: int) -> NDArray[np.int64]:
-    """Times on a clock that is `factor` times finer."""
-    if len(times) and max(-int(times.min()), int(times.max())) * factor >= 2**63:
-        raise EpimineError("The times have more digits than 64 bits hold. Round them with --resolution.")
-    return times * factor
-
-
-@kernel
+@lean_kernel
 def _mark_parts(matches: Table, needed: NDArray[np.bool_]) -> None:
     for i in range(len(matches) - 1, -1, -1):
         if needed[i]:

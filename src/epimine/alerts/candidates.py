@@ -1,0 +1,64 @@
+"""Episodes worth trying as rules: those that recur in the run-up to incidents."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from epimine.alerts.history import History, part_of, runs
+from epimine.episodes import Episode, parse_all
+from epimine.kernels.arrays import Longs
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope
+from epimine.results.tables import ranked
+from epimine.search.frequent import frequent_episodes
+from epimine.search.query import Query
+
+_LONGEST_RUN_UP = 5_000  # events
+_MOST_EVENTS = 500_000
+_MOST_OF_A_KIND = 1_500
+FEWEST_INCIDENTS = 3
+
+
+def run_ups(history: History) -> EventLog:
+    """A log with a group for each incident: the events that could be part of an alert that foretells it.
+
+    Where that would be very large, it takes each run-up's last events, and incidents spread evenly over the log.
+    """
+    log, timing, incidents = history.log, history.timing, history.incidents
+    window = history.counter.scope.window
+    firsts = np.maximum(log.group_starts[log.groups_of(incidents)], incidents - _LONGEST_RUN_UP)
+    stops = _first_within(log, firsts, incidents, max(timing.min_lead, log.ties == "unordered") - 1)
+    if window is not None:
+        firsts = _first_within(log, firsts, incidents, timing.horizon + window - 1)
+    counts = np.maximum(stops - firsts, 0)
+    every = int(counts.sum()) // _MOST_EVENTS + 1
+    firsts, counts = firsts[::every], counts[::every]
+    events = runs(firsts, counts)
+    # The last event of an incident is followed by quiet, so a target event has little to foretell.
+    is_kept = ~history.is_target[events]
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return part_of(log, events[is_kept], np.bincount(owners[is_kept]))
+
+
+def _first_within(log: EventLog, lows: Longs, incidents: Longs, length: int) -> Longs:
+    """For each incident, the first position from its low that is at most `length` ticks before it, or its own."""
+    highs = incidents
+    while (lows < highs).any():
+        middles = (lows + highs) // 2
+        is_within = ((log.times[incidents] - log.times[middles]).view(np.uint64) <= length) | (lows == highs)
+        lows, highs = np.where(is_within, lows, middles + 1), np.where(is_within, middles, highs)
+    return lows
+
+
+def recurring(
+    lead_ups: EventLog, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
+) -> list[Episode]:
+    """The serial and parallel episodes of these types, from the one size to the other, in the most run-ups."""
+    is_kept = np.isin(lead_ups.types, [lead_ups.type_codes[name] for name in types])
+    events = np.flatnonzero(is_kept)
+    log = part_of(lead_ups, events, np.bincount(lead_ups.groups_of(events)))
+    texts: list[str] = []
+    for kind in ("serial", "parallel") if len(log) else ():
+        query = Query(kind, min_support=FEWEST_INCIDENTS, top=_MOST_OF_A_KIND, min_size=sizes[0], max_size=sizes[1])
+        texts += ranked(frequent_episodes(log, Scope(window, "groups"), query, threads), query.top)[1].to_list()
+    return parse_all(sorted(texts))

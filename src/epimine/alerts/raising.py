@@ -1,0 +1,115 @@
+"""The kernels that turn the machines' matches into alerts, and name the events behind each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.alerts.incidents import NEVER, may_alert
+from epimine.kernels.arrays import Flags, Ints, Longs
+from epimine.machines.advance import Events, State
+from epimine.machines.layout import NONE, STEP, Table, claim, elapsed, slot_of
+from epimine.runtime.jit import inline, lean_kernel
+
+
+class Rulebook(NamedTuple):
+    """A key is that of the memo in which a group keeps the time of a target's last event or a rule's last alert."""
+
+    first_rule: Ints  # for each node, or NONE
+    next_rule: Ints  # for each rule, another with the same episode, or NONE
+    marker_keys: Ints  # for each node, the key of the target that it stands for, or NONE
+    target_keys: Ints  # for each rule; NONE if it has no target
+    rule_keys: Ints  # NONE if rules are never muted
+    node_starts: Longs  # rule r's nodes, in order, are rule_nodes[node_starts[r]:node_starts[r + 1]]
+    rule_nodes: Ints
+
+
+@inline
+def _recall(cells: Table, group: int, key: int) -> int:
+    if key == NONE:
+        return NEVER
+    cell = cells[slot_of(cells, group, key)]
+    return NEVER if cell["group"] == NONE else cell["stamp"]
+
+
+@inline
+def _remember(state: State, group: int, key: int, time: int) -> None:
+    if key != NONE:
+        slot = slot_of(state.cells, group, key)
+        state.counters[0]["cells"] += claim(state.cells, slot, group, key)
+        state.cells[slot]["stamp"] = time
+
+
+@lean_kernel
+def raise_alerts(
+    book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Ints
+) -> int:
+    """Write a row (match, rule) for each alert among the matches at `places`, and return how many there are.
+
+    The cells must have room for a memo for each row of `alerts`.
+    """
+    count = 0
+    for place in places:
+        match = state.matches[place]
+        group, time = match["group"], match["end_time"]
+        _remember(state, group, book.marker_keys[match["node"]], time)
+        rule = book.first_rule[match["node"]]
+        while rule != NONE:
+            last_target = _recall(state.cells, group, book.target_keys[rule])
+            if may_alert(time, last_target, quiet, _recall(state.cells, group, book.rule_keys[rule]), horizon):
+                _remember(state, group, book.rule_keys[rule], time)
+                alerts[count, 0], alerts[count, 1] = place, rule
+                count += 1
+            rule = book.next_rule[rule]
+    return count
+
+
+@lean_kernel
+def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Ints, chosen: Ints, events: Ints) -> int:
+    """Write a row (alert, match of a step) for each event of each alert, in their order, and return how many.
+
+    The branches of a composite step each have their own match of its prefix; the earliest serves them all.
+    `chosen` is scratch, one for each node.
+    """
+    count = 0
+    for alert in range(len(alerts)):
+        first, stop = book.node_starts[alerts[alert, 1]], book.node_starts[alerts[alert, 1] + 1]
+        for i in range(first, stop):
+            chosen[book.rule_nodes[i]] = alerts[alert, 0]
+        for i in range(stop - 1, first - 1, -1):
+            match = matches[chosen[book.rule_nodes[i]]]
+            for part in (match["left"], match["right"]):
+                if part != NONE:
+                    chosen[matches[part]["node"]] = min(chosen[matches[part]["node"]], part)
+        begin = count
+        for i in range(first, stop):
+            if nodes[book.rule_nodes[i]]["kind"] != STEP:
+                continue
+            step, place = chosen[book.rule_nodes[i]], count
+            while place > begin and events[place - 1, 1] > step:
+                place -= 1
+            if (place > begin and _is_same_event(nodes, matches, step, events[place - 1, 1])) or (
+                place < count and _is_same_event(nodes, matches, step, events[place, 1])
+            ):
+                continue
+            for later in range(count, place, -1):
+                events[later, 1] = events[later - 1, 1]
+            events[place, 1], events[count, 0] = step, alert
+            count += 1
+    return count
+
+
+@inline
+def _is_same_event(nodes: Table, matches: Table, one: int, other: int) -> bool:
+    is_same_type = nodes[matches[one]["node"]]["right"] == nodes[matches[other]["node"]]["right"]
+    return is_same_type and matches[one]["end"] == matches[other]["end"]
+
+
+@lean_kernel
+def mark_chatter(state: State, events: Events, first_key: int, gap: np.uint64, is_chatter: Flags) -> None:
+    """Mark the events that follow one of their type and group by at most `gap`. The cells must have room for each."""
+    for i in range(len(events.times)):
+        time, key = events.times[i], first_key + events.types[i]
+        previous = _recall(state.cells, events.groups[i], key)
+        if time >= previous:
+            is_chatter[i] = previous != NEVER and elapsed(previous, time) <= gap
+            _remember(state, events.groups[i], key, time)

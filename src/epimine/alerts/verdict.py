@@ -1,0 +1,43 @@
+"""What a prediction's scores come to, in plain sentences."""
+
+from epimine.alerts.outcome import Prediction, TargetOutcome
+
+_FEW_INCIDENTS = 10
+_SHORT_LEAD = 0.02  # of the horizon
+
+
+def verdict(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
+    """Whether the rules for one target beat the two baselines on the later data, and what to beware of."""
+    name, together = outcome.target.name, outcome.together
+    if not outcome.rules:
+        return [
+            f"Nothing warns of {name} better than chance. None of {outcome.tried:,} episodes held up on the "
+            f"{outcome.earlier_incidents:,} earlier incidents. Another --window or --horizon, or more data, may help."
+        ]
+    if not together.incidents:
+        return [f"The later data has no incident of {name}, so the rules are untested. Try an earlier --split."]
+    sentences = [
+        f"The rules caught {together.caught:,} of {together.incidents:,} later incidents of {name}, "
+        f"and {together.hits:,} of their {together.alerts:,} alerts were right.",
+        _against_baselines(outcome),
+    ]
+    if together.incidents < _FEW_INCIDENTS:
+        sentences.append("So few incidents say little: go by the intervals.")
+    if together.median_lead is not None and together.median_lead < _SHORT_LEAD * prediction.timing.horizon:
+        lead = prediction.log.clock.describe(round(together.median_lead))
+        sentences.append(f"The median warning came only {lead} ahead. Set --min-lead to the time that you need to act.")
+    return sentences
+
+
+def _against_baselines(outcome: TargetOutcome) -> str:
+    together, single = outcome.together, outcome.best_single
+    if not together.hits or together.precision_interval[0] <= (outcome.always.precision or 0):
+        return "They do not beat always warning: do not rely on them."
+    if single is None:
+        return "They beat always warning."
+    if [rule.episode for rule in outcome.rules] == [single.episode]:
+        return f"That beats always warning, but nothing beats the single event {single.episode}."
+    scores = f"F1 {together.f1:.2f} against {single.score.f1:.2f}"
+    if round(together.f1, 2) <= round(single.score.f1, 2):
+        return f"They beat always warning, but not the best single event, {single.episode} ({scores})."
+    return f"They beat always warning and the best single event, {single.episode} ({scores})."
