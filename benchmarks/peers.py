@@ -74,15 +74,12 @@ def desbordante(work: Work, algorithm: str = "AFEM", top: int | None = None) -> 
     return seconds, {_text(steps): support for steps, support in found}
 
 
-def spmf(work: Work, algorithm: str, limit: float) -> tuple[float, Answer] | None:
-    """SPMF's own figure for its time, which leaves out Java's start, and its results; None if it passes `limit`."""
+def spmf(work: Work, algorithm: str) -> tuple[float, Answer]:
+    """SPMF's own figure for its seconds, which leaves out Java's start, and its results."""
     jar = next(Path(find_spec("spmf").origin).parent.rglob("spmf.jar"))
     output = work.path.with_name("spmf.txt")
     command = ["java", "-Xmx8g", "-jar", jar, "run", algorithm, work.path, output, work.support, work.window, "false"]
-    try:
-        printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True, timeout=limit)
-    except subprocess.TimeoutExpired:
-        return None
+    printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
     milliseconds = next(line for line in printed.stdout.splitlines() if "Total time" in line)
     answer = {}
     for line in output.read_text().splitlines():

@@ -67,7 +67,7 @@ def count_in_one_pass(
 
     def bounds_of(clock: Clock) -> tuple[int | None, int | None]:
         start, end = (
-            None if time is None else math.ceil(moment(time, option, clock) / clock.tick)
+            None if time is None else math.ceil(moment(time, option, clock, reading) / clock.tick)
             for time, option in ((reading.start, "--start"), (reading.end, "--end"))
         )
         return start, end

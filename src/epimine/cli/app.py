@@ -1,5 +1,6 @@
 """The `epimine` command: its subcommands, its messages and its exit status."""
 
+import gc
 import logging
 import os
 import signal
@@ -67,6 +68,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
     for name in ("SIGTERM", "SIGHUP"):  # end as on Ctrl-C, which removes temporary files
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)

@@ -63,7 +63,7 @@ class Goal(NamedTuple):
     floor_size: int
     idle_threads: Longs  # one number, which other threads change at any time
     required: Flags  # for each type, whether --include names it
-    last_type: int  # of --ends-with, or -1
+    last_types: Longs  # the type of --ends-with, if there is one
     max_size: int
     repeats: bool
 
@@ -86,6 +86,11 @@ class Stack(NamedTuple):
 @inline
 def _least_support(goal: Goal, size: int) -> int:
     return goal.floor + (size > goal.floor_size)
+
+
+@inline
+def _lacks_end(goal: Goal, code: int) -> bool:
+    return len(goal.last_types) > 0 and code != goal.last_types[0]
 
 
 @helper
@@ -195,10 +200,10 @@ def _extend_planes(line: Timeline, stack: Stack, frame: Longs, codes: Longs, lea
 @helper
 def _can_meet_goal(goal: Goal, stack: Stack, count: int, size: int, missing: int) -> bool:
     """Whether every type that the episode still needs is among the steps that can follow."""
-    can_end = goal.last_type < 0
+    can_end = len(goal.last_types) == 0
     for step in range(count):
         code = stack.steps[step, 0]
-        can_end |= code == goal.last_type
+        can_end |= not _lacks_end(goal, code)
         if goal.required[code] and not _on_path(stack, size, code):
             missing -= 1
     return can_end and missing == 0
@@ -219,7 +224,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
     )
     # Without --max-gap, a type that cannot follow this prefix cannot follow a longer one either.
     prunes_types = len(line.closes) == 0
-    if prunes_types and (missing or goal.last_type >= 0) and not _can_meet_goal(goal, stack, count, size, missing):
+    if prunes_types and (missing or len(goal.last_types)) and not _can_meet_goal(goal, stack, count, size, missing):
         return
     for step in range(count):
         stack.arena[top + step] = stack.steps[step, 0]
@@ -229,7 +234,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
         still_missing = missing - (goal.required[code] and not is_repeat)
         if support < _least_support(goal, size + 1) or (is_repeat and not goal.repeats):
             continue
-        if size + 1 + max(still_missing, goal.last_type >= 0 and code != goal.last_type) > goal.max_size:
+        if size + 1 + max(still_missing, _lacks_end(goal, code)) > goal.max_size:
             continue
         record, frame = stack.records[state[RECORDS]], frames[state[FRAMES]]
         record[NODE], frame[NODE] = node, first_node + state[RECORDS]
@@ -253,10 +258,9 @@ def _list_type(line: Timeline, code: int, occurrences: Longs) -> int:
 
 
 @lean_kernel
-def measure_types(line: Timeline, scratch: Longs, supports: Longs) -> None:
-    for code in range(len(supports)):
-        length = _list_type(line, code, scratch)
-        supports[code] = length if line.measure == HEAD else _narrow_support(line, scratch[:length])
+def measure_types(line: Timeline, codes: Longs, scratch: Longs, supports: Longs) -> None:
+    for code in codes:
+        supports[code] = _narrow_support(line, scratch[: _list_type(line, code, scratch)])
 
 
 @helper
@@ -359,6 +363,14 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
         if method != _PLANES or not frame[BASE_END]:
             _prepare_list(line, ahead, stack, frame)
             prefix = stack.arena[frame[LIST_BEGIN] : frame[LIST_END]]
+            # Most prefixes cannot reach the last type, and one look for it saves trying all the others.
+            if len(goal.last_types) and frame[NEXT_END] != ANY_TYPE:
+                if not _has_room(stack, frame, len(prefix)):
+                    return
+                work += len(prefix)
+                if _extend_in_turn(line, ahead, stack, prefix, goal.last_types, least, frame[ARENA_TOP])[0] == 0:
+                    state[FRAMES] -= 1
+                    continue
             method, cost = _choose_method(line, ahead, goal, frame, prefix, codes)
             if method == _PLANES:
                 if not _has_room(stack, frame, base_words(line, len(prefix), len(codes) + 1)):

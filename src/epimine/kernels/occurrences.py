@@ -6,11 +6,12 @@ both rise strictly. Under `--max-gap` a later end may serve where the earliest c
 latest start for every end, and starts may repeat.
 """
 
-from epimine.kernels.arrays import Integers, Longs
+from epimine.kernels.arrays import Integers, Longs, signed, unsigned
 from epimine.kernels.timeline import Timeline
 from epimine.runtime.jit import helper, inline
 
 _POSITION = 2**31 - 1
+_NEAR = 6
 
 
 @inline
@@ -45,9 +46,20 @@ def next_step_until(line: Timeline, occurrence: int) -> int:
     return min(reach, line.closes[end_of(occurrence)]) if len(line.closes) else reach
 
 
-@helper
+@inline
 def first_at_least(values: Integers, low: int, mask: int, least: int) -> int:
     """The first index from `low` whose masked value is at least `least`, in time logarithmic in the distance."""
+    if low + _NEAR <= len(values):  # most answers are near, and counting to them needs no branch
+        passed = 0
+        for ahead in range(_NEAR):
+            passed += values[unsigned(low + ahead)] & mask < least
+        if passed < _NEAR:
+            return low + passed
+    return _gallop(values, low, signed(mask), least)
+
+
+@helper
+def _gallop(values: Integers, low: int, mask: int, least: int) -> int:
     step = 1
     while low + step <= len(values) and values[low + step - 1] & mask < least:
         low += step

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
+from epimine.log.description import describe_log
 
 Ties = Literal["unordered", "row-order"]
 
@@ -102,13 +103,8 @@ class EventLog:
 
     def describe(self) -> str:
         """What the log holds, as a phrase."""
-        text = f"{len(self):,} events of {len(self.type_names):,} types"
-        if self.group_count > 1:
-            text += f" in {self.group_count:,} groups"
-        if len(self):
-            first, last = self.clock.times(pl.Series([self.times.min(), self.times.max()]))
-            text += f", from {first} to {last}"
-        return text
+        span = (int(self.times.min()), int(self.times.max())) if len(self) else None
+        return describe_log(len(self), len(self.type_names), self.group_count, self.clock, span)
 
     def to_frame(self) -> pl.DataFrame:
         """The events as a table with the columns time, type, group and row."""

@@ -37,14 +37,19 @@ class DepthFirstSearch:
         self.type_names: Sequence[str] = log.type_names
         self.query, self.threads = query, threads
         self.line = build_timeline(log, scope, threads)
-        self.ahead = _build_lookahead(self.line, scope, log.ties, query, threads)
-        self.type_supports = np.empty(len(log.type_names), np.int64)
-        measure_types(self.line, np.empty(len(log), np.int64), self.type_supports)
+        self.type_supports = _type_supports(self.line, threads)
+        self.needed = [log.type_codes[name] for name in query.needed]
+        self.ahead = _build_lookahead(self.line, scope, log.ties, self.needed, query.max_size, threads)
         self.required = np.zeros(len(log.type_names), np.bool_)
         self.required[[log.type_codes[name] for name in query.include]] = True
         self.first_type, self.last_type = (
             log.type_codes[name] if name else -1 for name in (query.starts_with, query.ends_with)
         )
+
+    def first_limits(self, top: int) -> tuple[int, int]:
+        bounded = self.needed and self.line.measure != HEAD
+        highest = self.type_supports[self.needed].min() if bounded else self.type_supports.max(initial=0)
+        return int(highest), self.query.min_size + len(self.needed) + 3
 
     def run(self, threshold: Threshold) -> Found:
         return _Run(self, threshold).finish()
@@ -65,19 +70,36 @@ class DepthFirstSearch:
         frames[:, kernel.SUPPORT] = self.type_supports[codes]
         frames[:, kernel.MISSING] = len(self.query.include) - self.required[codes].astype(np.int64)
         followers = np.flatnonzero(self.type_supports >= (1 if self.line.measure == HEAD else floor))
+        followers = followers[np.argsort(-self.type_supports[followers])]
         frames[:, kernel.ARENA_TOP] = 1 + len(followers)
         frames[:, kernel.NEXT_END] = kernel.ANY_TYPE if len(self.line.closes) else 1 + len(followers)
         return frames, np.concatenate([[0], followers]), np.zeros(64, np.int32)
 
 
-def _build_lookahead(line: Timeline, scope: Scope, ties: Ties, query: Query, threads: int) -> Lookahead:
+def _type_supports(line: Timeline, threads: int) -> Longs:
+    counts = np.diff(line.type_starts)[:-1]
+    if line.measure == HEAD:
+        return counts
+    supports, shares = np.empty_like(counts), line.type_starts[:-2] * 4 * threads // (len(line.times) + 1)
+
+    def measure(codes: Longs) -> None:
+        measure_types(line, codes, np.empty(counts[codes].max(initial=0), np.int64), supports)
+
+    run_all(measure, np.split(np.arange(len(counts)), np.flatnonzero(np.diff(shares)) + 1), threads)
+    return supports
+
+
+def _build_lookahead(
+    line: Timeline, scope: Scope, ties: Ties, needed: list[int], max_size: int, threads: int
+) -> Lookahead:
     events, counts = len(line.times), np.diff(line.type_starts)
     rows = min(max(_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES // (2 * events + 2)), int(np.count_nonzero(counts)))
     windows_are_long = (
         events >= TOO_FAR and (line.reach[: 1 - TOO_FAR] >= np.arange(TOO_FAR - 1, events, dtype=np.uint32)).any()
     )
-    if query.max_size <= 2 or len(line.closes) or windows_are_long:
+    if max_size <= 2 or len(line.closes) or windows_are_long:
         rows = 0
+    counts[needed] += events
     codes = np.argsort(-counts)[:rows]
     row_of = np.full(len(counts), -1, np.int32)
     row_of[codes] = np.arange(rows)
@@ -108,8 +130,16 @@ class _Run:
         self._search, self._threshold = search, threshold
         query = search.query
         self._idle = np.array([search.threads - 1])
-        self._goal = Goal(0, 0, self._idle, search.required, search.last_type, query.max_size, bool(query.repeats))
-        self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 4)) if threshold.top else _RECORDS_PER_CALL
+        self._goal = Goal(
+            0,
+            0,
+            self._idle,
+            search.required,
+            np.array([search.last_type])[: int(search.last_type >= 0)],
+            threshold.max_size,
+            bool(query.repeats),
+        )
+        self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
         self._changed = threading.Condition()
         self._calls = count(1)
         self._records: dict[int, Longs] = {}

@@ -35,6 +35,11 @@ class LevelwiseSearch:
         self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
         self.type_supports[[code for code, name in enumerate(type_names) if name in query.exclude]] = 0
 
+    def first_limits(self, top: int) -> tuple[int, int]:
+        """Low, since every run costs passes over the log, and each level raises the threshold for the next."""
+        present = np.sort(self.type_supports[self.type_supports > 0])
+        return int(present[-min(top, len(present) // 2 + 1)]) if len(present) else 0, self._query.max_size
+
     def run(self, threshold: Threshold) -> Found:
         query, graph = self._query, EpisodeGraph(self._type_names)
         traits = Traits(graph, query)

@@ -33,10 +33,12 @@ class Found(NamedTuple):
 class Threshold:
     """An episode needs a support of `floor`, and one more if it is larger than `floor_size`."""
 
-    def __init__(self, query: Query, floor: int, top: int | None = None) -> None:
+    def __init__(self, query: Query, floor: int, max_size: int, top: int | None = None) -> None:
+        self.max_size, self._deep_support = min(max_size, query.max_size), 0
         self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
         self.visited = self.answers = self._largest = 0
         self._query = query
+        self._seen: list[Supports] = []
         self._leaders: Supports = np.empty(0, np.int64)
         self._leader_sizes: Longs = np.empty(0, np.int64)
 
@@ -54,19 +56,39 @@ class Threshold:
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))
         else:
+            # A prefix is also cut off when the types that it still needs would not fit.
+            deep = supports[sizes >= self.max_size - len(self._query.needed)]
+            self._deep_support = max(self._deep_support, deep.max(initial=0))
+            self._seen += [supports] * (self.answers < self.top)
             self._raise_floor(supports[is_answer], sizes[is_answer])
         most = self._query.max_results
         if self.answers > most or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
             self.give_up(f"The search passed --max-results {most:,}.")
 
+    def size_held_back(self) -> bool:
+        """After a run for a `top`: whether a larger `max_size` could have given other leaders."""
+        return self.max_size < self._query.max_size and self._deep_support >= self.least(self.max_size + 1)
+
+    def deeper(self) -> "Threshold":
+        """For another run, which begins where this one's threshold ended."""
+        threshold = Threshold(self._query, self.floor, self.max_size * 3 // 2 + 1, self.top)
+        threshold.floor_size = self.floor_size
+        return threshold
+
+    def seen_supports(self) -> Supports:
+        """After a run that found fewer than `top`: the supports of all the episodes that it visited."""
+        return np.concatenate(self._seen)
+
     def _raise_floor(self, supports: Supports, sizes: Integers) -> None:
         assert self.top is not None
         supports, sizes = np.concatenate([self._leaders, supports]), np.concatenate([self._leader_sizes, sizes])
         if len(supports) >= self.top and (last := int(np.partition(supports, -self.top)[-self.top])) >= self.floor:
+            earlier_size = self.floor_size if last == self.floor else ANY_SIZE
             self.floor, self.floor_size = last, ANY_SIZE
             if self._query.keep == "all":  # whether an episode is closed depends on all the others of its support
                 places_left = self.top - np.count_nonzero(supports > last)
-                self.floor_size = int(np.partition(sizes[supports == last], places_left - 1)[places_left - 1])
+                last_size = int(np.partition(sizes[supports == last], places_left - 1)[places_left - 1])
+                self.floor_size = min(last_size, earlier_size)
         leading = self.passed_by(supports, sizes)
         self._leaders, self._leader_sizes = supports[leading], sizes[leading]
         self.answers = len(self._leaders) if self._query.keep != "all" else min(len(self._leaders), self.top)
