@@ -50,13 +50,14 @@ def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
         return Choice([], None, 0)
     judge = _Judge(history, len(names))
     judge.try_out([event(name) for name in names])
-    best_single = next((record.episode for record in judge.ranking()), None)
+    best_single = judge.highest_f1()
     for sizes, most_types in (((2, min(2, max_size)), _TYPES_FOR_PAIRS), ((3, max_size), _TYPES_FOR_MORE)):
         if sizes[0] <= sizes[1]:
             promising = list(dict.fromkeys(name for record in judge.ranking() for name in record.episode.types))
             types = list(dict.fromkeys([*promising, *names]))[:most_types]
             judge.try_out(recurring(lead_ups, window, types, sizes, threads))
-    return Choice(judge.pick(top), best_single, judge.tried)
+    rules = judge.pick(top)
+    return Choice(rules, rules[0] if rules and rules[0].size == 1 else best_single, judge.tried)
 
 
 class _Judge:
@@ -88,10 +89,17 @@ class _Judge:
         merits = self._assess(self._records, np.zeros(len(self._history.log), bool))[0]
         return [self._records[place] for place in _best_first(self._records, merits)]
 
+    def highest_f1(self) -> Episode | None:
+        """The best with no caution at all: a baseline that hardly ever alerts would be too easy to beat."""
+        caught = np.array([len(record.caught) for record in self._records])
+        false_alerts = np.array([record.false_alerts.sum() for record in self._records])
+        merits = caught / (caught + false_alerts + len(self._history.incidents))
+        return next((self._records[place].episode for place in _best_first(self._records, merits)), None)
+
     def pick(self, top: int) -> list[Episode]:
         """Add the best rule that beats chance and would raise the F1 score of the rules together, until none does."""
-        records, rules, is_caught = self._records, [], np.zeros(len(self._history.log), bool)
-        false_alerts = 0
+        rules: list[Episode] = []
+        records, is_caught, false_alerts = self._records, np.zeros(len(self._history.log), bool), 0
         while records and len(rules) < top:
             merits, precisions, beats_chance = self._assess(records, is_caught)
             caught = np.count_nonzero(is_caught)

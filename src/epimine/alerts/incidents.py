@@ -11,7 +11,7 @@ NEVER = -(2**63)
 @inline
 def lasts_until(since: int, length: np.uint64, time: int) -> bool:
     """Whether something that began at `since`, or NEVER, still holds at `time`. Its last tick counts."""
-    return since != NEVER and elapsed(since, time) <= length
+    return since != NEVER and bool(elapsed(since, time) <= length)
 
 
 @inline

@@ -106,7 +106,7 @@ def _model_of(record: dict[str, Any]) -> Model:
     rules = []
     for place, rule in enumerate(record["rules"], 1):
         _check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
-        targets = targets_of(rule.get("target"), rule.get("target_where"))
+        targets: list[Target | None] = [*targets_of(rule.get("target"), rule.get("target_where"))]
         rules += [Rule(parse(rule["episode"]), target, rule.get("scores", {})) for target in targets or [None]]
     reading = event_options(ReadOptions(**reading))
     return Model(rules, record["window"], record.get("horizon"), record.get("quiet"), reading)

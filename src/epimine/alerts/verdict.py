@@ -11,7 +11,7 @@ def verdict(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
     name, together = outcome.target.name, outcome.together
     if not outcome.rules:
         return [
-            f"Nothing warns of {name} better than chance. None of {outcome.tried:,} episodes held up on the "
+            f"Nothing found warns of {name} better than chance: none of {outcome.tried:,} episodes held up on the "
             f"{outcome.earlier_incidents:,} earlier incidents. Another --window or --horizon, or more data, may help."
         ]
     if not together.incidents:

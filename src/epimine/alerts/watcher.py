@@ -171,7 +171,7 @@ class Watcher:
         is_sent = np.column_stack([*(piece[name].to_numpy() for name in self._flags), np.ones(piece.height, bool)])
         is_sent[is_chatter, :-1], events.types[is_chatter] = False, NONE  # chatter only moves its group's time on
         sources, kinds = np.divmod(np.flatnonzero(is_sent), is_sent.shape[1])
-        events, is_marker = Events(*(column[sources] for column in events)), kinds < len(self._flags)
+        events, is_marker = Events._make(column[sources] for column in events), kinds < len(self._flags)
         events.types[is_marker] = self._marker_types[kinds[is_marker]]
         return events, sources
 

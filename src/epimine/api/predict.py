@@ -116,9 +116,9 @@ def backtest(
     top, max_size = whole_number(top, "--top"), whole_number(max_size, "--max-size")
     scope, timing = Scope.of(log.clock, window, "minimal"), _timing(log, horizon, quiet, min_lead)
     given = [] if episode is None else list(dict.fromkeys(parse_all(episode)))
-    for each in given:
-        scope.check(each, log.ties)
-    warn_of_absent((name for each in given for name in each.types), log.type_names)
+    for rule in given:
+        scope.check(rule, log.ties)
+    warn_of_absent((name for rule in given for name in rule.types), log.type_names)
 
     first = int(log.times.min()) if log.start is None else log.start
     last = int(log.times.max()) if log.end is None else log.end - 1

@@ -122,6 +122,7 @@ def _run(
     events = alerts = 0
     position, is_saved = saved.position if saved else None, True
     lateness = watcher.lengths["--lateness"]
+    tables: Iterator[pl.DataFrame] | None
     try:
         for arrival in _then_endless_silence(feed):
             if isinstance(arrival, tuple):

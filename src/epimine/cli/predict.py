@@ -15,7 +15,7 @@ from epimine.runtime.messages import note
 if TYPE_CHECKING:
     import polars as pl
 
-Targets = Annotated[list[str] | None, Parameter(help="A type to warn of. Repeat it for more, each with its own rules.")]
+Targets = Annotated[list[str] | None, Parameter(help="A type to warn of. Repeat it for more targets.")]
 TargetsWhere = Annotated[
     list[str] | None, Parameter(help="Warn of the events with COLUMN=VALUE or COLUMN!=VALUE. Repeat it for more.")
 ]
@@ -88,7 +88,7 @@ def predict(
     else:
         write(frame, output, below=verdicts)
     if save is not None:
-        note(f"Saved {frame.height:,} rules to {save}.")
+        note(f"Saved the model to {save}" + ("." if frame.height else ", with no rules."))
 
 
 def _with_intervals(frame: "pl.DataFrame") -> "pl.DataFrame":
