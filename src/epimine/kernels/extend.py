@@ -16,6 +16,7 @@ from epimine.runtime.jit import helper, inline, lean_kernel
 
 TOO_FAR = 2**16 - 1
 SEEN, BOUND, LENGTH = range(3)
+ROOMS = 512  # the scratch space that `windows_ahead` needs at the end of its deadlines
 _SAMPLES = 8
 
 
@@ -154,18 +155,17 @@ def list_deadlines(line: Timeline, ahead: Lookahead, prefix: Longs, deadlines: L
 def windows_ahead(
     clock: Longs, distances: NDArray[np.uint16], prefix: Longs, deadlines: Longs, extended: Longs
 ) -> tuple[int, int]:
-    """As `look_ahead`, and the sum of `windows_added` too, in a form that runs on vectors.
-
-    `deadlines` has scratch space after its own entries.
-    """
-    rooms = deadlines[len(prefix) + 1 :]
+    """As `look_ahead`, and the sum of `windows_added` too, in a form that runs on vectors."""
+    rooms = deadlines[len(deadlines) - ROOMS :]
     length = support = 0
-    for index in range(len(prefix)):
-        longer = extended[unsigned(length)] = prefix[index] + distances[end_of(prefix[index])]
-        room = rooms[index] = deadlines[index + 1] - clock[end_of(longer)]
-        length += room > 0
-    for index in range(len(prefix)):
-        support += max(min(rooms[index], deadlines[index + 1] - deadlines[index]), 0)
+    for first in range(0, len(prefix), ROOMS):
+        some, due = prefix[unsigned(first) : unsigned(first + ROOMS)], deadlines[unsigned(first) :]
+        for index in range(len(some)):
+            longer = extended[unsigned(length)] = some[index] + distances[end_of(some[index])]
+            room = rooms[index] = due[index + 1] - clock[end_of(longer)]
+            length += room > 0
+        for index in range(len(some)):
+            support += max(min(rooms[index], due[index + 1] - due[index]), 0)
     return length, support
 
 

@@ -1,12 +1,14 @@
 """Candidates for composite episodes: those that leave a frequent episode whichever event is deleted."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from epimine.kernels.arrays import Ints, Longs
 from epimine.kernels.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIZE, TOP
 from epimine.kernels.relatives import have_all_deletions
+from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
 from epimine.search.pairs import matches
 from epimine.search.query import Query
@@ -16,7 +18,8 @@ from epimine.search.relatives import Deletions
 class CompositeCandidates:
     """Pairs are checked for --no-repeats and for parts that share a type. Larger episodes inherit both checks."""
 
-    def __init__(self, graph: EpisodeGraph, query: Query, pairs: Longs) -> None:
+    def __init__(self, graph: EpisodeGraph, query: Query, pairs: Longs, threads: int) -> None:
+        self._threads = threads
         self._graph, self._pairs, self._repeats = graph, pairs, query.repeats
         self._deletions = Deletions(graph)
 
@@ -25,15 +28,21 @@ class CompositeCandidates:
             yield from map(_with_origins, self._of_size_two())
             return
         self._deletions.catch_up()
-        starts, deletions = self._deletions.starts, self._deletions.nodes
-        for asks in self._joins(level):
-            nodes = self._graph.nodes
+        table, deletions = self._graph.table(), self._deletions
+
+        def sift(asks: Ints) -> Longs:
             op, left, right = asks.T
-            is_canonical = (nodes[right, OP] != op) & ((op == SERIAL) | (nodes[left, TOP] < nodes[right, TOP]))
-            asks = asks[is_canonical]
+            nodes = table.nodes
+            asks = asks[(nodes[right, OP] != op) & ((op == SERIAL) | (nodes[left, TOP] < nodes[right, TOP]))]
             passes = np.empty(len(asks), np.bool_)
-            have_all_deletions(self._graph.table(), starts, deletions, asks, passes)
-            yield _with_origins(asks[passes])
+            have_all_deletions(
+                table._replace(parts=table.parts.copy()), deletions.starts, deletions.nodes, asks, passes
+            )
+            return _with_origins(asks[passes])
+
+        joins = self._joins(level)
+        while pieces := list(islice(joins, 4 * self._threads)):
+            yield from run_all(sift, pieces, self._threads)
 
     def _of_size_two(self) -> Iterator[Ints]:
         first, second = self._pairs.T

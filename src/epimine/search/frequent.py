@@ -38,7 +38,7 @@ def frequent_episodes(log: EventLog, scope: Scope, query: Query, threads: int) -
     from epimine.search.counter import LogCounter
     from epimine.search.levelwise import LevelwiseSearch
 
-    return answer(LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query), query, scope, least)
+    return answer(LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query, threads), query, scope, least)
 
 
 def nothing_found(type_names: Sequence[str]) -> Found:

@@ -29,7 +29,8 @@ class Candidates(Protocol):
 
 
 class LevelwiseSearch:
-    def __init__(self, counter: Counter, type_names: Sequence[str], query: Query) -> None:
+    def __init__(self, counter: Counter, type_names: Sequence[str], query: Query, threads: int = 1) -> None:
+        self._threads = threads
         self._counter, self._type_names, self._query = counter, type_names, query
         codes = np.arange(len(type_names))
         self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
@@ -54,7 +55,7 @@ class LevelwiseSearch:
             if candidates is None:
                 pairs = likely_pairs(self._counter, self.type_supports, threshold.least(size))
                 candidates = (
-                    CompositeCandidates(graph, query, pairs)
+                    CompositeCandidates(graph, query, pairs, self._threads)
                     if query.kind == "composite"
                     else FlatCandidates(graph, query, pairs, self._counter.scope, traits)
                 )

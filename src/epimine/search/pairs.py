@@ -8,7 +8,7 @@ from epimine.kernels.arrays import Integers, Longs, Supports, spread
 from epimine.search.counter import Counter
 
 _PAIRS_CHEAPER_TO_COUNT = 4096
-_MATCHES_AT_ONCE = 500_000
+_MATCHES_AT_ONCE = 100_000
 
 
 def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs:

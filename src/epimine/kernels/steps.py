@@ -1,0 +1,170 @@
+"""The three ways to find the frequent extensions of a frame, and the lists or planes that each needs."""
+
+from epimine.kernels.arrays import Longs, signed, unsigned
+from epimine.kernels.extend import (
+    BOUND,
+    LENGTH,
+    SEEN,
+    Lookahead,
+    list_deadlines,
+    list_every_head,
+    look_ahead,
+    merge_equal_ends,
+    search_ahead,
+    sweep,
+    windows_ahead,
+)
+from epimine.kernels.frames import ARENA_TOP, BASE_BEGIN, BASE_END, LIST_BEGIN, LIST_END, SIZE, SUPPORT, TYPE, Stack
+from epimine.kernels.measures import LOW_BITS, support_of
+from epimine.kernels.occurrences import end_of, pack, start_of
+from epimine.kernels.planes import (
+    BASE_SUPPORT,
+    HEADER,
+    base_words,
+    build_planes,
+    list_planes,
+    state_words,
+    step_planes,
+    whole_blocks,
+)
+from epimine.kernels.timeline import HEAD, MINIMAL, WINDOWS, Timeline
+from epimine.runtime.jit import helper, inline, lean_kernel
+
+_LONG_LIST = 50_000  # worth merging, to save memory
+
+
+@inline
+def _add_step(stack: Stack, count: int, code: int, support: int, begin: int, end: int) -> None:
+    stack.steps[count, 0], stack.steps[count, 1], stack.steps[count, 2], stack.steps[count, 3] = (
+        code,
+        support,
+        begin,
+        end,
+    )
+
+
+@inline
+def _narrow_support(line: Timeline, occurrences: Longs) -> int:
+    high, low, _ = support_of(line, occurrences, signed(0))
+    return (high << LOW_BITS) + low
+
+
+@helper
+def extend_by_sweep(line: Timeline, stack: Stack, prefix: Longs, least: int, top: int, listed: bool) -> tuple[int, int]:
+    """Fill `steps` with the types whose bound reaches `least`. Returns their number and the arena's new top."""
+    tallies = stack.tallies
+    found, types = sweep(line, prefix, tallies, stack.present, stack.hits)
+    bound_is_exact = line.measure == WINDOWS or line.measure == HEAD
+    count = 0
+    for code in stack.present[:types]:
+        tallies[code, SEEN] = 0
+        if tallies[code, BOUND] >= least:
+            # SEEN now serves as the place of the type's next occurrence. The other types' all land on place 0.
+            tallies[code, SEEN] = top
+            _add_step(stack, count, code, tallies[code, BOUND], top, top + tallies[code, LENGTH])
+            top += tallies[code, LENGTH]
+            count += 1
+    if count and (listed or not bound_is_exact):
+        for hit in stack.hits[:found]:
+            code = line.types[end_of(hit)]
+            place = tallies[code, SEEN]
+            stack.arena[unsigned(place)] = pack(start_of(hit), line.after[end_of(hit)])
+            tallies[code, SEEN] = place + (place > 0)
+    for code in stack.present[:types]:
+        tallies[code, SEEN] = tallies[code, BOUND] = tallies[code, LENGTH] = 0
+    if not bound_is_exact:
+        for step in range(count):
+            stack.steps[step, 1] = _narrow_support(line, stack.arena[stack.steps[step, 2] : stack.steps[step, 3]])
+    return count, top
+
+
+@helper
+def extend_in_turn(
+    line: Timeline, ahead: Lookahead, stack: Stack, prefix: Longs, codes: Longs, least: int, top: int
+) -> tuple[int, int]:
+    """As `extend_by_sweep`, trying only the given types."""
+    if len(ahead.clock):
+        list_deadlines(line, ahead, prefix, stack.hits)
+    count = 0
+    for code in codes:
+        extended, row, support = stack.arena[top:], ahead.row_of[code], -1
+        if row < 0:
+            length = search_ahead(line, code, prefix, extended)
+        elif line.measure == WINDOWS:
+            length, support = windows_ahead(ahead.clock, ahead.distances[row], prefix, stack.hits, extended)
+        else:
+            length = look_ahead(line, ahead.distances[row], prefix, extended)
+        bound = length
+        if line.measure == HEAD:
+            support = length
+        elif support < 0 and (length >= least or line.measure == WINDOWS):
+            length = merge_equal_ends(extended[:length])
+            support = _narrow_support(line, extended[:length])
+        # A type with too few minimal occurrences here may have more after another step.
+        if (bound if line.measure == MINIMAL else support) >= least:
+            if length > _LONG_LIST:
+                length = merge_equal_ends(extended[:length])
+            _add_step(stack, count, code, support, top, top + length)
+            top += length
+            count += 1
+    return count, top
+
+
+@helper
+def extend_planes(line: Timeline, stack: Stack, frame: Longs, codes: Longs, least: int) -> tuple[int, int]:
+    """As `extend_in_turn`, for a frame whose list is a state of planes."""
+    base, state = stack.arena[frame[BASE_BEGIN] :], stack.arena[frame[LIST_BEGIN] : frame[LIST_END]]
+    top, row = whole_blocks(frame[ARENA_TOP]), 0
+    rows, supports = stack.present[: len(codes)], stack.hits
+    for index in range(len(codes)):
+        while base[HEADER + row] != codes[index]:
+            row += 1
+        rows[index] = row
+    step_planes(line, base, rows, frame[SIZE], state, stack.arena[top:], supports)
+    count = 0
+    for index in range(len(codes)):
+        _add_step(stack, count, codes[index], supports[index], top, top + len(state))
+        count += supports[index] >= least
+        top += len(state)
+    return count, top
+
+
+@helper
+def _list_type(line: Timeline, code: int, occurrences: Longs) -> int:
+    events = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
+    for index in range(len(events)):
+        occurrences[index] = pack(events[index], line.after[events[index]])
+    return len(events)
+
+
+@lean_kernel
+def measure_types(line: Timeline, codes: Longs, scratch: Longs, supports: Longs) -> None:
+    for code in codes:
+        supports[code] = _narrow_support(line, scratch[: _list_type(line, code, scratch)])
+
+
+@helper
+def prepare_list(line: Timeline, ahead: Lookahead, stack: Stack, frame: Longs) -> None:
+    """Give a frame a list, which under `head` has every start."""
+    arena, top = stack.arena, frame[ARENA_TOP]
+    listed = arena[frame[LIST_BEGIN] : frame[LIST_END]]
+    length = 0
+    if frame[LIST_END] == 0:  # a single type waits without a list
+        length = _list_type(line, frame[TYPE], arena[top:])
+    elif frame[BASE_END]:
+        length = list_planes(line, arena[frame[BASE_BEGIN] :], frame[SIZE], listed, arena[top:])
+    elif line.measure == HEAD and len(listed) < frame[SUPPORT]:
+        length = frame[SUPPORT]
+        list_every_head(line, ahead, listed, arena[top : top + length])
+    if length:
+        frame[LIST_BEGIN], frame[LIST_END], frame[BASE_END], frame[ARENA_TOP] = top, top + length, 0, top + length
+
+
+@helper
+def enter_planes(line: Timeline, stack: Stack, frame: Longs, prefix: Longs, codes: Longs) -> None:
+    frame[BASE_BEGIN] = whole_blocks(frame[ARENA_TOP])
+    frame[BASE_END] = frame[LIST_BEGIN] = frame[BASE_BEGIN] + base_words(line, len(prefix), len(codes))
+    frame[LIST_END] = frame[ARENA_TOP] = frame[LIST_BEGIN] + state_words(line, len(prefix))
+    base = stack.arena[frame[BASE_BEGIN] : frame[BASE_END]]
+    build_planes(line, prefix, codes, stack.plane_rows, base, stack.arena[frame[LIST_BEGIN] : frame[LIST_END]])
+    base[BASE_SUPPORT] = frame[SUPPORT]

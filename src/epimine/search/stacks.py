@@ -1,0 +1,114 @@
+"""The stacks of a depth-first search: growing them, tidying them, and splitting them between threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.kernels.arrays import Ints, Longs, grown
+from epimine.kernels.extend import ROOMS
+from epimine.kernels.frames import (
+    ARENA_TOP,
+    ARENA_WANTED,
+    BASE_BEGIN,
+    FRAME_FIELDS,
+    FRAMES,
+    LIST_BEGIN,
+    NEXT_BEGIN,
+    RECORD_FIELDS,
+    SIZE,
+    TIDY_ABOVE,
+    Stack,
+)
+from epimine.kernels.planes import BLOCK_WORDS, whole_blocks
+from epimine.runtime.memory import require_memory
+
+_NOT_WORTH_TIDYING = 2**20
+
+
+class Share(NamedTuple):
+    """Frames that wait for a thread."""
+
+    frames: Longs
+    arena: Longs
+    path: Ints
+
+
+def empty_stack(events: int, types: int, records: int) -> Stack:
+    """Most of its long arrays are never touched, and so take no memory."""
+    return Stack(
+        state=np.zeros(4, np.int64),
+        frames=np.empty((0, FRAME_FIELDS), np.int64),
+        arena=np.empty(0, np.int64),
+        path=np.empty(0, np.int32),
+        records=np.empty((records + types, RECORD_FIELDS), np.int64),
+        steps=np.empty((types, 4), np.int64),
+        tallies=np.zeros((types, 3), np.int64),
+        present=np.empty(types + 1, np.int32),
+        hits=np.empty(events + types + ROOMS + 1, np.int64),
+        plane_rows=np.zeros(types, np.int32),
+    )
+
+
+def loaded(stack: Stack, share: Share) -> Stack:
+    """An exhausted stack, filled with a share."""
+    stack = _with_room(stack._replace(path=share.path), len(share.frames), len(share.arena) + 4 * len(stack.hits))
+    stack.frames[: len(share.frames)], stack.arena[: len(share.arena)] = share.frames, share.arena
+    stack.state[FRAMES], stack.state[TIDY_ABOVE] = len(share.frames), len(share.arena) + _NOT_WORTH_TIDYING
+    return stack
+
+
+def resumable(stack: Stack) -> Stack:
+    """A paused stack, with whatever made it pause mended."""
+    frames = stack.frames[: stack.state[FRAMES]]
+    if len(frames) and frames[-1, ARENA_TOP] > stack.state[TIDY_ABOVE]:
+        used = _pack(frames, stack.arena, stack.arena)
+        stack.state[TIDY_ABOVE] = used + used // 4 + _NOT_WORTH_TIDYING
+    return _with_room(stack, len(frames) + len(stack.steps), stack.state[ARENA_WANTED])
+
+
+def split_off(stack: Stack) -> Share:
+    """Take every other frame from a stack, with copies of what those frames refer to."""
+    frames = stack.frames[: stack.state[FRAMES]]
+    taken, left = frames[-2::-2][::-1].copy(), frames[::-2][::-1].copy()
+    frames[: len(left)] = left
+    stack.state[FRAMES] = len(left)
+    arena = np.empty(taken[-1, ARENA_TOP] + 2 * BLOCK_WORDS, np.int64)
+    return Share(taken, arena[: _pack(taken, stack.arena, arena)], stack.path.copy())
+
+
+def _pack(frames: Longs, source: Longs, target: Longs) -> int:
+    """Move the spans that frames refer to, in order and by whole blocks, to the front of `target`."""
+    columns = np.array([LIST_BEGIN, NEXT_BEGIN, BASE_BEGIN])
+    rows, kinds = np.nonzero(frames[:, columns + 1] > 0)
+    columns = columns[kinds]
+    order = np.argsort(frames[rows, columns])
+    rows, columns = rows[order], columns[order]
+    # Block 0 stays where it is, and spans that share a block move as one stretch.
+    lows = np.append(0, frames[rows, columns] & -BLOCK_WORDS)
+    highs = np.maximum.accumulate(np.append(BLOCK_WORDS, whole_blocks(frames[rows, columns + 1])))
+    gaps = np.append(0, np.maximum(lows[1:] - highs[:-1], 0))
+    shifts, firsts = np.cumsum(gaps), np.flatnonzero(gaps)
+    for first, last in zip([0, *firsts], [*(firsts - 1), -1], strict=True):
+        if shifts[first] or target is not source:
+            target[lows[first] - shifts[first] : highs[last] - shifts[first]] = source[lows[first] : highs[last]]
+    frames[rows, columns] -= shifts[1:]
+    frames[rows, columns + 1] -= shifts[1:]
+    ends = frames[:, [LIST_BEGIN + 1, NEXT_BEGIN + 1, BASE_BEGIN + 1]].max(axis=1, initial=1)
+    frames[:, ARENA_TOP] = np.maximum.accumulate(ends)
+    return int(highs[-1] - shifts[-1])
+
+
+def _with_room(stack: Stack, frames: int, arena: int) -> Stack:
+    waiting = stack.state[FRAMES]
+    if frames > len(stack.frames):
+        stack = stack._replace(frames=grown(stack.frames, 2 * frames + 1024, waiting))
+    if arena > len(stack.arena):
+        used = stack.frames[waiting - 1, ARENA_TOP] if waiting else 0
+        require_memory(2 * int(used) * stack.arena.itemsize)
+        larger = np.empty(2 * arena + BLOCK_WORDS, np.int64)
+        larger = larger[-larger.ctypes.data // 8 % BLOCK_WORDS :]  # so that no block of planes straddles cache lines
+        larger[:used] = stack.arena[:used]
+        stack = stack._replace(arena=larger)
+    if waiting and stack.frames[waiting - 1, SIZE] > len(stack.path):
+        stack = stack._replace(path=grown(stack.path, 2 * len(stack.path), len(stack.path)))
+    return stack
