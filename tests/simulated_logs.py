@@ -1,4 +1,4 @@
-"""Seeded logs whose truth is known: independent bursty types that share a daily rhythm, and episodes planted in them."""
+"""Seeded logs whose truth is known: types that have nothing to do with each other, and planted episodes."""
 
 import numpy as np
 import polars as pl
@@ -81,4 +81,52 @@ def simulated(seed, planted=(), events=40_000, times_planted=120):
             times, types = zip(*_place(rng, shape, start, length), strict=True)
             columns.append((times, types, [rng.integers(groups)] * len(times)))
     times, types, homes = (np.concatenate(column) for column in zip(*columns, strict=True))
-    return pl.DataFrame({"time": times.astype(np.int64), "type": types, "group": homes.astype(str)})
+    return _table(times, types, homes)
+
+
+def _table(times, types, groups):
+    return pl.DataFrame({"time": np.asarray(times, np.int64), "type": types, "group": np.asarray(groups).astype(str)})
+
+
+def _names(rng, count, types=10):
+    return [f"n{code:02}" for code in rng.integers(types, size=count)]
+
+
+def stormy(seed):
+    """Independent types, all far busier in the same spells of one to three hours."""
+    rng = np.random.default_rng(seed)
+    begins, lengths = rng.uniform(0, 60 * DAY, 40), rng.uniform(3600, 3 * 3600, 40)
+    storms = rng.integers(40, size=6000)
+    times = np.append(begins[storms] + rng.random(6000) * lengths[storms], rng.uniform(0, 60 * DAY, 4000))
+    return _table(times, _names(rng, len(times)), np.zeros(len(times)))
+
+
+def nightly(seed):
+    """Independent jobs, each of which runs in the same two minutes of some nights."""
+    rng = np.random.default_rng(seed)
+    times = rng.integers(60, size=2000) * DAY + 7200 + rng.uniform(0, 120, 2000)
+    return _table(times, _names(rng, 2000), rng.integers(8, size=2000))
+
+
+def sessions(seed):
+    """Many groups about as long as the window, each with a few random events."""
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(2000, size=10_000)
+    begins, lengths = rng.uniform(0, 60 * DAY, 2000), rng.exponential(2 * WINDOW, 2000)
+    return _table(begins[groups] + rng.random(10_000) * lengths[groups], _names(rng, 10_000), groups)
+
+
+def random_text(seed):
+    """One random letter at each tick."""
+    rng = np.random.default_rng(seed)
+    return _table(np.arange(20_000), _names(rng, 20_000, types=6), np.zeros(20_000))
+
+
+# Logs in which no type has to do with another, and the window for each.
+UNRELATED = {
+    "bursts and a daily rhythm": (simulated, WINDOW),
+    "storms": (stormy, WINDOW),
+    "nightly jobs": (nightly, WINDOW),
+    "short sessions": (sessions, WINDOW),
+    "random text": (random_text, 5),
+}

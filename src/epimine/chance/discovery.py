@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.chance.links import AFTER, BEFORE, CHANCE, HITS, SET, SURPRISE, TYPE, Linker
+from epimine.chance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, Linker
 from epimine.chance.ordering import ordered
 from epimine.chance.tails import Floats
 from epimine.chance.terrain import Terrain
@@ -20,7 +20,7 @@ from epimine.search.counter import Evaluator, LogCounter
 from epimine.search.graph import EpisodeGraph
 
 FALSE_ALARM_RATE = 0.01  # of any link in a log that has none
-LARGEST = 20
+_LARGEST = 20
 _LEAST_ANCHORS = 5
 _LEAST_SHARE = 0.3  # of the first pair's occurrences, which a larger episode must keep
 _LEAST_OWN_SHARE = 0.5  # of a larger episode's occurrences, which its part must have without it to be more than a part
@@ -44,6 +44,29 @@ class Occurrences(NamedTuple):
     def in_whole(self, positions: Longs) -> Longs:
         return self.counter.log.rows[positions]
 
+    def surroundings(self) -> tuple[Longs, Longs]:
+        """For each occurrence, where the events that can share a window with it begin and stop."""
+        reach = self.counter.line.reach
+        return np.searchsorted(reach, self.lasts, side="right"), reach[self.firsts].astype(np.int64)
+
+
+class _Link(NamedTuple):
+    surprise: float
+    code: int
+    anchors: int
+    caused: float  # how many of the anchors the type goes with for a reason
+    odds: float  # that chance puts the type in a window
+
+
+class _Team(NamedTuple):
+    """Types that occur together, in any order."""
+
+    members: list[int]
+    found: Occurrences
+    firsts: Longs  # anchors: the first events of occurrences that lie apart
+    lasts: Longs
+    accidents: float  # how many of those the newest member joined by chance, on each side
+
 
 class Discovery:
     """Each event serves one episode, so a fragment of an episode finds little left to stand on."""
@@ -53,9 +76,9 @@ class Discovery:
         self._free = np.ones(len(terrain.log), np.bool_)
         self._linker = Linker(terrain, self._free)
         self._hubs = np.flatnonzero(np.diff(terrain.type_starts) >= _LEAST_ANCHORS)
-        # Bonferroni: each hub is tried with each other on two sides, and so is each episode that grows.
+        # Bonferroni: each hub is tried with each other by each probe, and so is each episode that grows.
         hubs = max(len(self._hubs), 1)
-        self._least_to_grow = math.log10(2 * hubs / FALSE_ALARM_RATE)
+        self._least_to_grow = math.log10(len(PROBES) * hubs / FALSE_ALARM_RATE)
         self._least_to_start = self._least_to_grow + math.log10(hubs)
 
     def episodes(self) -> Iterator[Episode]:
@@ -67,18 +90,20 @@ class Discovery:
             _, hub = heapq.heappop(queue)
             anchors = self._linker.anchors(self._free_events([hub]))
             links = self._links([hub], anchors, anchors, self._least_to_start)
-            if not len(links):
+            if not links:
                 continue
-            surprise = links[0, SURPRISE]
+            surprise = links[0].surprise
             is_strongest = not queue or surprise >= -queue[0][0]
             heapq.heappush(queue, (-surprise, hub))
             if is_strongest:
-                members, episode, count = self._grow(hub, links[0])
+                team = self._grow(hub, links[0])
+                self._set_aside(team.found)
+                members, count = set(team.members), len(team.firsts)
                 if not any(
                     members == other or (members < other and count < _LEAST_OWN_SHARE * its) for other, its in found
                 ):
                     found.append((members, count))
-                    yield episode
+                    yield self._episode_of(team)
 
     def _strongest_links(self) -> dict[int, float]:
         """For each hub that may have a link, a bound on its surprise."""
@@ -88,8 +113,8 @@ class Discovery:
             sets = [linker.anchors(self._terrain.events_of(hub)) for hub in hubs]
             anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
             strongest = np.zeros(len(hubs))
-            for side in (AFTER, BEFORE):
-                links = linker.links(anchors, starts, side, self._least_to_start, calendar=False)
+            for probe in PROBES:
+                links = linker.links(anchors, starts, probe, self._least_to_start, calendar=False)
                 places = links[:, SET].astype(np.int64)
                 others = hubs[places] != links[:, TYPE]
                 np.maximum.at(strongest, places[others], links[others, SURPRISE])
@@ -106,53 +131,53 @@ class Discovery:
             if surprise
         }
 
-    def _links(self, members: list[int], firsts: Longs, lasts: Longs, least: float) -> Floats:
-        """The links of other types to occurrences with these first and last events, strongest first.
+    def _links(self, members: list[int], firsts: Longs, lasts: Longs, least: float) -> list[_Link]:
+        """The links of other types to occurrences with these first and last events, strongest first."""
+        links = []
+        for probe in PROBES:
+            anchors = lasts if probe.side == BEFORE else firsts
+            for row in self._linker.firm_links(anchors, probe, least).tolist():
+                spared = 1 - row[CHANCE] / len(anchors)  # the share of anchors that chance does not hit
+                caused, odds = (row[HITS] - row[CHANCE]) / spared, spared**-probe.fraction - 1
+                links.append(_Link(row[SURPRISE], int(row[TYPE]), len(anchors), caused, odds))
+        return sorted((link for link in links if link.code not in members), reverse=True)
 
-        The column SET is put to use for the number of anchors.
-        """
-        sides = []
-        for anchors, side in ((firsts, AFTER), (lasts, BEFORE)):
-            sides.append(self._linker.firm_links(anchors, side, least))
-            sides[-1][:, SET] = len(anchors)
-        links = np.concatenate(sides)
-        links = links[~np.isin(links[:, TYPE], members)]
-        return links[np.lexsort((links[:, TYPE], -links[:, SURPRISE]))]
-
-    def _grow(self, hub: int, link: Floats) -> tuple[set[int], Episode, int]:
-        """The types, episode and count that a link grows into. Its events are free no more."""
-        members, needed = [hub], 0.0
-        while True:
-            members.append(int(link[TYPE]))
-            names = [self._terrain.log.type_names[code] for code in members]
-            together = parallel(map(event, names))
-            found = Occurrences.of(self._terrain, self._scope, together, self._free_events(members))
-            firsts, lasts = (self._linker.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
-            # For each anchor that the new type missed, chance would hit `odds` more, on either side.
-            odds = link[CHANCE] / (link[SET] - link[CHANCE])
-            accidents = odds * max(link[SET] - len(firsts), 0)
-            needed = needed or _LEAST_SHARE * max(len(firsts) - 2 * accidents, link[HITS] - link[CHANCE])
-            links = self._links(members, firsts, lasts, self._least_to_grow)
-            # The anchors that a type follows for a reason: chance hits some of those too.
-            caused = (links[:, HITS] - links[:, CHANCE]) / (1 - links[:, CHANCE] / links[:, SET])
-            links = links[caused >= needed]
-            if len(members) == LARGEST or not len(links):
+    def _grow(self, hub: int, link: _Link) -> _Team:
+        """The pair of a link, joined by each further type that goes with enough of its occurrences."""
+        team = self._team([hub], link)
+        needed = _LEAST_SHARE * max(len(team.firsts) - 2 * team.accidents, link.caused)
+        while len(team.members) < _LARGEST:
+            links = self._links(team.members, team.firsts, team.lasts, self._least_to_grow)
+            larger = (self._team(team.members, link) for link in links if link.caused >= needed)
+            grown = next((each for each in larger if len(each.firsts) >= needed), None)
+            if grown is None:
                 break
-            link = links[0]
+            team = grown
+        return team
 
-        line, log = found.counter.line, found.counter.log
-        begins = np.searchsorted(line.reach, found.lasts, side="right")
-        stops = line.reach[found.firsts].astype(np.int64)
-        sample = np.searchsorted(found.in_whole(found.firsts), firsts)
-        first_instants, last_instants = np.empty((2, len(members), len(sample)), np.int64)
-        for row, code in enumerate(members):
-            events = np.flatnonzero(log.types == code)
-            first_instants[row] = line.after[events[np.searchsorted(events, begins[sample])]]
-            last_instants[row] = line.after[events[np.searchsorted(events, stops[sample]) - 1]]
-        # Whatever of its types could be in an occurrence is explained by it, repeats included.
+    def _team(self, members: list[int], link: _Link) -> _Team:
+        members = [*members, link.code]
+        together = parallel(event(self._terrain.log.type_names[code]) for code in members)
+        found = Occurrences.of(self._terrain, self._scope, together, self._free_events(members))
+        firsts, lasts = (self._linker.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
+        return _Team(members, found, firsts, lasts, link.odds * max(link.anchors - len(firsts), 0))
+
+    def _episode_of(self, team: _Team) -> Episode:
+        line = team.found.counter.line
+        sample = np.searchsorted(team.found.in_whole(team.found.firsts), team.firsts)
+        begins, stops = (bounds[sample] for bounds in team.found.surroundings())
+        firsts, lasts = np.empty((2, len(team.members), len(sample)), np.int64)
+        for row, code in enumerate(team.members):
+            events = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
+            firsts[row] = line.after[events[np.searchsorted(events, begins)]]
+            lasts[row] = line.after[events[np.searchsorted(events, stops) - 1]]
+        return ordered([self._terrain.log.type_names[code] for code in team.members], firsts, lasts, team.accidents)
+
+    def _set_aside(self, found: Occurrences) -> None:
+        """Whatever of its types could be in an occurrence is explained by it, repeats included."""
+        begins, stops = found.surroundings()
         begins[1:] = np.maximum(begins[1:], stops[:-1])
         self._free[found.in_whole(spread(begins, stops)[1])] = False
-        return set(members), ordered(names, first_instants, last_instants, accidents), len(sample)
 
     def _free_events(self, codes: list[int]) -> Longs:
         events = np.concatenate([self._terrain.events_of(code) for code in codes])

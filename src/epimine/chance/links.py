@@ -1,7 +1,7 @@
 """Which types are linked to a set of moments: found beside them more often than in matched stretches of time.
 
-Each moment, or anchor, has a case: the window after it, or before it. Its controls are windows of the same group,
-either close by or whole periods of the calendar away. If a type has nothing to do with the anchors, the case is
+Each moment, or anchor, has a case: the window after it, before it or round it. Its controls are windows of the
+same group, close by or whole periods of the calendar away. If a type has nothing to do with the anchors, the case is
 just one of these windows. A type counts once in a window, however it chatters, and one sweep tests all types.
 """
 
@@ -15,8 +15,8 @@ from epimine.chance.terrain import Terrain, scrambled
 from epimine.kernels.arrays import Flags, Ints, Longs
 from epimine.runtime.jit import helper, lean_kernel
 
-AFTER, BEFORE = 1, -1
-WINDOWS_COMPARED = 7  # at most: the case, and its controls
+AFTER, BEFORE, AROUND = 1, -1, 0
+_MOST_WINDOWS = 7  # the case, and its controls
 # Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
 _LEAST_RATIO = 1.5
 _MOST_ANCHORS = 20_000
@@ -24,6 +24,15 @@ _WORK_PER_CALL = 20_000_000
 
 SET, TYPE, HITS, CHANCE, SURPRISE = range(5)  # the columns of a link; CHANCE is the hits that the controls predict
 _TRIALS, _TRIAL_HITS, _TRIAL_MEAN = SET, TYPE, SURPRISE  # a tally's other columns: anchors whose windows differ
+
+
+class Probe(NamedTuple):
+    side: int
+    fraction: int  # the case is the user's window divided by this
+
+
+# A narrow probe sees a tight link through noise that would fill a whole window.
+PROBES = [Probe(side, fraction) for fraction in (1, 3) for side in (AFTER, BEFORE, AROUND)]
 
 
 class _Ground(NamedTuple):
@@ -35,6 +44,7 @@ class _Ground(NamedTuple):
     free: Flags
     window: int
     ties_are_ordered: bool
+    is_text: bool
 
 
 class _Scratch(NamedTuple):
@@ -49,7 +59,6 @@ class Linker:
 
     def __init__(self, terrain: Terrain, free: Flags) -> None:
         log, types = terrain.log, len(terrain.log.type_names)
-        self._terrain = terrain
         self._ground = _Ground(
             terrain.ages,
             log.types,
@@ -59,6 +68,7 @@ class Linker:
             free,
             terrain.window,
             log.ties == "row-order",
+            terrain.is_text,
         )
         self._scratch = _Scratch(np.zeros((types, 5)), *np.zeros((3, types + 1), np.int32))
         self._rows = np.empty((types + 2**14, 5))
@@ -70,23 +80,24 @@ class Linker:
         events = events[kept]
         return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
 
-    def links(self, anchors: Longs, starts: Longs, side: int, least: float, *, calendar: bool) -> Floats:
+    def links(self, anchors: Longs, starts: Longs, probe: Probe, least: float, *, calendar: bool) -> Floats:
         """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
+        ground = self._ground._replace(window=-(-self._ground.window // probe.fraction))
         found, done = [], 0
         while done < len(starts) - 1:
             done, written = _find_links(
-                self._ground, self._scratch, anchors, starts, done, side, calendar, least, self._rows
+                ground, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
             )
             found.append(self._rows[:written].copy())
         return np.concatenate(found)
 
-    def firm_links(self, anchors: Longs, side: int, least: float) -> Floats:
+    def firm_links(self, anchors: Longs, probe: Probe, least: float) -> Floats:
         """The links of one set that hold against both kinds of control, with the figures of those close by."""
         starts = np.array([0, len(anchors)])
-        close = self.links(anchors, starts, side, least, calendar=False)
+        close = self.links(anchors, starts, probe, least, calendar=False)
         if not len(close):
             return close
-        return close[np.isin(close[:, TYPE], self.links(anchors, starts, side, least, calendar=True)[:, TYPE])]
+        return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
 
 
 @lean_kernel
@@ -128,21 +139,22 @@ def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, cale
     """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
     group, age, window = ground.groups[anchor], ground.ages[anchor], ground.window
     low, high = ground.group_starts[group], ground.group_starts[group + 1]
-    period = ground.periods[group] if calendar else 0
+    stride = ground.periods[group] if calendar and ground.periods[group] else window * (side == AROUND)
     windows = types = events = 0
-    for place in range(WINDOWS_COMPARED if period else WINDOWS_COMPARED - 1):
-        # By the calendar: the case, then 1, 2 and 3 periods either way. Close by: the case, its mirror image, and
-        # the two windows beyond each of them.
+    for place in range(_MOST_WINDOWS if stride else _MOST_WINDOWS - 1):
+        # The case, then 1, 2 and 3 strides either way. Without a stride: the case, its mirror image, and the two
+        # windows beyond each of them.
         turn = 1 - 2 * (place & 1)
-        facing = side if period else side * turn
-        shift = turn * ((place + 1) >> 1) * period if period else facing * (place >> 1) * window
-        begin = age + shift if facing == AFTER else age + shift - window + 1
+        facing = side if stride else side * turn
+        shift = turn * ((place + 1) >> 1) * stride if stride else facing * (place >> 1) * window
+        begin = age + shift - (window - 1) * (AFTER - facing) // 2
         # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
         if shift and (begin < 0 or begin + window - 1 > ground.ages[high - 1]):
             continue
         first = _first_from(ground.ages, low, high, anchor, begin)
         stop = _first_from(ground.ages, low, high, min(first, high - 1), begin + window)
-        if ground.ties_are_ordered and not shift:
+        first += ground.is_text and shift != 0  # as the anchor takes up one place of the case
+        if ground.ties_are_ordered and not shift and side != AROUND:
             first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
         for event in range(first, stop):
             if ground.free[event]:
@@ -165,7 +177,7 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
         if windows == 1:
             continue
         hit, holding = seen & 1, 0
-        for bit in range(WINDOWS_COMPARED):
+        for bit in range(_MOST_WINDOWS):
             holding += seen >> bit & 1
         scratch.in_set[tallied] = code
         tallied += tallies[code, HITS] + tallies[code, CHANCE] == 0

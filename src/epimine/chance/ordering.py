@@ -9,7 +9,7 @@ from epimine.episodes import Episode, event, parallel, serial
 from epimine.kernels.arrays import Longs
 
 _MOST_EXCEPTIONS = 0.12  # occurrences that break an order, for each that breaks its reverse
-_LEAST_SURPRISE = 2.5
+_LEAST_SURPRISE = 2
 
 
 def ordered(names: Sequence[str], firsts: Longs, lasts: Longs, accidents: float) -> Episode:
@@ -21,7 +21,7 @@ def ordered(names: Sequence[str], firsts: Longs, lasts: Longs, accidents: float)
     breaks = np.array([(first >= lasts).sum(axis=1) for first in firsts])  # [a, b]: no a comes before a b
     is_shown = surprises_of(breaks.T.ravel(), (breaks + breaks.T).ravel(), 0.5).reshape(breaks.shape) >= _LEAST_SURPRISE
     real = np.maximum(breaks - accidents, 0)
-    is_kept = real <= _MOST_EXCEPTIONS * real.T + accidents**0.5
+    is_kept = real <= _MOST_EXCEPTIONS * real.T + 2 * accidents**0.5
     return _nested([event(name) for name in names], np.where(is_shown & is_kept, breaks.T / (breaks + 1), 0))
 
 

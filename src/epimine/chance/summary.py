@@ -15,7 +15,6 @@ from epimine.runtime.messages import progress
 from epimine.search.counter import supports_of
 from epimine.search.graph import EpisodeGraph
 
-_LEAST_SURPRISE = 2
 _LEAST_CANDIDATES = 60
 
 
@@ -43,7 +42,7 @@ def summary_table(log: EventLog, scope: Scope, top: int, threads: int) -> tuple[
             "groups": measured["groups"],
         }
     )
-    table = table.filter(pl.col("surprise") >= _LEAST_SURPRISE).sort("surprise", "episode", descending=[True, False])
+    table = table.filter(pl.col("surprise") > 0).sort("surprise", "episode", descending=[True, False])
     return table.head(top), table.height > top or len(episodes) == candidates
 
 

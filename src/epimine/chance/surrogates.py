@@ -26,15 +26,13 @@ class Surrogates:
         self._runs = self._streams.copy()
         self._runs[1:] |= np.diff(self._ages) >= (_NUDGE_WINDOWS + 1) * window
         self._runs[1:] |= np.diff((self._ages // window + phases) // _LONGEST_RUN_WINDOWS) != 0
-        sizes = np.diff(log.group_starts)
-        self._is_text = bool((terrain.ages == np.arange(len(log)) - np.repeat(log.group_starts[:-1], sizes)).all())
-        fits = terrain.spans.sum(dtype=np.float64) < 2**62
+        fits = terrain.spans.sum(dtype=np.float64) < 2**61
         self._group_origins = np.cumsum(terrain.spans) - terrain.spans if fits else None
 
     def nudged(self, seed: int) -> EventLog:
         """Each run of a type moves by up to two windows. This keeps bursts, and busy spells that types share."""
         terrain = self._terrain
-        if self._is_text:
+        if terrain.is_text:
             return self._shuffled(seed)
         spans = terrain.spans[self._groups[self._runs]]
         widths = np.minimum(spans, _NUDGE_WINDOWS * terrain.window)
@@ -63,10 +61,8 @@ class Surrogates:
         ages = (self._ages + moves[pieces]) % circles[pieces]
         keeps_ties = self._terrain.log.ties == "row-order"
         order = stable_order(self._draw(self._events, ~seed, np.array(2**16))) if keeps_ties else np.arange(len(ages))
-        if self._group_origins is None:
-            keys = [ages, self._groups]
-        else:  # one sort, not two; a circle is less than twice its group's span
-            keys = [2 * self._group_origins[self._groups] + ages]
+        # One sort where the groups' circles, each less than twice its span, fit end to end.
+        keys = [ages, self._groups] if self._group_origins is None else [2 * self._group_origins[self._groups] + ages]
         for key in keys:
             order = order[stable_order(key[order])]
         ages, types, groups = ages[order], self._types[order], self._groups[order]

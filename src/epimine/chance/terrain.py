@@ -31,6 +31,8 @@ class Terrain:
         self.groups = np.repeat(np.arange(log.group_count, dtype=np.int32), np.diff(log.group_starts))
         self.ages: Longs = log.times - firsts[self.groups]  # ticks since the group's first event
         self.window = min(window or _WIDEST_WINDOW, int(self.spans.max()), _WIDEST_WINDOW)
+        # Text has exactly one event at each tick.
+        self.is_text = bool((self.ages == np.arange(len(log)) - log.group_starts[self.groups]).all())
         self.periods = self._periods()
         self.by_type = stable_order(log.types)
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))

@@ -1,0 +1,116 @@
+"""How well `summarize` and `surprise` tell structure from chance, and how long they take."""
+
+import itertools
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import epimine
+from benchmarks.harness import Bench, best_time, print_table
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from simulated_logs import PLANTED, UNRELATED, WINDOW, simulated, text_of
+
+WINDOWS = {
+    "wireless": 600,
+    "microwave": 600,
+    "machines": "2d",
+    "turbines": "10m",
+    "sepsis": "1h",
+    "helpdesk": "7d",
+    "hdfs": "1m",
+    "openstack": "5s",
+    "zookeeper": "1m",
+}
+NULL_RUNS, SCORED_RUNS, PLANTED_RUNS = 100, 10, 20
+
+
+def run(bench: Bench) -> None:
+    first_seed = secrets.randbelow(10**9)  # fresh each time, so that the method cannot be fitted to them
+    print(f"\nSimulations use the seeds from {first_seed}.")
+    unrelated_types(bench, first_seed)
+    planted_episodes(bench, first_seed)
+    published_causes(bench)
+    speed(bench)
+
+
+def read(table: pl.DataFrame) -> epimine.EventLog:
+    return epimine.read(table, time="time", event="type", by="group")
+
+
+def scored_pairs(log: epimine.EventLog, window: Any) -> pl.DataFrame:
+    pairs = {"min_size": 2, "max_size": 2, "repeats": False, "min_support": 1}
+    return epimine.mine(log, window=window, measure="disjoint", score=True, **pairs)
+
+
+def unrelated_types(bench: Bench, first_seed: int) -> None:
+    rows = []
+    for kind, (simulate, window) in UNRELATED.items():
+        clean, surprises = 0, []
+        for number in range(NULL_RUNS):
+            log = read(simulate(first_seed + number))
+            clean += epimine.summarize(log, window=window).is_empty()
+            if number < SCORED_RUNS:
+                surprises += scored_pairs(log, window)["surprise"].to_list()
+        rows.append((kind, clean, len(surprises), np.mean(np.array(surprises) > 2).item(), max(surprises)))
+    header = ("unrelated types", f"empty summaries of {NULL_RUNS}", "pairs scored", "share over 2", "highest surprise")
+    print_table(header, rows)
+    bench.goal("share of runs on bursts and a daily rhythm that relate no types", rows[0][1] / NULL_RUNS, at_least=0.95)
+
+
+def planted_episodes(bench: Bench, first_seed: int) -> None:
+    rows = []
+    for shape, episodes in PLANTED.items():
+        planted = set(map(text_of, episodes))
+        logs = (read(simulated(first_seed + number, episodes)) for number in range(PLANTED_RUNS))
+        summaries = [set(epimine.summarize(log, window=WINDOW)["episode"]) for log in logs]
+        perfect = sum(planted <= found for found in summaries)
+        whole = sum(len(planted & found) for found in summaries) / (len(planted) * PLANTED_RUNS)
+        rows.append((shape, perfect, whole, max(len(found - planted) for found in summaries)))
+    print_table(
+        ("six planted episodes", f"runs of {PLANTED_RUNS} with all six", "share whole", "most other rows"), rows
+    )
+    bench.goal("most other rows beside six planted episodes", max(row[3] for row in rows), at_most=3)
+
+
+def published_causes(bench: Bench) -> None:
+    rows = []
+    for name in ("wireless", "microwave"):
+        causes = np.load(bench.data / "telecom" / f"{name}-causes.npy")
+        pairs = scored_pairs(bench.log(name), WINDOWS[name])
+        is_cause = [bool(causes[tuple(map(int, epimine.parse(text).types))]) for text in pairs["episode"]]
+        pairs = pairs.with_columns(is_cause=pl.Series(is_cause))
+        by_surprise = pairs.sort("surprise", descending=True, maintain_order=True)
+        at_random = np.mean([bool(causes[pair]) for pair in itertools.permutations(range(len(causes)), 2)]).item()
+        rows += [
+            (name, top, by_surprise["is_cause"][:top].mean(), pairs["is_cause"][:top].mean(), at_random)
+            for top in (10, 20, 50)
+        ]
+    print_table(("share of pairs that are published causes", "top", "by surprise", "by support", "all pairs"), rows)
+
+
+def speed(bench: Bench) -> None:
+    logs = {name: (bench.log(name), window) for name, window in WINDOWS.items()}
+    logs["moby-dick"] = bench.log("moby-dick"), 5
+    logs["simulated"] = read(simulated(0, PLANTED["composite"], events=1_000_000, times_planted=3000)), WINDOW
+    rows = []
+    for name, (log, window) in logs.items():
+        seconds, table = best_time(lambda log=log, window=window: epimine.summarize(log, window=window), 1)
+        rows.append((name, len(log), str(window), table.height, seconds))
+    print_table(("summarize", "events", "window", "rows", "seconds"), rows)
+    bench.goal(
+        "slowest summarize of a timestamped log, seconds", max(row[4] for row in rows[: len(WINDOWS)]), at_most=5
+    )
+
+    rows = []
+    for name, top in (("microwave", 50), ("microwave", 100_000), ("moby-dick", 100_000), ("simulated", 50)):
+        log, window = logs[name]
+        options = {"window": window, "measure": "disjoint", "top": top, "min_size": 2, "max_size": 5, "repeats": False}
+        plain, _ = best_time(lambda log=log, options=options: epimine.mine(log, **options), 1)
+        scored, table = best_time(lambda log=log, options=options: epimine.mine(log, score=True, **options), 1)
+        rows.append((name, table.height, plain, scored))
+    print_table(("mine", "rows", "seconds", "seconds with --score"), rows)
