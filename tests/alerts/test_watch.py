@@ -3,6 +3,8 @@
 import io
 import json
 import random
+import threading
+from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -157,6 +159,30 @@ def test_bad_and_late_rows_are_reported_and_do_not_stop_it(caplog):
     assert "row 2 (line 3): The time 'soon'" in caplog.text
     assert "Row 4, at 1, is 4 behind its group" in caplog.text
     assert "Left out 3 bad rows. Left out 1 late rows." in caplog.text
+
+
+@pytest.mark.parametrize("stray", [b'2024-03-01 10:00:01,"A', b"2024-03-01T10:00:01+02:00,A", b"03/04/2024 10:00,A"])
+def test_a_stray_row_neither_stops_nor_holds_back_the_next_alert(stray, caplog):
+    delivered = threading.Event()
+
+    def rows():
+        yield from (b"time,type\n2024-03-01 10:00:00,A\n", stray + b"\n", b"2024-03-01 10:00:02,B\n")
+        assert delivered.wait(60)
+
+    alerts = epimine.watch(rows(), episode="A -> B", window="1m")
+    assert [event["row"] for event in next(alerts)["events"]] == [1, 3]
+    delivered.set()
+    assert list(alerts) == []
+    assert "Left out 1 bad rows" in caplog.text
+
+
+def test_a_model_saved_from_python_reads_events_as_its_log_did(tmp_path):
+    table = pl.DataFrame(
+        {"time": [datetime(2024, 1, 1, 0, 0, second) for second in range(60)], "type": ["A", "A", "T"] * 20}
+    )
+    log = epimine.read(table, debounce=timedelta(seconds=2), where="type!=X")
+    epimine.predict(log, "T", window="2s", horizon="2s", episode="A", save=tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text())["reading"] == {"debounce": "2s", "where": ["type!=X"]}
 
 
 def test_a_flood_of_bad_rows_is_summed_up(caplog):

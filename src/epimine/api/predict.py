@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from datetime import date
 from difflib import get_close_matches
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +23,6 @@ from epimine.kernels.arrays import Flags
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
-from epimine.reading.options import ReadOptions
 from epimine.runtime.threads import thread_count
 from epimine.search.counter import LogCounter
 from epimine.search.query import Names, warn_of_absent
@@ -140,17 +138,11 @@ def backtest(
     return Prediction(log, scope.window, timing, boundary, last, outcomes)
 
 
-def save_rules(prediction: Prediction, path: str | os.PathLike[str], reading: ReadOptions | None = None) -> None:
-    """Write the rules as a model, with the options that read the log or, without them, its columns and ties."""
-    log = prediction.log
-    check_save_path(path, log.origin.sources)
-    if reading is None:
-        roles: dict[str, Any] = {
-            role: list(dict.fromkeys(name for layout in log.origin.layouts for name in getattr(layout, role)))
-            for role in ("time", "event", "by")
-        }
-        reading = ReadOptions(ties=log.ties, **roles)
-    save_model(prediction.model(event_options(reading)), path)
+def save_rules(prediction: Prediction, path: str | os.PathLike[str]) -> None:
+    """Write the rules as a model, with the options that read the log."""
+    origin = prediction.log.origin
+    check_save_path(path, origin.sources)
+    save_model(prediction.model(event_options(origin.options)), path)
 
 
 def check_save_path(path: str | os.PathLike[str], sources: Iterable[str]) -> None:

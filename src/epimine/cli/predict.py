@@ -78,7 +78,7 @@ def predict(
     frame = prediction.to_frame()
     verdicts = [sentence for outcome in prediction.outcomes for sentence in verdict(prediction, outcome)]
     if save is not None:
-        save_rules(prediction, save, reading)
+        save_rules(prediction, save)
     if is_table:
         boundary = log.clock.times(pl.Series([prediction.split]))[0]
         learnt = "" if episodes else "The rules were chosen on the data before it. "

@@ -40,7 +40,7 @@ def build_log(
         members, group_names = None, pl.Series([None] * min(len(times), 1), dtype=pl.String)
         group_starts = np.unique(np.array([0, len(times)], np.int64))
     else:
-        members, group_names = _encode(groups, pl.Series.sort)
+        members, group_names = _encode(groups)
         group_starts = np.append(0, np.cumsum(np.bincount(members)))
     order = _by_group_and_time(members, times)
     del members
@@ -117,16 +117,22 @@ def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
     return texts.cast(like or pl.Categorical(pl.Categories.random()))
 
 
-def _encode(texts: pl.Series, arrange: Callable[[pl.Series], pl.Series]) -> tuple[NDArray[np.int32], pl.Series]:
-    """Each text's position in a list of names, and that list, which `arrange` makes from the distinct texts."""
+def _encode(
+    texts: pl.Series, arrange: Callable[[pl.Series], pl.Series] | None = None
+) -> tuple[NDArray[np.int32], pl.Series]:
+    """Each text's position in a list of names, and that list: the distinct texts, sorted or as `arrange` has them."""
     if not isinstance(texts.dtype, pl.Categorical):
         texts = compact(texts)
     physical = texts.to_physical().to_numpy()
     used = np.zeros(int(physical.max(initial=0)) + 1, bool)
     used[physical] = True
     found = pl.Series(np.flatnonzero(used), dtype=pl.UInt32).cat.to(texts.dtype).cast(pl.String)
-    names = arrange(found)
     ranks = np.zeros(len(used), np.int32)
+    if arrange is None:
+        order = found.arg_sort().to_numpy()
+        ranks[np.flatnonzero(used)[order]] = np.arange(len(order))
+        return ranks.take(physical), found.gather(order)
+    names = arrange(found)
     if len(found):
         ranks[used] = found.replace_strict(names, pl.int_range(len(names), eager=True)).to_numpy()
     return ranks.take(physical), names

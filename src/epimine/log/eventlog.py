@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.description import describe_log
+from epimine.reading.options import ReadOptions
 
 Ties = Literal["unordered", "row-order"]
 
@@ -37,6 +38,7 @@ class Origin:
     notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
     merged: int = 0  # rows that repeated another's time, type and group
     layouts: tuple[Layout, ...] = ()  # one for each source that is not empty
+    options: ReadOptions = field(default_factory=ReadOptions)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,24 +64,18 @@ class Scope:
                 f"--measure head counts flat serial episodes only, and {episode} is not one. Choose another --measure."
             )
 
-    def divisor(self, events: int, groups: int, spans: int) -> int:
-        """What `frequency` divides by. `spans` sums, over groups, the last tick in bounds minus the first."""
-        if self.measure == "windows":
-            return spans + groups * (self.window or 0)
-        return groups if self.measure == "groups" else events
-
-    def divisor_within(
-        self, bounds: tuple[int | None, int | None], events: int, groups: int, firsts: int, lasts: int
-    ) -> int:
-        """The same from `--start` and `--end`, and the sums over groups of their first and of their last times."""
+    def divisor(self, bounds: tuple[int | None, int | None], events: int, groups: int, firsts: int, lasts: int) -> int:
+        """What `frequency` divides by, from `--start` and `--end` and the sums of the groups' first and last times."""
+        if self.measure != "windows":
+            return groups if self.measure == "groups" else events
         start, end = bounds
         firsts, lasts = firsts if start is None else start * groups, lasts if end is None else (end - 1) * groups
-        return self.divisor(events, groups, lasts - firsts)
+        return lasts - firsts + groups * (self.window or 0)
 
 
 def divisor_of(log: EventLog, scope: Scope) -> int:
     firsts, lasts = exact_sum(log.times[log.group_starts[:-1]]), exact_sum(log.times[log.group_starts[1:] - 1])
-    return scope.divisor_within((log.start, log.end), len(log), log.group_count, firsts, lasts)
+    return scope.divisor((log.start, log.end), len(log), log.group_count, firsts, lasts)
 
 
 def exact_sum(times: np.ndarray) -> int:

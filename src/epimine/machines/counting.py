@@ -11,6 +11,7 @@ from epimine.episodes import Episode
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
+from epimine.log.description import describe_log
 from epimine.log.eventlog import Ties
 from epimine.log.scope import Scope
 from epimine.machines.layout import Table
@@ -140,13 +141,10 @@ class _Counter:
             supports = [int(tally["whole_windows"]) * (scope.window or 0) + ticks_of(tally) for tally in tallies]
         else:
             supports = tallies[scope.measure].tolist()
-        start, end = bounds
-        firsts = sum(groups["first"].tolist()) if start is None else start * len(groups)
-        lasts = sum(groups["last"].tolist()) if end is None else (end - 1) * len(groups)
         events = int(machines.state.counters["events"][0])
-        description = f"{events:,} events of {len(self._types) - np.count_nonzero(~self._is_seen):,} types"
-        if len(groups) > 1 and (self._keeps_names or self._forgotten is None):
-            description += f" in {len(groups):,} groups"
-        description += f", from {self._shown(self._span[0])} to {self._shown(self._span[1])}"
-        divisor = scope.divisor(events, len(groups), lasts - firsts)
+        types = len(self._types) - int(np.count_nonzero(~self._is_seen))
+        known_groups = len(groups) if self._keeps_names or self._forgotten is None else 1
+        description = describe_log(events, types, known_groups, self.clock, (self._span[0], self._span[1]))
+        firsts, lasts = sum(groups["first"].tolist()), sum(groups["last"].tolist())
+        divisor = scope.divisor(bounds, events, len(groups), firsts, lasts)
         return Counts(supports, tallies["disjoint"].tolist(), divisor, events, description, self.clock, scope)

@@ -46,7 +46,7 @@ class PartitionedCounter:
     def divisor(self) -> int:
         firsts = sum(part.first_total - part.went_on * part.first_time for part in self.partitions)
         lasts = sum(part.last_total - part.goes_on * part.last_time for part in self.partitions)
-        return self.scope.divisor_within(self.bounds, self.events, self.groups, firsts, lasts)
+        return self.scope.divisor(self.bounds, self.events, self.groups, firsts, lasts)
 
     def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting") -> Supports:
         totals: Supports = np.zeros(len(asks), np.int64)

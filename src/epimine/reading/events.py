@@ -43,7 +43,7 @@ def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> P
     if not conditions:
         return piece
     keep = np.ones(piece.frame.height, bool)
-    faults = list(piece.faults)
+    faults = []
     undecoded = np.zeros(piece.frame.height, bool)
     for column in {choice.found.get(condition.column) for condition in conditions}:
         values = column_text(piece.frame, column)
@@ -55,9 +55,7 @@ def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> P
             listed = [c.value for c in conditions if choice.found.get(c.column) == column and c.equal == equal]
             if listed:
                 keep &= values.is_in(listed).to_numpy() == equal
-    keep &= ~undecoded
-    lines = None if piece.lines is None else piece.lines[keep]
-    return Piece(piece.frame.filter(keep), piece.rows[keep], piece.last_row, sorted(faults), lines)
+    return piece.filter(keep & ~undecoded, faults)
 
 
 def joined_time(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:

@@ -26,6 +26,7 @@ from epimine.reading.text import shown
 from epimine.reading.times.reader import ColumnError, TimeReader, UndecidedError
 
 BATCH_BYTES = 8 << 20
+_STRAYS_IN_A_PIECE = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class _Part:
     choice: Choice
     rows_before: int  # in earlier sources
     times: pl.Series | None
+
+    def without(self, place: int, cause: str) -> "_Part":
+        keep = np.arange(self.piece.frame.height) != place
+        piece = self.piece.filter(keep, [self.piece.fault_at(place, cause)])
+        return replace(self, piece=piece, times=None if self.times is None else self.times.filter(keep))
 
     def message(self, fault: Fault) -> str:
         line = f" (line {fault.line:,})" if fault.line not in (None, fault.row) else ""
@@ -92,7 +98,7 @@ class Reader:
     @property
     def origin(self) -> Origin:
         names = tuple(source.name for source in self._sources)
-        return Origin(names, self._rows, tuple(self._notes), layouts=tuple(self._layouts))
+        return Origin(names, self._rows, tuple(self._notes), layouts=tuple(self._layouts), options=self._options)
 
     @property
     def bad_rows_note(self) -> str:
@@ -122,7 +128,15 @@ class Reader:
         others = [*(condition.column for condition in self._conditions), *self._keep_columns]
         for source in self._sources:
             several = len(self._sources) > 1
-            request = Request(source.name, self._options, self._need_time, self._batch_bytes, several, self._note)
+            request = Request(
+                source.name,
+                self._options,
+                self._need_time,
+                self._batch_bytes,
+                several,
+                self._note,
+                self._on_bad_row is not None,
+            )
             table = open_table(source, request)
             if table is None:
                 self._note(f"{source.name} is empty.")
@@ -171,11 +185,8 @@ class Reader:
                 raise no_such_column(source, option, [name], columns)
 
     def _events_of(self, part: _Part) -> Iterator[EventBatch]:
+        part, ticks, flaws = self._with_ticks(part)
         frame = part.piece.frame
-        ticks = flaws = None
-        if part.times is not None:
-            with _naming_the_row(part):
-                ticks, flaws = self._times.read(part.times, part.table.comma_likely, source=part.rows_before)
         names = names_of(frame, part.table, part.choice, self._options)
         keep = np.ones(frame.height, bool) if flaws is None else flaws == 0
         if names.broken is not None:
@@ -193,6 +204,20 @@ class Reader:
             self._ungrouped += int((batch.groups == "").sum())
         if len(batch.rows):
             yield batch if self._need_time else replace(batch, clock=Clock())
+
+    def _with_ticks(self, part: _Part) -> tuple[_Part, NDArray[np.int64] | None, NDArray[np.int8] | None]:
+        """In a live log that is under way, a few times that contradict the others are only bad rows."""
+        for strays_allowed in range(_STRAYS_IN_A_PIECE if self._on_bad_row else 0, -1, -1):
+            if part.times is None:
+                break
+            with _naming_the_row(part):
+                try:
+                    return part, *self._times.read(part.times, part.table.comma_likely, source=part.rows_before)
+                except ColumnError as error:
+                    if not strays_allowed or not self._events + error.place:
+                        raise
+                    part = part.without(error.place, error.describe(part.times))
+        return part, None, None
 
     def _keep_within_bounds(self, ticks: NDArray[np.int64], keep: NDArray[np.bool_]) -> None:
         if self._moments is None:
@@ -258,7 +283,5 @@ def _naming_the_row(part: _Part) -> Iterator[None]:
     try:
         yield
     except ColumnError as error:
-        value = "" if part.times is None else part.times[error.place]
-        raise EpimineError(
-            part.message(part.piece.fault_at(error.place, f"The time {shown(value)} {error.cause}"))
-        ) from error
+        assert part.times is not None
+        raise EpimineError(part.message(part.piece.fault_at(error.place, error.describe(part.times)))) from error

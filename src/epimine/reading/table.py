@@ -29,6 +29,11 @@ class Piece:
     faults: Sequence[Fault] = ()  # the rows that are not in the frame because they are broken
     lines: NDArray[np.int64] | None = None  # where the frame's rows are in the file, if they are numbered otherwise
 
+    def filter(self, keep: NDArray[np.bool_], more_faults: Sequence[Fault]) -> "Piece":
+        lines = None if self.lines is None else self.lines[keep]
+        faults = sorted([*self.faults, *more_faults])
+        return Piece(self.frame.filter(keep), self.rows[keep], self.last_row, faults, lines)
+
     def fault_at(self, place: int, cause: str) -> Fault:
         return Fault(int(self.rows[place]), cause, None if self.lines is None else int(self.lines[place]))
 
@@ -65,6 +70,7 @@ class Request:
     batch_bytes: int
     several: bool  # whether this source is one of several
     note: Callable[[str], None]
+    is_live: bool  # whether waiting for more input would hold back alerts
 
     @property
     def batch_rows(self) -> int:

@@ -26,6 +26,7 @@ from epimine.search.threshold import Found, Threshold
 _RECORDS_PER_CALL = 2**15
 _CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
 _LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 10, 2**24
+_EVENTS_WORTH_FREEING = 3_000_000
 _PLANES_WINDOW = 128
 
 
@@ -168,10 +169,13 @@ class _Run:
         threshold.admit(records[:, field.SUPPORT], records[:, field.SIZE], self._search.is_answer(records))
 
     def _work(self, _: int) -> None:
-        stack = empty_stack(len(self._search.line.times), len(self._search.type_names), self._enough)
+        sizes = len(self._search.line.times), len(self._search.type_names), self._enough
+        stack = empty_stack(*sizes)
         while share := self._next_share():
             stack, share = loaded(stack, share), None
             stack = self._exhaust(stack)
+            if sizes[0] > _EVENTS_WORTH_FREEING:  # or each thread would in time hold the memory of the largest share
+                stack = empty_stack(*sizes)
             with self._changed:
                 self._busy -= 1
                 self._idle[0] += 1

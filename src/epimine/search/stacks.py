@@ -69,7 +69,7 @@ def resumable(stack: Stack) -> Stack:
 def split_off(stack: Stack) -> Share:
     """Take every other frame from a stack, with copies of what those frames refer to."""
     frames = stack.frames[: stack.state[FRAMES]]
-    taken, left = frames[-2::-2][::-1].copy(), frames[::-2][::-1].copy()
+    taken, left = frames[1::2].copy(), frames[::2].copy()
     frames[: len(left)] = left
     stack.state[FRAMES] = len(left)
     arena = np.empty(taken[-1, ARENA_TOP] + 2 * BLOCK_WORDS, np.int64)

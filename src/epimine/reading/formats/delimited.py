@@ -22,13 +22,14 @@ def open_delimited(blocks: Iterator[str], header: Header, request: Request) -> T
     return Table(
         f"a table with {SEPARATORS.get(header.separator, shown(header.separator))} between its fields",
         header.names,
-        lambda wanted: _Parser(header, wanted).pieces(chain([first], blocks)),
+        lambda wanted: _Parser(header, wanted, request.is_live).pieces(chain([first], blocks)),
         comma_likely=header.separator == ";",
     )
 
 
 class _Parser:
-    def __init__(self, header: Header, wanted: list[str]) -> None:
+    def __init__(self, header: Header, wanted: list[str], is_live: bool) -> None:
+        self._is_live = is_live
         self._names, self._separator = header.names, header.separator
         self._places = {name: header.names.index(name) for name in wanted}
         self._rows, self._lines = 0, header.lines  # read so far
@@ -127,12 +128,16 @@ class _Parser:
                     done = start + reader.line_num
             except csv.Error as error:
                 waiting = "unexpected end" in str(error) and len(lines) - done < MAX_FIELD_LINES
-                if waiting and not at_end:
+                if waiting and not at_end and not (self._is_live and any(map(self._is_whole_row, lines[done + 1 :]))):
                     self._unfinished = "\n".join(lines[done:]) + "\n"
                     break
                 yield self._lines + done + 1, lines[done], self._loosely(lines[done])
                 done += 1
         self._lines += done
+
+    def _is_whole_row(self, line: str) -> bool:
+        """Such a line after an open quote is more likely the next row than more of the field."""
+        return len(self._loosely(line) or ()) == len(self._names)
 
     def _loosely(self, line: str) -> list[str] | None:
         """The fields of a line with spaces after a closing quote, or from a writer that does not know of quoting."""

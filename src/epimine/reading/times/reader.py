@@ -55,6 +55,9 @@ class ColumnError(Exception):
     def __init__(self, place: int, cause: str) -> None:
         self.place, self.cause = place, cause
 
+    def describe(self, values: pl.Series) -> str:
+        return f"The time {shown(values[self.place])} {self.cause}"
+
 
 class UndecidedError(ColumnError):
     """Values have several readings, between which later rows may decide."""

@@ -1,0 +1,119 @@
+import errno
+import os
+import random
+import signal
+import socket
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from conftest import loopback_cluster
+from random_logs import columns_of, random_log
+
+import epimine
+from epimine import EpimineError
+from epimine.cli.app import run
+from epimine.partitions import scanned, site, spill, workers
+from epimine.partitions.scanned import ScannedLog
+
+COLUMNS = {"time": "time", "event": "type", "by": "group"}
+QUERY = {"window": 6, "min_support": 20, "max_size": 4}
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.setattr(site, "_MOST_EVENTS", 300)
+    table = pl.DataFrame(columns_of(random_log(random.Random(1), 3000, "ABCDE", 3, shuffled=True)))
+    for number, part in enumerate(table.iter_slices(700)):
+        part.write_csv(tmp_path / f"{number}.csv")
+    (tmp_path / "spill").mkdir()
+    yield str(tmp_path / "*.csv")
+    assert not list((tmp_path / "spill").iterdir())
+
+
+def mine_in_parts(files, **options):
+    return epimine.mine(epimine.scan(files, **COLUMNS), spill_dir=files.replace("*.csv", "spill"), **QUERY | options)
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "disjoint", "kind": "composite"}])
+def test_a_cluster_gives_the_same_answer(files, cluster, options):
+    assert mine_in_parts(files, client=cluster, **options).equals(
+        epimine.mine(epimine.read(files, **COLUMNS), **QUERY | options)
+    )
+
+
+def test_the_command_takes_a_scheduler_or_a_memory_limit(files, cluster, capsys):
+    printed = []
+    for more in ([], ["--memory", "100GB"], ["--scheduler", cluster.scheduler.address]):
+        assert run(["rules", files, "--by", "group", "--window", "5", "--format", "csv", *more]) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0].count("\n") == 51
+    assert len(set(printed)) == 1
+
+
+def test_killing_a_worker_mid_run_leaves_the_answer_unchanged(files, monkeypatch):
+    on_cluster, killed = workers._on_cluster, []
+
+    def with_a_death(client):
+        pool = on_cluster(client)
+        victim = min(client.run(os.getpid).values())
+
+        def result(future):
+            if not killed and future.key.startswith("_measure"):
+                os.kill(victim, signal.SIGKILL)
+                killed.append(victim)
+            return pool.result(future)
+
+        return replace(pool, result=result)
+
+    monkeypatch.setattr(workers, "_on_cluster", with_a_death)
+    with loopback_cluster() as client:
+        assert mine_in_parts(files, client=client).equals(epimine.mine(epimine.read(files, **COLUMNS), **QUERY))
+    assert killed
+
+
+def test_an_unreachable_scheduler(files, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(EpimineError, match="Cannot reach a Dask scheduler"):
+            mine_in_parts(files, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_a_log_too_large_for_the_machine_goes_to_partitions_by_itself(files, monkeypatch):
+    expected = epimine.mine(epimine.read(files, **COLUMNS), **QUERY)
+    monkeypatch.setattr(scanned, "fits_in_memory", lambda needed: False)
+    log = epimine.read(files, **COLUMNS)
+    assert isinstance(log, ScannedLog)
+    assert epimine.mine(log, **QUERY).equals(expected)
+    assert "loaded" not in vars(log)
+
+
+def test_a_full_disk(files, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(spill, "open", full, raising=False)
+    with pytest.raises(EpimineError, match=r"No space left.*--spill-dir"):
+        mine_in_parts(files, memory="100GB")
+
+
+def test_an_unreadable_part(files, tmp_path):
+    (tmp_path / "3.csv").write_text("group,time,type\ng,soon,A\n")
+    with pytest.raises(EpimineError, match=r"3\.csv, row 1.*soon"):
+        mine_in_parts(files, memory="100GB")
+
+
+def test_files_that_settle_each_others_dates_are_read_together(tmp_path):
+    (tmp_path / "1.csv").write_text("time,type\n31/01/2024 23:59,A\n")
+    (tmp_path / "2.csv").write_text("time,type\n01/02/2024 00:01,B\n")
+    assert (
+        epimine.count(epimine.scan(str(tmp_path / "*.csv")), "A -> B", window="3m", memory="100GB")["support"][0] == 60
+    )
+
+
+def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
+    monkeypatch.setattr(site, "_MOST_EVENTS", 1000)
+    log = epimine.read(pl.DataFrame({"time": range(200_000), "type": "A"}))
+    with pytest.raises(EpimineError, match="Shorten --window"):
+        epimine.count(log, "A", window="inf", measure="minimal", memory="100GB")
