@@ -27,7 +27,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 def store(
     path: str | os.PathLike[str], kind: str, version: int, facts: Any, arrays: Mapping[str, NDArray[Any]]
 ) -> None:
-    """Replace `path` atomically. `kind` is a few lower-case words, `facts` is JSON, and arrays hold numbers or flags."""
+    """Replace `path` atomically. `kind` is a few lower-case words, `facts` is JSON, and arrays are numeric."""
     plain = {name: np.asarray(array, array.dtype.newbyteorder("<"), order="C") for name, array in arrays.items()}
     header = {"facts": facts, "arrays": [[name, array.dtype.str, array.shape] for name, array in plain.items()]}
     lines = f"epimine {kind} {version}\n{json.dumps(header)}\n".encode()

@@ -1,0 +1,162 @@
+"""All that a counter knows: names, counts, and the items that can still change them.
+
+Items wait in a backlog and are counted in runs. Under a gap limit the backlog then keeps those at which a later
+occurrence may begin, and under `--last` the window. A window is counted only when asked about: by adding and
+removing what has changed if that is little, and else afresh.
+"""
+
+import time
+
+import numpy as np
+
+from epimine.streams.dense import DenseTable
+from epimine.streams.heaviest import NAME_BYTES, HeaviestTable, capacity
+from epimine.streams.interrupts import uninterrupted
+from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
+from epimine.streams.names import Names
+from epimine.streams.plan import Allowance, Extent, Plan
+from epimine.streams.tally import Tally, tracked_types
+
+_RUN_SECONDS = 0.2
+_FIRST_PACE, _TOP_PACE = 2**9, 2**21
+_STEADY_PACE = 2**15  # approximate bounds depend on where runs end, so the clock must not decide that
+_FEW = 2**12  # items or names that are not worth tidying away
+_UNDO_COST = 16  # items that a dense table counts in the time that it takes one back
+
+
+class Ledger:
+    def __init__(self, plan: Plan, memory: int | None, threads: int) -> None:
+        self.plan, self.threads = plan, threads
+        self.allowance = Allowance(plan, memory)
+        self.types = Names(tracked_types(plan), fixed=bool(plan.episodes))
+        self.groups = Names()
+        self.backlog = Backlog()
+        self.tally: Tally | None = None if plan.last else self._new_tally()
+        self.counted = 0  # the items at the backlog's start that the tally knows
+        self._top_pace = min(_TOP_PACE, memory // 256) if memory else _TOP_PACE
+        self._pace = _FIRST_PACE  # items that take a moment to count
+        if plan.approximate_in:
+            self._pace = self._top_pace = min(capacity(plan, 1) // 16, _STEADY_PACE)
+        self._tidy_size = self._tidy_types = 0  # after the backlog, and the types, were last tidied
+        self._slid = 0  # items that have left the window since it was counted afresh
+
+    def _new_tally(self) -> Tally:
+        return Tally(self.plan, self.allowance, self.threads)
+
+    @property
+    def appetite(self) -> int:
+        """The most items to `add` at once."""
+        steady = self.plan.approximate_in and not self.plan.last
+        return self._pace - (self.backlog.size - self.counted if steady else 0)
+
+    def add(self, items: Items) -> None:
+        self.backlog.append(items)
+        if self.plan.last:
+            self._pace = self._top_pace
+            if self.backlog.size > 2 * self._tidy_size + _FEW:
+                self._drop_tally()
+        elif (waiting := self.backlog.size - self.counted) >= self._pace:
+            assert self.tally
+            if self.plan.approximate_in or waiting >= max(self.counted // 8, self.tally.table.upkeep):
+                self._count_waiting(self.tally)
+        # The approximate table has room for its types' names.
+        names = len(self.groups) + (0 if self.plan.approximate_in else len(self.types))
+        self.allowance.hold("items", self.backlog.bytes + names * NAME_BYTES)
+
+    def settled(self) -> Tally:
+        """The tally, with every item counted. An interruption spoils nothing under `--last`, and else everything."""
+        if not self.plan.last:
+            assert self.tally
+            if self.counted < self.backlog.size:
+                self._count_waiting(self.tally)
+            return self.tally
+        tally, self.tally = self.tally, None
+        if tally is None or (self.counted < self.backlog.size and not self._slide(tally)):
+            self._drop_tally()
+            tally = self._new_tally()
+            if self.backlog.size:
+                self._count_new(tally)
+        self.tally = tally
+        return tally
+
+    def _count_new(self, tally: Tally) -> None:
+        items, span = self.backlog.items, self.plan.span
+        old, new = items.pick(slice(self.counted)), items.pick(slice(self.counted, None))
+        tally.add(
+            before(old, new, span, len(self.groups)) if span else NO_ITEMS, new, len(self.types), len(self.groups)
+        )
+        self.counted = self.backlog.size
+
+    def _count_waiting(self, tally: Tally) -> None:
+        began, waiting = time.perf_counter(), self.backlog.size - self.counted
+        self._count_new(tally)
+        if self.plan.span is None:
+            self.backlog = Backlog()
+        elif self.backlog.size > 2 * self._tidy_size:
+            self.backlog.keep_newest(self.plan.span, len(self.groups))
+            self._tidy_size = self.backlog.size
+        self.counted = self.backlog.size
+        if isinstance(tally.table, HeaviestTable) and len(self.types) > 2 * self._tidy_types + self._top_pace:
+            self._forget_types(tally.table)
+        if waiting >= self._pace and not self.plan.approximate_in:
+            fitting = int(waiting * _RUN_SECONDS / max(time.perf_counter() - began, 1e-6))
+            self._pace = max(16, min(fitting, 16 * self._pace, self._top_pace))
+
+    def _forget_types(self, table: HeaviestTable) -> None:
+        items = self.backlog.items
+        codes = self.types.keep(table.types_in_use(len(self.types)) | marked(items.types, len(self.types)))
+        table.renumber_types(codes)
+        self.backlog, self._tidy_types = Backlog(items._replace(types=codes[items.types])), len(self.types)
+
+    def _leave_window(self) -> Items:
+        last = self.plan.last
+        assert last
+        gone = self.backlog.keep_newest(Extent(last.length - last.timed, last.timed), len(self.groups))
+        self.counted = self._tidy_size = self.backlog.size
+        return gone
+
+    def _drop_tally(self) -> None:
+        """Keep the window's items and their names alone."""
+        with uninterrupted():
+            self.tally = None
+            self._leave_window()
+            types, groups, times = self.backlog.items
+            if not self.plan.episodes:
+                types = self.types.keep(marked(types, len(self.types)))[types]
+            groups = self.groups.keep(marked(groups, len(self.groups)))[groups]
+            self.backlog = Backlog(Items(types, groups, times.copy()))
+            self.counted = self._slid = 0
+
+    def _slide(self, tally: Tally) -> bool:
+        """Bring a window's tally up to date, unless counting afresh is quicker or is due, to free what has left."""
+        plan, groups = self.plan, len(self.groups)
+        undoes = isinstance(tally.table, DenseTable) and not plan.max_gap
+        cost = (self.backlog.size - self.counted) * (_UNDO_COST if undoes else 3)
+        if plan.approximate_in or cost > self.counted or self._slid > self.counted + _FEW:
+            return False
+        self._count_new(tally)
+        with uninterrupted():
+            gone = self._leave_window()
+        self._slid += gone.size
+        if gone.size:
+            if plan.span:
+                later = after(self.backlog.items, gone, plan.span, groups)
+            elif isinstance(tally.table, DenseTable):
+                later = NO_ITEMS
+            else:
+                later = of_groups(self.backlog.items, gone, groups)
+            if gone.size + 2 * later.size > self.backlog.size:
+                return False
+            tally.remove(gone, later)
+        return True
+
+    def close_groups(self, but: str | None) -> None:
+        """Forget all groups except one, keeping their counts. Their windows, if any, stay."""
+        if self.plan.last or self.groups.names in ([], [but]):
+            return
+        tally, stays = self.settled(), np.array([name == but for name in self.groups.names])
+        tally.keep_groups(np.flatnonzero(stays))
+        items = self.backlog.items
+        items = items.pick(stays[items.groups])
+        self.backlog = Backlog(items._replace(groups=self.groups.keep(stays)[items.groups]))
+        self.counted = self._tidy_size = items.size

@@ -1,0 +1,55 @@
+"""Codes for the names of types and groups."""
+
+import unicodedata
+from collections.abc import Iterable
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from epimine.kernels.arrays import Flags, Ints
+
+# A text stands for its characters.
+Texts = pl.Series | list[str] | str
+
+
+class Names:
+    """Codes from 0, for names in NFC. If the names are `fixed`, all others share the next code."""
+
+    def __init__(self, names: Iterable[str] = (), fixed: bool = False) -> None:
+        self._codes, self._fixed = {name: code for code, name in enumerate(names)}, fixed
+
+    def __len__(self) -> int:
+        return len(self._codes) + self._fixed
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._codes)
+
+    def find(self, name: str) -> int | None:
+        return self._codes.get(name)
+
+    def code(self, name: str) -> int:
+        codes = self._codes
+        if (code := codes.get(name)) is not None:
+            return code
+        name = unicodedata.normalize("NFC", name)
+        return codes.get(name, len(codes)) if self._fixed else codes.setdefault(name, len(codes))
+
+    def encode(self, texts: Texts) -> Ints:
+        if isinstance(texts, list):
+            return np.fromiter(map(self.code, texts), np.int32, len(texts))
+        if isinstance(texts, str):
+            encoding, width = ("ascii", "u1") if texts.isascii() else ("utf-32-le", "<u4")
+            points = np.frombuffer(texts.encode(encoding), width)
+            present = [p for p in range(128) if chr(p) in texts] if width == "u1" else np.unique(points).tolist()
+            codes = np.zeros(max(present, default=0) + 1, np.int32)
+            codes[present] = self.encode(list(map(chr, present)))
+            return codes.take(points)
+        distinct = texts.unique(maintain_order=True)
+        return self.encode(distinct.to_list()).take(texts.cast(pl.Enum(distinct)).to_physical().to_numpy())
+
+    def keep(self, wanted: Flags) -> Ints:
+        """Forget the other names. Returns the new code for each old one that stays."""
+        self._codes = {name: code for code, name in enumerate(compress(self._codes, wanted.tolist()))}
+        return np.cumsum(wanted, dtype=np.int32) - 1

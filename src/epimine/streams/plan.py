@@ -1,0 +1,145 @@
+"""What a stream counter counts, and the memory that it may take."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from epimine.episodes import Shape, parse_all
+from epimine.errors import EpimineError, whole_number
+from epimine.log.clock import Duration, parse_duration
+from epimine.runtime.memory import OutOfMemory, free_memory
+from epimine.runtime.sizes import describe_size, parse_size
+
+MAX_SIZE = 10_000
+DEFAULT_SIZE = 3
+# To merge, a counter needs every stretch of a tracked episode, and their number is quadratic in its size.
+MAX_MERGED_SIZE = 20
+LEAST_MEMORY = 10**6
+NANOSECONDS = 10**9
+LATEST = 2**63 - 1
+
+_ALWAYS_FREE = 64 * 2**20
+
+
+class Extent(NamedTuple):
+    """A stretch of the stream: a number of items of one group, or of nanoseconds."""
+
+    length: int
+    timed: bool
+
+    @classmethod
+    def of(cls, value: Duration | None, option: str, least_time: int) -> "Extent | None":
+        if value is None or str(value).strip().lower() == "inf":
+            return None
+        length, timed = parse_duration(value, option)
+        length *= NANOSECONDS if timed else 1
+        if length.denominator != 1 or length < (least_time if timed else 1):
+            raise EpimineError(
+                f"{option} must be a whole number of items, at least 1, or a duration such as 30s; not {value!r}."
+            )
+        return cls(min(int(length), LATEST), timed)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Two counters with equal plans count the same things."""
+
+    max_size: int
+    max_gap: Extent | None
+    last: Extent | None
+    episodes: tuple[tuple[str, ...], ...]  # empty to count every sequence
+    approximate_in: int | None  # bytes
+
+    @classmethod
+    def of(
+        cls, max_size: int | None, max_gap: Any, last: Any, episode: Any, approximate: bool, memory: int | None
+    ) -> "Plan":
+        episodes = () if episode is None else tuple(sorted({steps_of(each) for each in parse_all(episode)}))
+        if episode is not None and not episodes:
+            raise EpimineError("The list of episodes is empty. Name one, or leave --episode out to count them all.")
+        longest = max(map(len, episodes), default=0)
+        size = longest or DEFAULT_SIZE if max_size is None else whole_number(max_size, "--max-size")
+        if size < longest:
+            raise EpimineError(f"An --episode has {longest} steps, more than --max-size {size}. Leave --max-size out.")
+        if size > MAX_SIZE:
+            raise EpimineError(f"--max-size and the size of an --episode are limited to {MAX_SIZE:,}, not {size:,}.")
+        gap = Extent.of(max_gap, "--max-gap", least_time=0)
+        if approximate and (gap is None or memory is None or episodes):
+            raise EpimineError("--approximate needs --max-gap and --memory, and counts all sequences: no --episode.")
+        return cls(longest or size, gap, Extent.of(last, "--last", 1), episodes, memory if approximate else None)
+
+    @cached_property
+    def timed(self) -> bool:
+        return any(extent and extent.timed for extent in (self.max_gap, self.last))
+
+    @cached_property
+    def span(self) -> Extent | None:
+        """How far an occurrence can stretch under the gap limit."""
+        return self.max_gap and self.max_gap._replace(length=min(self.max_gap.length * (self.max_size - 1), LATEST))
+
+    @property
+    def mergeable(self) -> bool:
+        return not (self.max_gap or self.last or (self.episodes and self.max_size > MAX_MERGED_SIZE))
+
+    def require_mergeable(self, purpose: str) -> None:
+        if not self.mergeable:
+            raise EpimineError(
+                f"{purpose} works without --max-gap and --last only, and for an --episode of at most "
+                f"{MAX_MERGED_SIZE} steps."
+            )
+
+    def differences(self, other: "Plan") -> list[str]:
+        """The options in which two plans differ."""
+        flags = "--max-size", "--max-gap", "--last", "--episode", "--approximate or its --memory"
+        fields = zip(flags, self.__dataclass_fields__, strict=True)
+        return [flag for flag, name in fields if getattr(self, name) != getattr(other, name)]
+
+
+def steps_of(text: Any) -> tuple[str, ...]:
+    (episode,) = parse_all([text])
+    if any(step.shape is not Shape.EVENT for step in episode.steps):
+        raise EpimineError(f"A stream has plain sequences only, such as 'A -> B'. For {episode}, use `count`.")
+    return episode.types
+
+
+def memory_option(memory: str | int | None) -> int | None:
+    if memory is not None and parse_size(memory, "--memory") < LEAST_MEMORY:
+        raise EpimineError(f"--memory {memory} is less than the least, {describe_size(LEAST_MEMORY)}. Add a unit.")
+    return None if memory is None else parse_size(memory, "--memory")
+
+
+class Allowance:
+    """The bytes that the parts of one counter hold, against `--memory` or else half of what is free."""
+
+    def __init__(self, plan: Plan, memory: int | None) -> None:
+        self._plan, self.given = plan, memory
+        self._held: dict[str, int] = {}
+
+    @cached_property
+    def _limit(self) -> int:
+        return self.given or max(free_memory() // 2, _ALWAYS_FREE)
+
+    def room(self, part: str, wanted: float = math.inf) -> int:
+        """As much of `wanted` as `part` may hold in all."""
+        others = sum(self._held.values()) - self._held.get(part, 0)
+        if not self.given and others + wanted <= _ALWAYS_FREE:
+            return int(wanted)
+        return int(min(wanted, self._limit - others))
+
+    def hold(self, part: str, size: int) -> None:
+        if self.room(part, size) < size:
+            raise self.exceeded()
+        self._held[part] = size
+
+    def exceeded(self) -> OutOfMemory:
+        plan = self._plan
+        mends = ["raise --memory"] + ["lower --max-size"] * (not plan.episodes)
+        mends += ["lower --max-gap" if plan.max_gap else "set --max-gap"] + ["lower --last"] * bool(plan.last)
+        mends += ["name the sequences with --episode"] * (not plan.episodes and not plan.approximate_in)
+        if plan.max_gap and not plan.episodes and not plan.approximate_in:
+            mends.append("accept bounds with --top K --approximate --memory M")
+        return OutOfMemory(
+            f"The counter would outgrow its limit of {describe_size(self._limit)}. "
+            f"To go on, {', '.join(mends[:-1])} or {mends[-1]}."
+        )

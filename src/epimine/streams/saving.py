@@ -1,0 +1,64 @@
+"""A ledger as JSON and arrays. Only a table of heaviest sequences is kept in its own layout."""
+
+from collections import Counter
+from dataclasses import astuple
+from itertools import chain
+from typing import Any
+
+from epimine.runtime.stored import Arrays
+from epimine.streams.heaviest import HeaviestTable
+from epimine.streams.items import Backlog, Items
+from epimine.streams.ledger import Ledger
+from epimine.streams.names import Names
+from epimine.streams.plan import Extent, Plan
+from epimine.streams.rows import Rows, add_rows, prefix_rows, total_rows
+
+KIND, VERSION = "stream checkpoint", 1
+
+
+def to_plain(ledger: Ledger) -> tuple[dict[str, Any], Arrays]:
+    """A window is kept as its items alone."""
+    tally = None if ledger.plan.last else ledger.tally
+    facts: dict[str, Any] = {"plan": astuple(ledger.plan), "types": ledger.types.names, "groups": ledger.groups.names}
+    arrays = _named("backlog", ledger.backlog.items)
+    if tally is None:
+        return facts, arrays
+    table, rows = tally.table, []
+    if isinstance(table, HeaviestTable) and any(table.floors):
+        arrays |= table.to_arrays()
+    else:
+        rows = list(chain(total_rows(table, ledger.plan.max_size), prefix_rows(table)))
+    for number, some in enumerate(rows):
+        arrays |= _named(f"rows {number}", some)
+    facts |= {
+        "counted": ledger.counted,
+        "rows": len(rows),
+        "closed": list(tally.closed.items()),
+        "widest": tally.widest,
+    }
+    return facts, arrays | {"lengths": tally.lengths}
+
+
+def _named(prefix: str, columns: Items | Rows) -> Arrays:
+    return {f"{prefix} {name}": column for name, column in columns._asdict().items()}
+
+
+def plan_of(facts: dict[str, Any]) -> Plan:
+    max_size, max_gap, last, episodes, memory = facts["plan"]
+    return Plan(max_size, max_gap and Extent(*max_gap), last and Extent(*last), tuple(map(tuple, episodes)), memory)
+
+
+def fill(ledger: Ledger, facts: dict[str, Any], arrays: Arrays) -> None:
+    """Make a new ledger of the same plan equal to the one that gave these."""
+    ledger.types, ledger.groups = Names(facts["types"], fixed=bool(ledger.plan.episodes)), Names(facts["groups"])
+    ledger.backlog = Backlog(Items(*(arrays[f"backlog {name}"] for name in Items._fields)))
+    if (tally := ledger.tally) is None:
+        return
+    ledger.counted = facts["counted"]
+    tally.lengths, tally.closed, tally.widest = arrays["lengths"], Counter(dict(facts["closed"])), facts["widest"]
+    tally.usual = tally.widest
+    tally.fit(len(ledger.types), may_change="floors" not in arrays)
+    if isinstance(tally.table, HeaviestTable) and "floors" in arrays:
+        tally.table.set_arrays(arrays)
+    for number in range(facts["rows"]):
+        add_rows(tally.table, Rows(*(arrays[f"rows {number} {name}"] for name in Rows._fields)))

@@ -1,0 +1,207 @@
+"""The table for many types, and for given episodes: a trie with a node for each sequence that it counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from epimine.kernels.arrays import Integers, Ints, Longs, grown
+from epimine.streams import sparse_kernels as kernels
+from epimine.streams.items import Run, marked, stable_order
+from epimine.streams.plan import Allowance, Plan
+from epimine.streams.rows import Entries
+from epimine.streams.sparse_kernels import ACTIVE, HEAD, ITEM, TAIL, TYPE_BITS, TYPE_MASK, Sweep, Tracked, Trie
+from epimine.streams.wide import ADD, Wide, add_at, resized
+
+MAX_NODES = 2**30
+_FIRST_NODES = 2**10
+_LONG_QUEUE = 2**16
+_INDEXED_PER_CALL = 2**22
+_NOTHING = np.empty(0, np.int64)
+
+
+def node_bytes(limbs: int) -> int:
+    """A key, a size, a seat, two slots and the count; and a second copy of the widest array while the trie grows."""
+    return 22 + 12 * limbs
+
+
+def _blank_entries(limbs: int, length: int) -> Entries:
+    return Entries(np.empty(length, np.int64), np.empty(length, np.int64), np.empty((limbs, length), np.int64))
+
+
+def _joined(parts: Sequence[Entries]) -> Entries:
+    return Entries(*(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True)))
+
+
+class SparseTable:
+    def __init__(self, plan: Plan, allowance: Allowance) -> None:
+        self._plan, self._allowance, self._groups = plan, allowance, 0
+        self._tracked = Tracked(_NOTHING, _NOTHING)
+        self._prefixes = _blank_entries(1, 0)  # each group's lie together
+        self._added: list[Entries] = []  # to be summed into those
+        self._lay_out(np.zeros(1, np.int64), np.zeros(1, np.int16), np.zeros((1, 1), np.int64), _FIRST_NODES)
+
+    def track(self, sequences: Sequence[Sequence[int]], types: int) -> None:
+        """Count these sequences and their prefixes, and no others."""
+        for sequence in sequences:
+            self.locate(np.array(sequence, np.int32)[:, None], create=True)
+        lasts = self._trie.keys[1 : self._used] & TYPE_MASK
+        order = stable_order(lasts)
+        self._tracked = Tracked(np.searchsorted(lasts[order], np.arange(types + 1)), order + 1)
+
+    @property
+    def counts(self) -> Wide:
+        return self._trie.counts
+
+    @property
+    def _used(self) -> int:
+        return int(self._trie.used[0])
+
+    @property
+    def upkeep(self) -> int:
+        """Roughly how many items it takes to repay the fixed cost of a run, which copies all prefixes."""
+        return self._groups if len(self._prefixes.owners) else 0
+
+    def fit(self, types: int, groups: int, limbs: int) -> None:
+        """Make room for this many types and groups, and for numbers this wide."""
+        self._groups = groups
+        if limbs > len(self.counts):
+            self._allowance.hold("table", len(self._trie.keys) * node_bytes(limbs))
+            self._sum_prefixes()
+            self._trie = self._trie._replace(counts=resized(self.counts, limbs))
+            self._prefixes = self._prefixes._replace(weights=resized(self._prefixes.weights, limbs))
+
+    def _lay_out(self, keys: Longs, sizes: Integers, counts: Wide, room: int, seats: Ints | None = None) -> None:
+        used = len(keys)
+        self._allowance.hold("table", room * node_bytes(len(counts)))
+        self._trie = Trie(
+            grown(keys, room, used),
+            grown(sizes, room, used),
+            np.zeros(room, np.int32),
+            resized(counts, len(counts), room),
+            np.zeros(2 * room, np.int32),
+            np.array([used]),
+        )
+        if seats is not None:
+            self._trie.seats[:used] = seats
+        del keys, sizes, counts, seats
+        for begin in range(1, used, _INDEXED_PER_CALL):
+            kernels.index_nodes(self._trie, begin, min(begin + _INDEXED_PER_CALL, used))
+
+    def _most_nodes(self, wanted: int) -> int:
+        size = node_bytes(len(self.counts))
+        room = self._allowance.room("table", 2 * wanted * size)
+        return min(wanted, MAX_NODES, room * 7 // 8 // size)  # the rest is for names and sweeps
+
+    def _grow(self, more: int) -> bool:
+        """Make room for `more` nodes, if there is memory for it."""
+        trie, used = self._trie, self._used
+        if used + more <= len(trie.keys):
+            return True
+        # Memory that is never written costs little, and moving the nodes much, so a small trie grows faster.
+        room = self._most_nodes((used + more) * (4 if used < 2**22 else 2))
+        if room < used + more:
+            return False
+        self._lay_out(trie.keys[:used], trie.sizes[:used], trie.counts[:, :used], room, trie.seats[:used])
+        return True
+
+    def count(self, run: Run, sign: int = ADD) -> None:
+        if self._count_what_fits(run, sign) < run.size:
+            raise self._allowance.exceeded()
+
+    def _count_what_fits(self, run: Run, sign: int) -> int:
+        """Returns the number of items counted."""
+        limbs, earlier = len(self.counts), self.take_prefixes(run.groups)
+        seats = 64 + 2 * len(self._tracked.nodes) + int(np.bincount(earlier.owners).max(initial=0))
+        weights = np.zeros((limbs, seats), np.int64)
+        weights[0, 0] = 1
+        marks = np.array([0, 1, 0, 0, 0])
+        sweep = Sweep(np.zeros(seats, np.int64), weights, _blank_entries(limbs, 4 * seats), earlier, marks)
+        while True:
+            kernels.advance(self._trie, self._tracked, sweep, run, self._plan.max_size, sign)
+            if marks[ITEM] == run.size or not (self._plan.episodes or self._grow(int(marks[ACTIVE]))):
+                break
+            sweep = self._with_room(sweep)
+        self._trie.seats[sweep.active[: marks[ACTIVE]]] = 0
+        self._allowance.hold("sweep", 0)
+        if not self._plan.max_gap:
+            self._set_prefixes(_joined([self._prefixes, sweep.queue.pick(slice(marks[TAIL]))]))
+        return int(marks[ITEM])
+
+    def _with_room(self, sweep: Sweep) -> Sweep:
+        active, weights, queue, earlier, marks = sweep
+        limbs, most = len(weights), 2 * int(marks[ACTIVE]) + len(self._tracked.nodes)
+        waiting, entry_bytes = int(marks[TAIL] - marks[HEAD]), 16 + 8 * limbs
+        seats = len(active) if most <= len(active) else 2 * most
+        length = len(queue.owners)
+        if marks[TAIL] + most > length:
+            roomy = min(4 * length, _LONG_QUEUE, self._allowance.room("sweep", 2**24) // (32 * entry_bytes))
+            length = max(2 * (waiting + most), roomy)
+        self._allowance.hold("sweep", (seats + length) * entry_bytes)
+        if marks[TAIL] + most > len(queue.owners):
+            moved = _blank_entries(limbs, length)
+            for new, old in zip(moved, queue, strict=True):
+                new[..., :waiting] = old[..., marks[HEAD] : marks[TAIL]]
+            queue, marks[HEAD], marks[TAIL] = moved, 0, waiting
+        if seats > len(active):
+            active, weights = grown(active, seats, len(active)), resized(weights, limbs, seats)
+        return Sweep(active, weights, queue, earlier, marks)
+
+    def _set_prefixes(self, entries: Entries) -> None:
+        self._allowance.hold("prefixes", 2 * sum(column.nbytes for column in entries))
+        self._prefixes = entries
+
+    def take_prefixes(self, groups: Ints) -> Entries:
+        """Remove and return the prefixes of these groups, sorted by group."""
+        self._sum_prefixes()
+        entries = self._prefixes
+        if not len(entries.owners):
+            return entries
+        taken = marked(groups, self._groups)[entries.owners]
+        self._set_prefixes(entries.pick(~taken))
+        indexes = np.flatnonzero(taken)
+        return entries.pick(indexes[stable_order(entries.owners[indexes])])
+
+    def prefixes(self) -> Entries:
+        self._sum_prefixes()
+        return self._prefixes.pick(stable_order(self._prefixes.owners))
+
+    def add_prefixes(self, entries: Entries) -> None:
+        self._added.append(entries)
+        if sum(len(added.owners) for added in self._added) > max(len(self._prefixes.owners), 2**20):
+            self._sum_prefixes()
+
+    def _sum_prefixes(self) -> None:
+        if self._added:
+            entries, self._added = _joined([self._prefixes, *self._added]), []
+            keys, places = np.unique(entries.owners << 32 | entries.places, return_inverse=True)
+            weights = np.zeros((len(self.counts), len(keys)), np.int64)
+            add_at(weights, places, np.ascontiguousarray(entries.weights))
+            self._set_prefixes(Entries(keys >> 32, keys & (2**32 - 1), weights))
+
+    def keep_groups(self, groups: Integers) -> None:
+        """Forget the prefixes of all other groups, and number these from 0."""
+        kept = self.take_prefixes(groups)
+        self._set_prefixes(kept._replace(owners=np.searchsorted(groups, kept.owners)))
+
+    def places(self, size: int) -> Longs:
+        places = np.flatnonzero(self._trie.sizes[: self._used] == size)
+        return places[self.counts[:, places].any(axis=0)]
+
+    def sizes(self, places: Integers) -> Integers:
+        return self._trie.sizes[places]
+
+    def spell(self, places: Integers, size: int) -> Ints:
+        sequences = np.empty((size, len(places)), np.int32)
+        for step in reversed(range(size)):
+            keys = self._trie.keys[places]
+            places, sequences[step] = keys >> TYPE_BITS, keys & TYPE_MASK
+        return sequences
+
+    def locate(self, sequences: Ints, create: bool) -> Longs:
+        nodes, create = np.zeros(sequences.shape[1], np.int64), create and not len(self._tracked.starts)
+        for types in sequences:
+            done = 0
+            while (done := kernels.descend(self._trie, nodes, types, done, create)) < len(nodes):
+                if not self._grow(1):
+                    raise self._allowance.exceeded()
+        return nodes

@@ -1,0 +1,137 @@
+"""Counting on a cluster: workers read and count pieces of the files, and the client merges their counters."""
+
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+from epimine.errors import EpimineError
+from epimine.partitions.workers import workers
+from epimine.reading.options import ReadOptions
+from epimine.reading.reader import Reader
+from epimine.reading.sources import list_sources
+from epimine.runtime.stored import Arrays
+from epimine.streams.counter import StreamCounter
+from epimine.streams.feeding import arrivals_in, has_records
+
+PIECE_BYTES = 64 << 20
+_READ_BYTES = 1 << 20
+
+# A piece begins where its first lines tell the format, as those of a whole file do.
+_TEXT_START = re.compile(rb"\n(?=[A-Za-z0-9]{2}[ -~]*\r?\n)")
+_RECORD_START = re.compile(rb"\n(?=>[^\n]*\n[A-Za-z]+\r?\n)")
+_ROW_START = re.compile(rb"\n(?=[^\r\n#])")
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """Whole files, or a range of one file's bytes after a header."""
+
+    paths: list[str]
+    reading: ReadOptions
+    span: tuple[int, int] | None = None
+    header: bytes = b""
+    is_fasta: bool = False
+    has_groups: bool | None = None  # for a table
+
+
+class _Bytes(Iterator[bytes]):
+    """A piece as a stream whose name says where it is."""
+
+    def __init__(self, path: str, begin: int, end: int, header: bytes) -> None:
+        self.name = f"the part from byte {begin:,} of {path}" if begin else path
+        self._chunks = chain([header], self._read(path, begin, end))
+
+    @staticmethod
+    def _read(path: str, begin: int, end: int) -> Iterator[bytes]:
+        with open(path, "rb") as file:
+            file.seek(begin)
+            for start in range(begin, end, _READ_BYTES):
+                yield file.read(min(_READ_BYTES, end - start))
+
+    def __next__(self) -> bytes:
+        return next(self._chunks)
+
+
+def count_on_cluster(
+    counter: StreamCounter, source: Any, reading: ReadOptions, client: Any, scheduler: str | None
+) -> None:
+    """Add the items of files to an empty counter."""
+    counter.plan.require_mergeable("--scheduler")
+    names = [each.path for each in list_sources(source)]
+    paths = [os.path.abspath(name) for name in names if name and os.path.isfile(name)]
+    if len(paths) < len(names):
+        raise EpimineError("--scheduler needs files, which its workers open themselves; not a pipe or a table.")
+    with workers(client, scheduler) as pool:
+        size = min(PIECE_BYTES, max(sum(map(os.path.getsize, paths)) // (2 * pool.count), PIECE_BYTES // 64))
+        cuts = list(pool.map(partial(_cut, reading=reading, size=size), paths, "Cutting files"))
+        pieces = list(chain.from_iterable(cuts))
+        if not all(cuts) or len({piece.has_groups for piece in pieces} - {None}) > 1:
+            pieces = [_Piece(paths, reading)]
+        count = partial(_count, empty=counter.to_plain(), several=len(paths) > 1)
+        for piece, plain in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
+            counter.merge(StreamCounter.from_plain(*plain))
+            if has_records(reading) and len(paths) > 1:
+                counter.close_groups(but=piece.paths[0])
+
+
+def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
+    """Pieces of about `size` bytes where the format allows; none if the file cannot be read by itself."""
+    if reading.debounce or reading.start or reading.end or (reading.tokens and not has_records(reading)):
+        return []
+    reader = Reader(path, reading, need_time=False, batch_bytes=_READ_BYTES)
+    try:
+        next(iter(reader), None)
+    except EpimineError:
+        return []  # it may lack a column that another file has; one reader of them all can tell
+    if not reader.origin.layouts:
+        return [_Piece([path], reading)]
+    layout = reader.origin.layouts[0]
+    whole = _Piece(
+        [path],
+        reading,
+        is_fasta=layout.form.startswith("FASTA"),
+        has_groups=None if reading.tokens else bool(layout.by),
+    )
+    if reading.encoding != "utf-8" or reading.where or reading.skip_bad_rows or os.path.getsize(path) <= size:
+        return [whole]
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        first = file.readline(_READ_BYTES)
+        headers = (mark.join(layout.columns).encode() for mark in ",;\t|")
+        if not re.fullmatch(rb"(\xef\xbb\xbf)?(?!PK|BZh)[\t -~]*\r?\n", first):  # it may be packed
+            return [whole]
+        if reading.tokens:
+            start, first = _RECORD_START if whole.is_fasta else _TEXT_START, b""
+        elif first.strip(b"\xef\xbb\xbf\r\n") in headers and len(layout.columns) > 1 and content.find(b'"') < 0:
+            # With no quotes, no field holds a line end.
+            start = _ROW_START
+            whole = replace(whole, reading=replace(reading, event=list(layout.event), input_format="csv"))
+        else:
+            return [whole]
+        bounds = [0]
+        while found := start.search(content, bounds[-1] + size):
+            bounds.append(found.end())
+        return [
+            replace(whole, span=span, header=first if span[0] else b"") for span in pairwise([*bounds, len(content)])
+        ]
+
+
+def _count(piece: _Piece, empty: tuple[dict[str, Any], Arrays], several: bool) -> tuple[dict[str, Any], Arrays]:
+    facts, arrays = empty
+    arrays = {name: array.copy() for name, array in arrays.items()}
+    counter = StreamCounter.from_plain(facts, arrays, facts["memory"], threads=1)
+    source = piece.paths if piece.span is None else _Bytes(piece.paths[0], *piece.span, piece.header)
+    for _, arrivals in arrivals_in(source, piece.reading, counter.plan):
+        if arrivals.groups is None and piece.reading.tokens and several:  # each file of tokens is a group
+            counter.update_many(arrivals.types, group=piece.paths[0])
+            continue
+        counter.add(arrivals)
+        if arrivals.groups is not None and has_records(piece.reading):
+            counter.close_groups(but=arrivals.groups[-1])
+    if piece.is_fasta:
+        counter.close_groups()
+    return counter.to_plain()

@@ -1,0 +1,153 @@
+"""The counts of the items in scope, in whichever table suits them, in numbers wide enough never to overflow."""
+
+import math
+from collections import Counter
+from itertools import chain
+
+import numpy as np
+
+from epimine.kernels.arrays import Integers, Ints, Longs
+from epimine.streams.dense import DenseTable, level_starts
+from epimine.streams.heaviest import HeaviestTable, capacity
+from epimine.streams.items import ENDS, STARTS, Items, Run
+from epimine.streams.plan import Allowance, Plan
+from epimine.streams.rows import add_rows, prefix_rows, total_rows
+from epimine.streams.sparse import SparseTable, node_bytes
+from epimine.streams.wide import SUBTRACT, limbs_for
+
+_DENSE_SPEEDUP = 32  # additions in a dense table that cost as much as one in a trie
+_SMALL_TABLE = 32 * 2**20
+_HUGE_BITS = 40  # no dense table has this many bits in its length
+
+
+def tracked_types(plan: Plan) -> list[str]:
+    return sorted(set(chain.from_iterable(plan.episodes)))
+
+
+class Tally:
+    def __init__(self, plan: Plan, allowance: Allowance, threads: int) -> None:
+        self._plan, self._allowance, self._threads = plan, allowance, threads
+        self.lengths: Longs = np.zeros(0, np.int64)  # the items in scope, of each group
+        self.closed: Counter[int] = Counter()  # how many forgotten groups had each length
+        self.widest = 0  # the most items that have been within the gap limit of one
+        self.usual = 0.0  # and their mean number of late
+        self._shape = 0, 0, 0
+        self.table: DenseTable | SparseTable = self._new_table(dense=False)
+        if plan.episodes and isinstance(self.table, SparseTable):
+            codes = {name: code for code, name in enumerate(tracked_types(plan))}
+            sequences = [[codes[name] for name in episode] for episode in plan.episodes]
+            if plan.mergeable:
+                sequences = [sequence[start:] for sequence in sequences for start in range(len(sequence))]
+            self.table.track(sequences, len(codes) + 1)
+
+    def _new_table(self, dense: bool) -> DenseTable | SparseTable:
+        for part in ("table", "prefixes"):
+            self._allowance.hold(part, 0)
+        if dense:
+            return DenseTable(self._plan, self._allowance, self._threads)
+        return (HeaviestTable if self._plan.approximate_in else SparseTable)(self._plan, self._allowance)
+
+    def add(self, earlier: Items, items: Items, types: int, groups: int) -> None:
+        """Count the occurrences that end at `items`. Under a gap limit, they may begin in the `earlier` ones."""
+        run = Run.of(self._plan.max_gap, (earlier, STARTS), (items, STARTS | ENDS))
+        if self._plan.max_gap:
+            distances = run.distances()
+            self.widest = max(self.widest, int(distances.max()))
+            self.usual = max(float(distances.mean()), self.usual * 0.9)
+        self.lengthen(_per_group(items.groups, groups))
+        self.fit(types)
+        self.table.count(run)
+
+    def remove(self, oldest: Items, later: Items) -> None:
+        """Take back the occurrences that begin at `oldest`. `later` holds the items at which they may go on."""
+        self.lengths -= _per_group(oldest.groups, len(self.lengths))
+        table = self.table
+        if self._plan.max_gap:
+            table.count(Run.of(self._plan.max_gap, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+        elif isinstance(table, DenseTable):
+            table.undo(oldest)
+        else:
+            table.take_prefixes(oldest.groups)
+            table.count(Run.of(None, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+            table.take_prefixes(oldest.groups)
+            if later.size:
+                table.count(Run.of(None, (later, STARTS)))
+
+    def lengthen(self, more: Longs) -> None:
+        """Note more items for each group, new ones included."""
+        more[: len(self.lengths)] += self.lengths
+        self.lengths = more
+
+    def keep_groups(self, groups: Integers) -> None:
+        """No other group will go on. These, in rising order, are numbered from 0."""
+        self.closed += _histogram(np.delete(self.lengths, groups))
+        self.table.keep_groups(groups)
+        self.lengths = self.lengths[groups]
+
+    def divisors(self, sizes: list[int]) -> dict[int, int]:
+        """The sum over the groups of n (n - 1) ... (n - size + 1)."""
+        lengths = self.closed + _histogram(self.lengths)
+        return {size: sum(math.perm(length, size) * groups for length, groups in lengths.items()) for size in sizes}
+
+    def fit(self, types: int, may_change: bool = True) -> None:
+        """Make the table ready for all the items that `lengths` tells of."""
+        groups = len(self.lengths)
+        items = int(self.lengths.sum()) + sum(length * count for length, count in self.closed.items())
+        shape = types, groups, items.bit_length()
+        longest = max([int(self.lengths.max(initial=1)), *self.closed])
+        limbs = max(limbs_for(items * self._most_ending_at_one(longest)), len(self.table.counts))
+        changed = shape != self._shape or limbs > len(self.table.counts)
+        self._shape, old = shape, self.table
+        if may_change and changed and self._wants_dense(types, items, limbs) != isinstance(old, DenseTable):
+            self.table = self._new_table(dense=not isinstance(old, DenseTable))
+            self.table.fit(types, groups, limbs)
+            for rows in chain(total_rows(old, self._plan.max_size), prefix_rows(old)):
+                add_rows(self.table, rows)
+        self.table.fit(types, groups, limbs)
+
+    def _most_ending_at_one(self, longest: int) -> int:
+        steps = self._plan.max_size - 1
+        unlimited = math.comb(longest, min(steps, longest // 2))
+        return min(unlimited, max(self.widest, 1) ** steps) if self._plan.max_gap else unlimited
+
+    def _wants_dense(self, types: int, items: int, limbs: int) -> bool:
+        """Whether a dense table is faster, and neither too large nor much larger than a trie."""
+        plan, groups, is_dense = self._plan, len(self.lengths), isinstance(self.table, DenseTable)
+        if plan.episodes or not items or (isinstance(self.table, HeaviestTable) and any(self.table.floors)):
+            return False
+        if plan.max_size * math.log2(types) < _HUGE_BITS:
+            starts, size = level_starts(types, plan.max_size), DenseTable.bytes_for(plan, types, groups, limbs)
+            leeway = 2 if is_dense else 1  # so that a stream on the border does not go back and forth
+            lengths = self.lengths.astype(np.float64)
+            extended = self._prefixes_after(int(lengths @ lengths / max(lengths.sum(), 1)), types)
+            nodes = min(starts[-1], items * extended)
+            nodes += 0 if plan.max_gap else groups * self._prefixes_after(int(lengths.sum()) // max(groups, 1), types)
+            if (
+                starts[-2] <= leeway * _DENSE_SPEEDUP * extended
+                and size <= leeway * max(_SMALL_TABLE, 4 * nodes * node_bytes(limbs))
+                and size <= self._allowance.room("table", 2 * size) * 7 // 8
+                and (not plan.approximate_in or 2 * starts[-1] <= capacity(plan, limbs + 1))
+                and 8 * limbs * self.widest * starts[-3] <= self._allowance.room("table", 2**40) - size
+            ):
+                return True
+        if not plan.max_gap and not plan.last and groups == 1 and not self.closed:
+            # Any set of types occurs in some order, so there is no need to fill the memory to see it fail.
+            least = math.comb(types, min(plan.max_size, types // 2, _HUGE_BITS)) * node_bytes(1)
+            if self._allowance.room("table", least) < least:
+                raise self._allowance.exceeded()
+        return False
+
+    def _prefixes_after(self, length: int, types: int) -> int:
+        """About how many sequences an item can extend in a group of this length."""
+        sizes = range(self._plan.max_size)
+        choices = math.ceil(self.usual) if self._plan.max_gap else types
+        return sum(min(min(choices, types) ** size, math.comb(length, size)) for size in sizes)
+
+
+def _per_group(codes: Ints, groups: int) -> Longs:
+    return np.bincount(codes, minlength=groups) if groups > 1 else np.array([len(codes)])
+
+
+def _histogram(lengths: Longs) -> Counter[int]:
+    values, counts = np.unique(lengths[lengths > 0], return_counts=True)
+    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
