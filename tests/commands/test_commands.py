@@ -56,6 +56,13 @@ def test_find_and_rules_write_plain_data(capsys):
     assert 45 <= pl.read_csv(capsys.readouterr().out.encode()).filter(antecedent="Battery low")["delay"][0] <= 110
 
 
+def test_score_tells_a_real_pair_from_a_common_one(capsys):
+    assert run([*MINE, "--min-support", "1", "--max-size", "2", "--score", "--format", "csv"]) == 0
+    surprises = dict(pl.read_csv(capsys.readouterr().out.encode()).select("episode", "surprise").rows())
+    assert surprises["Fan failure -> High temperature"] > 10
+    assert surprises["Door open -> High traffic"] < 3
+
+
 def test_users_text_stays_text(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("time,type,group\n1,\x1b[31m[bold],=1+1\n2,@SUM(A1),\x1b[2J\n")
     arguments = [str(tmp_path / "log.csv"), "--by", "group"]

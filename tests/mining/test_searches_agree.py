@@ -51,6 +51,15 @@ def test_depth_first_and_levelwise(measure):
         assert mined["support"].to_list() == found.supports.tolist(), (seed, scope)
 
 
+def test_a_clock_that_wraps_round():
+    rng = np.random.default_rng(0)
+    log = epimine.read(
+        pl.DataFrame({"time": rng.integers(1, 4 * 10**6, 60_000).cumsum(), "type": rng.zipf(1.5, 60_000) % 6})
+    )
+    mined = epimine.mine(log, window=2 * 10**7, top=3000)
+    assert epimine.count(log, mined["episode"], window=2 * 10**7).equals(mined)
+
+
 @pytest.mark.parametrize("kind", ["serial", "parallel", "composite"])
 def test_top_is_the_head_of_the_whole_answer_on_any_number_of_threads(kind):
     log = large_log(random.Random(kind), 5000, 100)

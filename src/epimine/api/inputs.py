@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+import polars as pl
+
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, Ties
@@ -64,6 +66,11 @@ class MemorySite:
         from epimine.search.frequent import frequent_episodes
 
         return frequent_episodes(self.log, scope, query, self.threads)
+
+    def scores(self, scope: Scope, found: "Found") -> pl.DataFrame:
+        from epimine.chance.score import scores
+
+        return scores(self.log, scope, *found, self.threads)
 
 
 @contextmanager

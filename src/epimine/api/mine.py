@@ -4,7 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from epimine.api.inputs import AnyLog, Folder, opened
+from epimine.api.inputs import AnyLog, Folder, MemorySite, opened
+from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.log.scope import Scope
 from epimine.results.tables import episode_table, ranked
@@ -31,6 +32,7 @@ def mine(
     starts_with: str | None = None,
     ends_with: str | None = None,
     keep: str = "all",
+    score: bool = False,
     max_results: int = DEFAULT_MAX_RESULTS,
     threads: int | None = None,
     memory: str | int | None = None,
@@ -62,6 +64,8 @@ def mine(
         Whether a type may occur twice, and the types that an episode must or must not have.
     keep
         "closed" drops an episode when a more specific one has the same support; "maximal", when there is any.
+    score
+        Add the columns expected, lift and surprise, which compare each support with chance.
     memory, client, scheduler, spill_dir
         Count in partitions on disk, in a folder under `spill_dir`: within a limit such as "2GB", or on a Dask
         cluster given as a `Client` or an address. The log should then come from `scan`. The answer is the same.
@@ -84,6 +88,11 @@ def mine(
     )
     with opened(log, threads, memory, client, scheduler, spill_dir) as site:
         scope = Scope.of(site.clock, window, measure, min_gap, max_gap)
+        if score and not isinstance(site, MemorySite):
+            raise EpimineError(
+                "--score needs the whole log in memory. Leave out --memory and --scheduler, or score a part of the log."
+            )
         query.check(scope, site.ties, site.type_names)
         found, texts = ranked(site.frequent(scope, query), query.top)
-        return episode_table(texts, found.sizes, found.supports, site.divisor(scope))
+        table = episode_table(texts, found.sizes, found.supports, site.divisor(scope))
+        return table.hstack(site.scores(scope, found)) if isinstance(site, MemorySite) and score else table

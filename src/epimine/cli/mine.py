@@ -1,7 +1,9 @@
 """`epimine mine`."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import epimine
 from epimine.cli import options as shared
@@ -21,6 +23,7 @@ def mine(
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
     resources: shared.Resources = shared.THIS_MACHINE,
+    score: Annotated[bool, Parameter(help="Compare each support with chance: expected, lift, surprise.")] = False,
     search: Search = TOP_SERIAL,
     reading: shared.Reading = shared.READ_AS_IS,
     output: shared.Output = shared.TO_SCREEN,
@@ -35,7 +38,7 @@ def mine(
     is_table = chosen_format(output, files) == "table"
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
-        frame = epimine.mine(log, measure=measure, **scope, **asdict(search))
+        frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
         if is_table and measure == "windows":
             frame = with_occurrences(frame, epimine.count(log, shown, measure="disjoint", **scope)["support"].to_list())

@@ -7,6 +7,7 @@ another thread.
 from epimine.kernels.arrays import Longs
 from epimine.kernels.extend import (
     Lookahead,
+    put_deadlines,
     sweep_length,
 )
 from epimine.kernels.frames import (
@@ -16,6 +17,7 @@ from epimine.kernels.frames import (
     BASE_BEGIN,
     BASE_END,
     FRAMES,
+    HAS_DEADLINES,
     LIST_BEGIN,
     LIST_END,
     MISSING,
@@ -92,6 +94,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
         frame[BASE_BEGIN],
         frame[BASE_END],
     )
+    has_deadlines = frame[HAS_DEADLINES]
     # Without --max-gap, a type that cannot follow this prefix cannot follow a longer one either.
     prunes_types = len(line.closes) == 0
     if prunes_types and (missing or len(goal.last_types)) and not _can_meet_goal(goal, stack, count, size, missing):
@@ -116,6 +119,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
         frame[LIST_BEGIN], frame[LIST_END] = stack.steps[step, 2], stack.steps[step, 3]
         frame[NEXT_BEGIN], frame[NEXT_END] = top, top + count if prunes_types else ANY_TYPE
         frame[BASE_BEGIN], frame[BASE_END], frame[ARENA_TOP] = base_begin, base_end, top + count
+        frame[HAS_DEADLINES] = has_deadlines
         state[RECORDS] += 1
         state[FRAMES] += size + 1 < goal.max_size
 
@@ -130,12 +134,15 @@ def _planes_cost(line: Timeline, starts: int, size: int) -> int:
 def _choose_method(
     line: Timeline, ahead: Lookahead, goal: Goal, frame: Longs, prefix: Longs, codes: Longs
 ) -> tuple[int, int]:
-    """The cheapest way to extend a frame's list, and its cost."""
+    """The cheapest way to extend a frame's list, and its cost. A list that gets deadlines stays with its method."""
+    if frame[HAS_DEADLINES]:
+        return _IN_TURN, len(codes) * len(prefix)
     method, cost = _SWEEP, _SWEPT_EVENT * sweep_length(line, prefix) + _SWEPT_OCCURRENCE * len(prefix)
     if frame[NEXT_END] == ANY_TYPE:
         return method, cost
-    in_turn = 0
+    in_turn, all_have_rows = 0, True
     for code in codes:
+        all_have_rows &= ahead.row_of[code] >= 0
         in_turn += len(prefix) * (1 if ahead.row_of[code] >= 0 else _SEARCH_STEP)
         if in_turn > cost:
             break
@@ -147,6 +154,9 @@ def _choose_method(
         building = len(prefix) * (_BUILT_START + 2 * (line.reach[start_of(prefix[0])] - end_of(prefix[0])))
         if building // (margin * margin) + len(codes) * _planes_cost(line, len(prefix), frame[SIZE]) < cost:
             method = _PLANES
+    if method == _IN_TURN and all_have_rows and len(ahead.clock):
+        put_deadlines(line, ahead.clock, prefix)
+        frame[HAS_DEADLINES] = 1
     return method, cost
 
 
@@ -201,7 +211,7 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
                 if not _has_room(stack, frame, len(prefix)):
                     return
                 work += len(prefix)
-                if extend_in_turn(line, ahead, stack, prefix, goal.last_types, least, frame[ARENA_TOP])[0] == 0:
+                if extend_in_turn(line, ahead, stack, frame, goal.last_types, least)[0] == 0:
                     state[FRAMES] -= 1
                     continue
             method, cost = _choose_method(line, ahead, goal, frame, prefix, codes)
@@ -216,7 +226,7 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
         if method == _PLANES:
             count, top = extend_planes(line, stack, frame, codes, least)
         elif method == _IN_TURN:
-            count, top = extend_in_turn(line, ahead, stack, prefix, codes, least, frame[ARENA_TOP])
+            count, top = extend_in_turn(line, ahead, stack, frame, codes, least)
         else:
             count, top = extend_by_sweep(line, stack, prefix, least, frame[ARENA_TOP], size + 1 < goal.max_size)
         _push_steps(line, goal, stack, count, top, first_node)

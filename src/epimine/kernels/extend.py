@@ -14,32 +14,32 @@ from epimine.kernels.occurrences import end_of, first_at_least, next_step_from, 
 from epimine.kernels.timeline import WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
-TOO_FAR = 2**16 - 1
 SEEN, BOUND, LENGTH = range(3)
-ROOMS = 512  # the scratch space that `windows_ahead` needs at the end of its deadlines
 _SAMPLES = 8
 
 
 class Lookahead(NamedTuple):
     """For the commonest types, the distance from any end to the end of the next step of that type."""
 
-    distances: NDArray[np.uint16]  # TOO_FAR, and one past the log's end, are beyond every window
+    distances: NDArray[np.uint16]
     row_of: Ints  # for each type, its row in `distances` or -1
-    clock: Longs  # under `windows`: the time of each end, with groups and long lulls one window apart
+    most_events: int  # in a window
+    clock: Ints  # under `windows`: each end's time modulo 2^32, with groups and long lulls one window apart
     has_planes: bool  # whether the scope suits `kernels.planes`
     earlier: Positions  # under `head`: for each event, one more than the position of the last one of its type
 
 
 @lean_kernel
 def fill_distances(line: Timeline, code: int, distances: NDArray[np.uint16]) -> None:
-    end = unsigned(0)
+    """Where the next step is beyond the window, the distance leads to the first end that is."""
+    end = 1
     for position in line.by_type[line.type_starts[code] : line.type_starts[code + 1]]:
         next_end = signed(line.after[position])
-        while end <= position and next_step_from(line, signed(end)) <= position:
-            distances[end] = min(next_end - signed(end), TOO_FAR)
-            end += unsigned(1)
-    for rest in range(signed(end), len(distances)):
-        distances[rest] = min(len(distances) - rest, TOO_FAR)
+        while end <= position and next_step_from(line, end) <= position:
+            distances[unsigned(end)] = min(next_end, line.reach[unsigned(end - 1)] + 1) - end
+            end += 1
+    for rest in range(end, len(distances)):
+        distances[rest] = line.reach[rest - 1] + 1 - rest
 
 
 @lean_kernel
@@ -133,6 +133,22 @@ def merge_equal_ends(occurrences: Longs) -> int:
 
 
 @helper
+def drop_outrun(line: Timeline, occurrences: Longs) -> int:
+    """Under `groups`, an occurrence whose window takes in the rest of its group serves for all later ones there.
+
+    Drops those in place, and returns how many are left.
+    """
+    length = served = 0
+    for occurrence in occurrences:
+        start = start_of(occurrence)
+        if start >= served:
+            occurrences[length] = occurrence
+            length += 1
+            served = line.group_ends[start] * (line.reach[start] == line.group_ends[start])
+    return length
+
+
+@helper
 def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, extended: Longs) -> int:
     """Write the occurrences of `prefix` that a type can follow, extended by it, and return their number."""
     length = 0
@@ -144,28 +160,30 @@ def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, ext
 
 
 @helper
-def list_deadlines(line: Timeline, ahead: Lookahead, prefix: Longs, deadlines: Longs) -> None:
-    """When the window of each occurrence runs out, after one such time before all of them."""
-    deadlines[0] = 0
+def put_deadlines(line: Timeline, clock: Ints, prefix: Longs) -> None:
+    """Replace each start by the clock's time at which its window runs out: all that `windows_ahead` needs of it."""
     for index in range(len(prefix)):
-        deadlines[index + 1] = ahead.clock[start_of(prefix[index]) + 1] + line.window
+        prefix[index] = (clock[start_of(prefix[index]) + 1] + line.window) << 32 | end_of(prefix[index])
 
 
 @helper
-def windows_ahead(
-    clock: Longs, distances: NDArray[np.uint16], prefix: Longs, deadlines: Longs, extended: Longs
-) -> tuple[int, int]:
-    """As `look_ahead`, and the sum of `windows_added` too, in a form that runs on vectors."""
-    rooms = deadlines[len(deadlines) - ROOMS :]
+def windows_ahead(ahead: Lookahead, row: int, prefix: Longs, rooms: Ints, extended: Longs) -> tuple[int, int]:
+    """As `look_ahead` for a list with deadlines, and the sum of `windows_added` too, in a form that runs on vectors."""
+    distances, clock = ahead.distances[row], ahead.clock
     length = support = 0
-    for first in range(0, len(prefix), ROOMS):
-        some, due = prefix[unsigned(first) : unsigned(first + ROOMS)], deadlines[unsigned(first) :]
-        for index in range(len(some)):
+    for first in range(0, len(prefix), len(rooms) - 1):
+        # Each batch begins with the last occurrence of the one before, to weigh the next against.
+        some = prefix[unsigned(max(first - 1, 0)) : unsigned(first + len(rooms) - 1)]
+        for index in range(unsigned(first > 0), unsigned(len(some))):
             longer = extended[unsigned(length)] = some[index] + distances[end_of(some[index])]
-            room = rooms[index] = due[index + 1] - clock[end_of(longer)]
-            length += room > 0
-        for index in range(len(some)):
-            support += max(min(rooms[index], due[index + 1] - due[index]), 0)
+            rooms[index] = (longer >> 32) - clock[end_of(longer)]
+            length += rooms[index] > 0
+        support += max(rooms[0], 0) * (first == 0)
+        for index in range(len(some) - 1):
+            apart = some[index + 1] - some[index]
+            # The clock wraps round, but not between ends that are near enough to share a window.
+            weight = apart >> 32 if end_of(apart) <= ahead.most_events else rooms[index + 1]
+            support += max(min(rooms[index + 1], weight), 0)
     return length, support
 
 

@@ -6,10 +6,10 @@ from epimine.kernels.arrays import Flags, Ints, Longs
 
 # A frame is a prefix that waits to be extended. Its list, and the types that may follow it, are spans of the arena.
 # So is its base, if it has one: then its list is a state of `kernels.planes`.
-NODE, TYPE, SIZE, SUPPORT, MISSING, LIST_BEGIN, LIST_END, NEXT_BEGIN, NEXT_END, BASE_BEGIN, BASE_END, ARENA_TOP = range(
-    12
-)
-FRAME_FIELDS = 12
+NODE, TYPE, SIZE, SUPPORT, MISSING = range(5)
+LIST_BEGIN, LIST_END, NEXT_BEGIN, NEXT_END, BASE_BEGIN, BASE_END, ARENA_TOP = range(5, 12)
+HAS_DEADLINES = 12  # in place of starts: see `extend.put_deadlines`
+FRAME_FIELDS = 13
 # A record is a frequent episode. It has the first five fields of a frame, but NODE is its prefix's.
 RECORD_FIELDS = 5
 ANY_TYPE = -1  # as NEXT_END
@@ -39,4 +39,5 @@ class Stack(NamedTuple):
     tallies: Longs
     present: Ints
     hits: Longs
+    rooms: Ints
     plane_rows: Ints

@@ -6,7 +6,7 @@ from epimine.kernels.extend import (
     LENGTH,
     SEEN,
     Lookahead,
-    list_deadlines,
+    drop_outrun,
     list_every_head,
     look_ahead,
     merge_equal_ends,
@@ -14,7 +14,18 @@ from epimine.kernels.extend import (
     sweep,
     windows_ahead,
 )
-from epimine.kernels.frames import ARENA_TOP, BASE_BEGIN, BASE_END, LIST_BEGIN, LIST_END, SIZE, SUPPORT, TYPE, Stack
+from epimine.kernels.frames import (
+    ARENA_TOP,
+    BASE_BEGIN,
+    BASE_END,
+    HAS_DEADLINES,
+    LIST_BEGIN,
+    LIST_END,
+    SIZE,
+    SUPPORT,
+    TYPE,
+    Stack,
+)
 from epimine.kernels.measures import LOW_BITS, support_of
 from epimine.kernels.occurrences import end_of, pack, start_of
 from epimine.kernels.planes import (
@@ -27,7 +38,7 @@ from epimine.kernels.planes import (
     step_planes,
     whole_blocks,
 )
-from epimine.kernels.timeline import HEAD, MINIMAL, WINDOWS, Timeline
+from epimine.kernels.timeline import GROUPS, HEAD, MINIMAL, WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
 _LONG_LIST = 50_000  # worth merging, to save memory
@@ -80,20 +91,18 @@ def extend_by_sweep(line: Timeline, stack: Stack, prefix: Longs, least: int, top
 
 @helper
 def extend_in_turn(
-    line: Timeline, ahead: Lookahead, stack: Stack, prefix: Longs, codes: Longs, least: int, top: int
+    line: Timeline, ahead: Lookahead, stack: Stack, frame: Longs, codes: Longs, least: int
 ) -> tuple[int, int]:
     """As `extend_by_sweep`, trying only the given types."""
-    if len(ahead.clock):
-        list_deadlines(line, ahead, prefix, stack.hits)
-    count = 0
+    prefix, count, top = stack.arena[frame[LIST_BEGIN] : frame[LIST_END]], 0, frame[ARENA_TOP]
     for code in codes:
-        extended, row, support = stack.arena[top:], ahead.row_of[code], -1
-        if row < 0:
-            length = search_ahead(line, code, prefix, extended)
-        elif line.measure == WINDOWS:
-            length, support = windows_ahead(ahead.clock, ahead.distances[row], prefix, stack.hits, extended)
-        else:
+        extended, row, support = stack.arena[top:], signed(ahead.row_of[code]), -1
+        if frame[HAS_DEADLINES]:
+            length, support = windows_ahead(ahead, row, prefix, stack.rooms, extended)
+        elif row >= 0:
             length = look_ahead(line, ahead.distances[row], prefix, extended)
+        else:
+            length = search_ahead(line, code, prefix, extended)
         bound = length
         if line.measure == HEAD:
             support = length
@@ -158,6 +167,8 @@ def prepare_list(line: Timeline, ahead: Lookahead, stack: Stack, frame: Longs) -
         list_every_head(line, ahead, listed, arena[top : top + length])
     if length:
         frame[LIST_BEGIN], frame[LIST_END], frame[BASE_END], frame[ARENA_TOP] = top, top + length, 0, top + length
+    if line.measure == GROUPS and len(line.closes) == 0:
+        frame[LIST_END] = frame[LIST_BEGIN] + drop_outrun(line, arena[frame[LIST_BEGIN] : frame[LIST_END]])
 
 
 @helper

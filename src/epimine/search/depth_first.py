@@ -9,7 +9,7 @@ import numpy as np
 from epimine.kernels import frames as field
 from epimine.kernels.arrays import Flags, Longs
 from epimine.kernels.descend import descend
-from epimine.kernels.extend import TOO_FAR, Lookahead, fill_distances, fill_for_measure
+from epimine.kernels.extend import Lookahead, fill_distances, fill_for_measure
 from epimine.kernels.frames import Goal, Stack
 from epimine.kernels.nodes import SERIAL
 from epimine.kernels.steps import measure_types
@@ -20,13 +20,12 @@ from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph
 from epimine.search.query import Query
-from epimine.search.stacks import Share, empty_stack, loaded, resumable, split_off
+from epimine.search.stacks import first_stack, resumable, split_off
 from epimine.search.threshold import Found, Threshold
 
 _RECORDS_PER_CALL = 2**15
 _CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
-_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 10, 2**24
-_EVENTS_WORTH_FREEING = 3_000_000
+_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 8, 2**24
 _PLANES_WINDOW = 128
 
 
@@ -58,8 +57,8 @@ class DepthFirstSearch:
         wanted = (records[:, field.SIZE] >= self.query.min_size) & (records[:, field.MISSING] == 0)
         return wanted & (records[:, field.TYPE] == self.last_type) if self.last_type >= 0 else wanted
 
-    def first_share(self, floor: int) -> Share:
-        """A frame for each frequent type, with the commonest on top: that raises a rising threshold soonest."""
+    def root_frames(self, floor: int) -> tuple[Longs, Longs]:
+        """A frame for each frequent type, with the commonest on top, and the arena that they refer to."""
         codes = np.flatnonzero(self.type_supports >= floor)
         if self.first_type >= 0:
             codes = codes[codes == self.first_type]
@@ -73,7 +72,7 @@ class DepthFirstSearch:
         followers = followers[np.argsort(-self.type_supports[followers])]
         frames[:, field.ARENA_TOP] = 1 + len(followers)
         frames[:, field.NEXT_END] = field.ANY_TYPE if len(self.line.closes) else 1 + len(followers)
-        return Share(frames, np.concatenate([[0], followers]), np.zeros(64, np.int32))
+        return frames, np.concatenate([[0], followers])
 
 
 def _type_supports(line: Timeline, threads: int) -> Longs:
@@ -94,10 +93,8 @@ def _build_lookahead(
 ) -> Lookahead:
     events, counts = len(line.times), np.diff(line.type_starts)
     rows = min(max(_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES // (2 * events + 2)), int(np.count_nonzero(counts)))
-    windows_are_long = (
-        events >= TOO_FAR and (line.reach[: 1 - TOO_FAR] >= np.arange(TOO_FAR - 1, events, dtype=np.uint32)).any()
-    )
-    if max_size <= 2 or len(line.closes) or windows_are_long:
+    most_events = int((line.reach - np.arange(events, dtype=np.uint32)).max(initial=0))
+    if max_size <= 2 or len(line.closes) or most_events >= 2**16 - 1:
         rows = 0
     counts[needed] += events
     codes = np.argsort(-counts)[:rows]
@@ -105,10 +102,12 @@ def _build_lookahead(
     row_of[codes] = np.arange(rows)
     has_planes = scope.measure in ("windows", "head") and line.window <= _PLANES_WINDOW and not scope.has_gaps
     has_planes &= ties == "unordered"
+    has_clock = scope.measure == "windows" and rows > 0 and (most_events + 3) * line.window < 2**31
     ahead = Lookahead(
         distances=np.empty((rows, events + 1), np.uint16),
         row_of=row_of,
-        clock=np.empty(events + 2 if scope.measure == "windows" and rows else 0, np.int64),
+        most_events=most_events,
+        clock=np.empty(events + 2 if has_clock else 0, np.int32),
         has_planes=has_planes,
         earlier=np.empty(events if scope.measure == "head" else 0, np.uint32),
     )
@@ -144,8 +143,8 @@ class _Run:
         self._calls = count(1)
         self._records: dict[int, Longs] = {}
         self._busy, self._abandoned = 0, False
-        share = search.first_share(threshold.floor)
-        self._roots, self._waiting = share.frames, [share] if query.max_size > 1 else []
+        self._roots, arena = search.root_frames(threshold.floor)
+        self._waiting = [first_stack(self._roots, arena, search.line, self._enough)] if query.max_size > 1 else []
         self._admit(self._roots)
 
     def finish(self) -> Found:
@@ -169,19 +168,15 @@ class _Run:
         threshold.admit(records[:, field.SUPPORT], records[:, field.SIZE], self._search.is_answer(records))
 
     def _work(self, _: int) -> None:
-        sizes = len(self._search.line.times), len(self._search.type_names), self._enough
-        stack = empty_stack(*sizes)
-        while share := self._next_share():
-            stack, share = loaded(stack, share), None
-            stack = self._exhaust(stack)
-            if sizes[0] > _EVENTS_WORTH_FREEING:  # or each thread would in time hold the memory of the largest share
-                stack = empty_stack(*sizes)
+        while stack := self._next_stack():
+            self._exhaust(stack)
+            del stack
             with self._changed:
                 self._busy -= 1
                 self._idle[0] += 1
                 self._changed.notify_all()
 
-    def _next_share(self) -> Share | None:
+    def _next_stack(self) -> Stack | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or not self._busy or self._abandoned)
             if self._abandoned or not self._waiting:
@@ -189,9 +184,10 @@ class _Run:
             self._busy += 1
             return self._waiting.pop()
 
-    def _exhaust(self, stack: Stack) -> Stack:
+    def _exhaust(self, stack: Stack) -> None:
         search, state = self._search, stack.state
         while state[field.FRAMES] and not self._abandoned:
+            stack = resumable(stack)
             with self._changed:
                 call, state[field.RECORDS] = next(self._calls), 0
                 goal = self._goal._replace(floor=self._threshold.floor, floor_size=self._threshold.floor_size)
@@ -204,8 +200,6 @@ class _Run:
                     self._idle[0] -= 1
                     self._waiting.append(split_off(stack))
                     self._changed.notify()
-            stack = resumable(stack)
-        return stack
 
     def _found(self) -> Found:
         graph = EpisodeGraph(self._search.type_names)

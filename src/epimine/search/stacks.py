@@ -1,16 +1,12 @@
 """The stacks of a depth-first search: growing them, tidying them, and splitting them between threads."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from epimine.kernels.arrays import Ints, Longs, grown
-from epimine.kernels.extend import ROOMS
 from epimine.kernels.frames import (
     ARENA_TOP,
     ARENA_WANTED,
     BASE_BEGIN,
-    FRAME_FIELDS,
     FRAMES,
     LIST_BEGIN,
     NEXT_BEGIN,
@@ -20,41 +16,46 @@ from epimine.kernels.frames import (
     Stack,
 )
 from epimine.kernels.planes import BLOCK_WORDS, whole_blocks
+from epimine.kernels.timeline import Timeline
 from epimine.runtime.memory import require_memory
 
 _NOT_WORTH_TIDYING = 2**20
 
 
-class Share(NamedTuple):
-    """Frames that wait for a thread."""
+def first_stack(frames: Longs, arena: Longs, line: Timeline, records: int) -> Stack:
+    types = len(line.type_starts) - 1
+    return _new_stack(
+        frames.copy(),
+        np.pad(arena, (0, BLOCK_WORDS)),
+        np.zeros(64, np.int32),
+        records + types,
+        types,
+        len(line.times) + types + 1,
+    )
 
-    frames: Longs
-    arena: Longs
-    path: Ints
 
-
-def empty_stack(events: int, types: int, records: int) -> Stack:
-    """Most of its long arrays are never touched, and so take no memory."""
+def _new_stack(frames: Longs, source: Longs, path: Ints, records: int, types: int, scratch: int) -> Stack:
+    """A stack with its own copy of what the frames refer to. Most of its long arrays stay untouched, and so free."""
+    arena = _new_arena(frames[:, ARENA_TOP].max(initial=0) + 4 * scratch)
+    used = _pack(frames, source, arena)
     return Stack(
-        state=np.zeros(4, np.int64),
-        frames=np.empty((0, FRAME_FIELDS), np.int64),
-        arena=np.empty(0, np.int64),
-        path=np.empty(0, np.int32),
-        records=np.empty((records + types, RECORD_FIELDS), np.int64),
+        state=np.array([len(frames), 0, 0, used + _NOT_WORTH_TIDYING]),
+        frames=frames,
+        arena=arena,
+        path=path,
+        records=np.empty((records, RECORD_FIELDS), np.int64),
         steps=np.empty((types, 4), np.int64),
         tallies=np.zeros((types, 3), np.int64),
         present=np.empty(types + 1, np.int32),
-        hits=np.empty(events + types + ROOMS + 1, np.int64),
+        hits=np.empty(scratch, np.int64),
+        rooms=np.empty(512, np.int32),
         plane_rows=np.zeros(types, np.int32),
     )
 
 
-def loaded(stack: Stack, share: Share) -> Stack:
-    """An exhausted stack, filled with a share."""
-    stack = _with_room(stack._replace(path=share.path), len(share.frames), len(share.arena) + 4 * len(stack.hits))
-    stack.frames[: len(share.frames)], stack.arena[: len(share.arena)] = share.frames, share.arena
-    stack.state[FRAMES], stack.state[TIDY_ABOVE] = len(share.frames), len(share.arena) + _NOT_WORTH_TIDYING
-    return stack
+def _new_arena(length: int) -> Longs:
+    arena = np.empty(length + BLOCK_WORDS, np.int64)
+    return arena[-arena.ctypes.data // 8 % BLOCK_WORDS :]  # so that no block of planes straddles cache lines
 
 
 def resumable(stack: Stack) -> Stack:
@@ -66,14 +67,13 @@ def resumable(stack: Stack) -> Stack:
     return _with_room(stack, len(frames) + len(stack.steps), stack.state[ARENA_WANTED])
 
 
-def split_off(stack: Stack) -> Share:
-    """Take every other frame from a stack, with copies of what those frames refer to."""
+def split_off(stack: Stack) -> Stack:
+    """A new stack of every other frame of this one."""
     frames = stack.frames[: stack.state[FRAMES]]
     taken, left = frames[1::2].copy(), frames[::2].copy()
     frames[: len(left)] = left
     stack.state[FRAMES] = len(left)
-    arena = np.empty(taken[-1, ARENA_TOP] + 2 * BLOCK_WORDS, np.int64)
-    return Share(taken, arena[: _pack(taken, stack.arena, arena)], stack.path.copy())
+    return _new_stack(taken, stack.arena, stack.path.copy(), len(stack.records), len(stack.steps), len(stack.hits))
 
 
 def _pack(frames: Longs, source: Longs, target: Longs) -> int:
@@ -105,8 +105,7 @@ def _with_room(stack: Stack, frames: int, arena: int) -> Stack:
     if arena > len(stack.arena):
         used = stack.frames[waiting - 1, ARENA_TOP] if waiting else 0
         require_memory(2 * int(used) * stack.arena.itemsize)
-        larger = np.empty(2 * arena + BLOCK_WORDS, np.int64)
-        larger = larger[-larger.ctypes.data // 8 % BLOCK_WORDS :]  # so that no block of planes straddles cache lines
+        larger = _new_arena(2 * arena)
         larger[:used] = stack.arena[:used]
         stack = stack._replace(arena=larger)
     if waiting and stack.frames[waiting - 1, SIZE] > len(stack.path):
