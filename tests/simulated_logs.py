@@ -130,3 +130,14 @@ UNRELATED = {
     "short sessions": (sessions, WINDOW),
     "random text": (random_text, 5),
 }
+
+
+def crowded(seed, events):
+    """A log that fills a report: 400 types in 40 families, each of which fires as a loose chain."""
+    rng = np.random.default_rng(seed)
+    firings = events // 8
+    times = rng.uniform(0, 365 * DAY, (firings, 1)) + 20 * np.arange(10) + rng.uniform(0, 30, (firings, 10))
+    codes = 10 * rng.integers(40, size=(firings, 1)) + np.arange(10)
+    groups = np.repeat(rng.integers(200, size=(firings, 1)), 10, axis=1)
+    fired = rng.permutation(10 * firings)[:events]
+    return _table(times.flat[fired], np.char.add("alarm ", codes.flat[fired].astype(str)), groups.flat[fired])

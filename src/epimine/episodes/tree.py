@@ -35,6 +35,12 @@ class Episode:
     def __repr__(self) -> str:
         return f"Episode({self.text!r})"
 
+    def _repr_svg_(self) -> str:
+        """In a notebook an episode displays as its diagram."""
+        from epimine.episodes.diagram import diagram
+
+        return diagram(self)
+
     @property
     def types(self) -> tuple[str, ...]:
         """The type of each event, in the order of the text, repeats included."""

@@ -1,0 +1,77 @@
+"""`report`: one self-contained page of findings."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from epimine.alerts.targets import targets_of
+from epimine.api.inputs import require_log
+from epimine.api.predict import Split, backtest
+from epimine.errors import EpimineError, whole_number
+from epimine.log.clock import Duration
+from epimine.log.eventlog import EventLog
+from epimine.log.scope import Scope
+from epimine.page.command import command_of
+from epimine.page.render import Report, render
+from epimine.runtime.threads import thread_count
+from epimine.search.query import Names
+
+_DEFAULT_TOP = 20
+
+
+def report(
+    log: EventLog,
+    *,
+    window: Duration,
+    output: str | os.PathLike[str] | None = None,
+    top: int = _DEFAULT_TOP,
+    target: Names | None = None,
+    target_where: Names | None = None,
+    horizon: Duration | None = None,
+    min_lead: Duration | None = None,
+    quiet: Duration | None = None,
+    split: Split | None = None,
+    threads: int | None = None,
+) -> Report:
+    """A page of the findings of `summarize` and, given a target, of `predict`. It needs no network or server.
+
+    The page displays inline in a notebook; its text is `.html`, and `.save(path)` writes it. The same log and options
+    give the same page, and the log's text stays text in it.
+
+    Parameters
+    ----------
+    output
+        Also write the page to this file.
+    top
+        The most episodes to show.
+    target, target_where, horizon, min_lead, quiet, split
+        Add warning rules; see `predict`.
+    """
+    log, top = require_log(log), whole_number(top, "--top")
+    scope, targets = Scope.of(log.clock, window, "disjoint"), targets_of(target, target_where)
+    if output is not None:
+        _check_output(Path(output), log)
+    timing = {"horizon": horizon, "min_lead": min_lead, "quiet": quiet, "split": split}
+    warning: dict[str, Any] = {name: value for name, value in timing.items() if value is not None}
+    if targets and horizon is None:
+        raise EpimineError("A target needs --horizon: how far ahead a warning may come.")
+    if warning and not targets:
+        flag = next(iter(warning)).replace("_", "-")
+        raise EpimineError(f"--{flag} is for warning rules. Say what to warn of with --target or --target-where.")
+    aims: dict[str, Any] = {
+        "target": [each.name for each in targets if each.condition is None],
+        "target_where": [each.name for each in targets if each.condition is not None],
+    }
+    prediction = backtest(log, window=window, threads=threads, **aims, **warning) if targets else None
+    shown = {"window": window, "top": None if top == _DEFAULT_TOP else top, **aims, **warning, "output": "report.html"}
+    page = render(log, scope, top, prediction, command_of(log, shown), thread_count(threads))
+    if output is not None:
+        page.save(output)
+    return page
+
+
+def _check_output(path: Path, log: EventLog) -> None:
+    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in log.origin.sources):
+        raise EpimineError(f"-o {path} would replace the log that is being read. Name another file.")
+    if not path.parent.is_dir():
+        raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")
