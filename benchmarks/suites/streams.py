@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import epimine
 from benchmarks.harness import EPIMINE, Bench, best_time, geometric_mean, print_table, run_process
@@ -56,18 +57,26 @@ def _against_c(bench: Bench) -> None:
         runs = [subprocess.check_output([program, path, str(size)]).split() for _ in range(3)]
         theirs = min(float(seconds) for _, seconds, _ in runs)
 
-        def counted(threads: int | None = None, text: str = text, size: int = size) -> object:
+        def counted(threads: int | None = None, text: str = text, size: int = size) -> pl.DataFrame:
             counter = epimine.StreamCounter(size, threads=threads)
             counter.update_many(text)
             return counter.to_frame()
 
         (ours, frame), (alone, _) = best_time(counted), best_time(lambda: counted(1))
-        # The program prints only this sum, which any stream of the same length has; the tests compare each counter.
-        if sum(map(int, frame["support"])) % 2**64 != int(runs[0][2]):
+        if _checksum(frame, list(dict.fromkeys(text))) != int(runs[0][2]):
             raise AssertionError(f"The counters differ for {types} types at size {size}.")
         rows.append((types, size, frame.height, theirs, ours, theirs / ours, theirs / alone))
     print_table(["types", "size", "counters", "C, s", "epimine, s", "times faster", "on one thread"], rows)
     bench.goal(f"Speed over Algorithm 1 in C, {ITEMS:,} items", geometric_mean(row[5] for row in rows), at_least=5)
+
+
+def _checksum(frame: pl.DataFrame, types: list[str]) -> int:
+    """As the C program works it out. It changes if a count is wrong or is in another's place."""
+    total = 0
+    for text, support in frame.select("episode", "support").rows():
+        number = sum(types.index(name) * len(types) ** step for step, name in enumerate(text.split(" -> ")))
+        total += int(support) * (number + 1)
+    return total % (2**64 - 59)
 
 
 def _modes(bench: Bench) -> None:

@@ -196,6 +196,11 @@ def test_outgrowing_the_limit_stops_the_counter(max_gap):
         counter.to_frame()
 
 
+def test_a_hopeless_size_is_refused_before_the_memory_fills():
+    with pytest.raises(EpimineError, match="lower --max-size"):
+        StreamCounter(30).update_many("ACGT" * 1000)
+
+
 def test_ctrl_c_leaves_a_whole_counter(monkeypatch):
     count = DenseTable.count
     monkeypatch.setattr(DenseTable, "count", lambda *all: (os.kill(os.getpid(), signal.SIGINT), count(*all)))

@@ -80,10 +80,11 @@ def test_a_checkpoint_resumes_and_appends(options):
     lines = TABLE.splitlines(keepends=True)
     Path("start.csv").write_text("".join(lines[:11]))
     Path("longer.csv").write_text("".join(lines[:26]))
-    Path("rest.csv").write_text("".join(lines[:1] + lines[26:]))
     for name in ("start.csv", "longer.csv", "longer.csv"):
         epimine.stream(name, by="site", checkpoint="state", **options)
-    frame = epimine.stream("rest.csv", by="site", checkpoint="state", append=True, **options)
+    for part in (lines[26:30], lines[26:33], lines[33:], lines[33:]):  # begun, grown, replaced and run again
+        Path("rest.csv").write_text("".join(lines[:1] + part))
+        frame = epimine.stream("rest.csv", by="site", checkpoint="state", append=True, **options)
     assert frame.rows() == reference.rows(EVENTS, 3, **options)
     assert StreamCounter.load("state").to_frame().equals(frame)
 

@@ -52,7 +52,7 @@ def stream(
     checkpoint
         A file that keeps the counter. A rerun on the same input goes on where the last one stopped.
     append
-        The input comes after all that `checkpoint` has counted, so none of it is skipped.
+        The input comes after all that `checkpoint` has counted, unless it is the last run's files, begun alike.
     client, scheduler
         A Dask client, or a scheduler's address. Workers count pieces of the files, which they must be able to open.
     """
@@ -68,7 +68,7 @@ def stream(
     on_cluster = client is not None or scheduler is not None
     if on_cluster and (every or checkpoint):
         raise EpimineError("--scheduler counts pieces at once, so it takes neither --every nor --checkpoint.")
-    feed.resume(append, memory_option(memory), threads)
+    feed.resume(source, append, memory_option(memory), threads)
     try:
         if on_cluster:
             from epimine.streams.spreading import count_on_cluster

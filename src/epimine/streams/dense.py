@@ -117,7 +117,7 @@ class DenseTable:
     def _pieces(self, types: Ints) -> list[Wide]:
         def counted(share: tuple[int, int]) -> Wide:
             piece = self._levels(np.zeros_like(self.counts), self._prefixes)
-            block = _aligned_zeros(*self.counts.shape, self._width)
+            block = _aligned_zeros(len(self.counts), self.counts.shape[1], self._width)
             kernels.count_piece(piece, block, types[slice(*share)], _block_length(self._plan.max_size))
             return piece.counts
 
@@ -171,7 +171,7 @@ class DenseTable:
         return self._starts[len(sequences)] + self._types ** np.arange(len(sequences)) @ sequences
 
     def prefixes(self) -> Entries:
-        used = self._prefixes.any(axis=0)
+        used = np.bitwise_or.reduce(self._prefixes)
         used[:: self._width] = False
         indexes = np.flatnonzero(used)
         return Entries(indexes // self._width, indexes % self._width, self._prefixes[:, indexes])

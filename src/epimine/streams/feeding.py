@@ -12,6 +12,7 @@ from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.reading.batches import batches
 from epimine.reading.options import ReadOptions
+from epimine.reading.sources import list_sources
 from epimine.runtime.messages import note, progress
 from epimine.runtime.stored import restore, store
 from epimine.streams import saving
@@ -67,6 +68,10 @@ class _Position(NamedTuple):
     fingerprint: str
 
 
+class _OtherInput(EpimineError):
+    """The input is not the one that a checkpoint was counting."""
+
+
 class Feed:
     """Reads one input into `counter`. With a checkpoint, it skips what an earlier run has counted of that input."""
 
@@ -76,16 +81,24 @@ class Feed:
         self.counter, self.reading, self._checkpoint = counter, reading, checkpoint
         self._read, self._resumes_at = _Fingerprint(), _Fingerprint().position
         self._due = 0.0
+        self._files: list[str | None] = []
+        self._may_be_new = False
 
     @property
     def _options(self) -> dict[str, Any]:
         """What decides whether the items of another input are of the same kind."""
         return {name: getattr(self.reading, name) for name in ("tokens", "event", "by", "where", "templates", "mask")}
 
-    def resume(self, append: bool, memory: int | None, threads: int | None) -> None:
-        """Take up the checkpoint, if there is one. With `append`, the input follows all that it holds."""
-        path = self._checkpoint
-        if path is None or not os.path.exists(path):
+    def resume(self, source: Any, append: bool, memory: int | None, threads: int | None) -> None:
+        """Take up the checkpoint, if there is one. With `append`, the input follows all that it holds.
+
+        A rerun with `append` must not count twice, so the last run's files are resumed if they still begin alike.
+        """
+        if (path := self._checkpoint) is None:
+            return
+        names = (each.path for each in list_sources(source))
+        self._files = [os.path.realpath(name) if name and os.path.isfile(name) else None for name in names]
+        if not os.path.exists(path):
             self._save()  # a folder that cannot be written to should cost no input
             self._due = 0.0
             return
@@ -100,17 +113,32 @@ class Feed:
         if not append and "position" not in facts:
             raise EpimineError(f"{os.fspath(path)} was saved from Python. Add --append to go on from it.")
         self.counter = StreamCounter.from_plain(facts | {"top": self.counter.top}, arrays, memory, threads)
-        if not append:
+        self._may_be_new = append and all(self._files) and self._files == facts.get("files")
+        if self._may_be_new or not append:
             self._resumes_at = _Position(*facts["position"])
-        elif has_records(self.reading):
-            self.counter.close_groups(but="")
+        else:
+            self._begin_new_input()
         note(f"Going on from {os.fspath(path)}, which has counted {self.counter.items:,} items.")
+
+    def _begin_new_input(self) -> None:
+        self._read, self._resumes_at, self._may_be_new = _Fingerprint(), _Fingerprint().position, False
+        if has_records(self.reading):
+            self.counter.close_groups(but="")
 
     def run(self, source: Any, every: int | None = None, report: Callable[[StreamCounter], None] | None = None) -> None:
         """Count to the end of the input. `report` gets the counter after each `every` items.
 
         The checkpoint is also written on Ctrl-C.
         """
+        try:
+            self._run(source, every, report)
+        except _OtherInput:
+            if not self._may_be_new:
+                raise
+            self._begin_new_input()
+            self._run(source, every, report)
+
+    def _run(self, source: Any, every: int | None, report: Callable[[StreamCounter], None] | None) -> None:
         try:
             with progress("Counting") as shown:
                 for batch, arrivals in arrivals_in(source, self.reading, self.counter.plan):
@@ -143,7 +171,7 @@ class Feed:
         return known
 
     def _other_input(self) -> EpimineError:
-        return EpimineError(
+        return _OtherInput(
             f"The input does not begin with the {self._resumes_at.items:,} items that {self._checkpoint} has counted. "
             "If it is what came after them, add --append; else give the same input, or name another --checkpoint."
         )
@@ -160,10 +188,11 @@ class Feed:
                 self.counter.close_groups(but=arrivals.groups[-1])
 
     def _save(self) -> None:
-        if self._checkpoint is None or self._read.items < self._resumes_at.items:
+        unproven = self._read.items <= self._resumes_at.items and self._read.position != self._resumes_at
+        if self._checkpoint is None or unproven:
             return
         began = time.monotonic()
         facts, arrays = self.counter.to_plain()
-        facts |= {"position": self._read.position, "reading": self._options}
+        facts |= {"position": self._read.position, "reading": self._options, "files": self._files}
         store(self._checkpoint, saving.KIND, saving.VERSION, facts, arrays)
         self._due = time.monotonic() + max(SECONDS_BETWEEN_CHECKPOINTS, _WORK_PER_SAVING * (time.monotonic() - began))

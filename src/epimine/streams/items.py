@@ -150,9 +150,11 @@ class Backlog:
         else:
             stop = self.size + items.size
             if stop > self._room.size:
-                self._room = Items(*(grown(old, stop * 3 // 2, self.size) if len(old) else old for old in self._room))
-            for column, new in zip(self._room, items, strict=True):
-                column[self.size : stop] = new
+                self._room = Items._make(
+                    grown(old, stop * 3 // 2, self.size) if len(old) else old for old in self._room
+                )
+            types, groups, times = self._room.pick(slice(self.size, stop))
+            types[:], groups[:], times[:] = items
         self.size += items.size
 
     def keep_newest(self, extent: Extent, groups: int) -> Items:

@@ -33,6 +33,8 @@ def _joined(parts: Sequence[Entries]) -> Entries:
 
 
 class SparseTable:
+    _trie: Trie
+
     def __init__(self, plan: Plan, allowance: Allowance) -> None:
         self._plan, self._allowance, self._groups = plan, allowance, 0
         self._tracked = Tracked(_NOTHING, _NOTHING)

@@ -56,7 +56,17 @@ class Tally:
             self.usual = max(float(distances.mean()), self.usual * 0.9)
         self.lengthen(_per_group(items.groups, groups))
         self.fit(types)
+        if isinstance(self.table, SparseTable) and not self._plan.max_gap and not self._plan.episodes:
+            self._refuse_the_hopeless(run)
         self.table.count(run)
+
+    def _refuse_the_hopeless(self, run: Run) -> None:
+        """Without filling the memory first: any choice of one type from each part of a group is a sequence."""
+        types = run.types[run.groups == np.bincount(run.groups).argmax()]
+        parts = np.array_split(types, min(self._plan.max_size, len(types)))
+        least = math.prod(len(np.unique(part)) for part in parts) * node_bytes(1)
+        if self._allowance.room("table", min(least, 2**62)) < least:
+            raise self._allowance.exceeded()
 
     def remove(self, oldest: Items, later: Items) -> None:
         """Take back the occurrences that begin at `oldest`. `later` holds the items at which they may go on."""
@@ -115,7 +125,7 @@ class Tally:
         plan, groups, is_dense = self._plan, len(self.lengths), isinstance(self.table, DenseTable)
         if plan.episodes or not items or (isinstance(self.table, HeaviestTable) and any(self.table.floors)):
             return False
-        if plan.max_size * math.log2(types) < _HUGE_BITS:
+        if plan.max_size * math.log2(max(types, 2)) < _HUGE_BITS:
             starts, size = level_starts(types, plan.max_size), DenseTable.bytes_for(plan, types, groups, limbs)
             leeway = 2 if is_dense else 1  # so that a stream on the border does not go back and forth
             lengths = self.lengths.astype(np.float64)
@@ -130,11 +140,6 @@ class Tally:
                 and 8 * limbs * self.widest * starts[-3] <= self._allowance.room("table", 2**40) - size
             ):
                 return True
-        if not plan.max_gap and not plan.last and groups == 1 and not self.closed:
-            # Any set of types occurs in some order, so there is no need to fill the memory to see it fail.
-            least = math.comb(types, min(plan.max_size, types // 2, _HUGE_BITS)) * node_bytes(1)
-            if self._allowance.room("table", least) < least:
-                raise self._allowance.exceeded()
         return False
 
     def _prefixes_after(self, length: int, types: int) -> int:
