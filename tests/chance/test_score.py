@@ -115,3 +115,12 @@ def test_surrogates_keep_each_types_events_bursts_and_hours(ties):
 def test_times_too_far_apart_are_refused():
     with pytest.raises(epimine.EpimineError, match="--resolution"):
         scored(log_of([("g", -(2**62), "a"), ("g", 2**62, "b")]), ["a -> b"], window=5)
+
+
+@pytest.mark.parametrize("kind", ["serial", "parallel", "composite"])
+def test_mine_adds_the_same_scores_to_the_same_rows(kind):
+    log = read(simulated(8, PLANTED["composite"], events=4000))
+    options = {"window": WINDOW, "kind": kind, "top": 60, "include": "n01"}
+    table = epimine.mine(log, score=True, **options)
+    assert table.drop("expected", "lift", "surprise").equals(epimine.mine(log, **options))
+    assert table.equals(scored(log, table["episode"].to_list(), measure="windows"))

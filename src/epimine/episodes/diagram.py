@@ -111,8 +111,9 @@ def _chain(steps: list[_Block]) -> _Block:
         placed.append(step.at(x + gap, middle - step.height // 2))
         exits, entries, tip = placed[-2].exits, placed[-1].entries, x + gap
         if meet:
-            curves = [_curve(x, y, x + gap // 2 - 3, middle) for y in exits]
-            curves += [_curve(x + gap // 2 - 3, middle, tip - 7, y) for y in entries]
+            point = x + gap // 2 - 3
+            curves = [_curve(x, y, point, middle) for y in exits] + [_curve(point, middle, tip - 7, y) for y in entries]
+            wires.append(f'<circle cx="{point}" cy="{middle}" r="3" fill="{_WIRE}"/>')
         else:
             curves = [_curve(x, one, tip - 7, other) for one in exits for other in entries]
         heads = "".join(f"M{tip} {y}l-8 -4v8z" for y in entries)

@@ -12,6 +12,7 @@ from epimine.page.activity import MOST_TYPES
 from epimine.runtime.messages import progress
 
 _MOST_TRIED, _MOST_LINKS = 400, 2000
+_CLOSE_KNIT = 0.8  # the share of a family's pairs that are linked, from which it is put in the order of time
 
 
 class Follow(NamedTuple):
@@ -68,6 +69,9 @@ def _neighbours_together(links: dict[tuple[int, int], Follow]) -> list[int]:
         if shares[np.ix_(families[other], families[one])].sum() > shares[np.ix_(families[one], families[other])].sum():
             one, other = other, one  # the family that tends to come first stands first
         families[one], families[other] = families[one] + families[other], []
+        within = shares[np.ix_(families[one], families[one])]
+        if np.count_nonzero(within + within.T) >= _CLOSE_KNIT * len(within) * (len(within) - 1):
+            families[one] = [families[one][at] for at in np.argsort((within.T - within).sum(axis=1), kind="stable")]
         ties[one] = ties[:, one] = ties[one] + ties[other]
         ties[other] = ties[:, other] = ties[one, one] = 0
     return [codes[place] for family in sorted(families, key=len, reverse=True) for place in family]

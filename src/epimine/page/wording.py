@@ -1,6 +1,7 @@
 """Numbers, times and episodes as a reader would say them."""
 
 import re
+from decimal import Decimal
 
 import polars as pl
 
@@ -40,7 +41,7 @@ def duration(clock: Clock, ticks: float) -> str:
 def exact_duration(clock: Clock, ticks: int) -> str:
     """A window or a bin, unrounded."""
     if not clock.dated:
-        return f"{clock.describe(ticks)} time unit" + "s" * (ticks * clock.tick != 1)
+        return f"{Decimal(clock.describe(ticks)):,f} time unit" + "s" * (ticks * clock.tick != 1)
     return re.sub(
         r"[a-z]+$", lambda unit: "\u00a0" + {"m": "min", "us": "µs"}.get(unit[0], unit[0]), clock.describe(ticks)
     )
@@ -65,7 +66,8 @@ def phrase(episode: Episode) -> list[tuple[str, bool]]:
     """An episode in words, or only its ends if it is too long: pieces of text that each are a type's name or not."""
     if episode.size <= 3 or (episode.size <= _MOST_NAMED and len(episode.text) <= _LONGEST_PHRASE):
         return _whole_phrase(episode)
-    before, between = ("from ", " to ") if episode.shape is Shape.SERIAL else ("among them ", " and ")
+    has_ends = episode.steps[0].size == episode.steps[-1].size == 1
+    before, between = ("from ", " to ") if has_ends else ("among them ", " and ")
     first, *_, last = episode.types
     return [(f"{episode.size} events, {before}", False), (first, True), (between, False), (last, True)]
 
