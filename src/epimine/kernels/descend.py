@@ -41,13 +41,14 @@ from epimine.kernels.planes import (
 )
 from epimine.kernels.steps import enter_planes, extend_by_sweep, extend_in_turn, extend_planes, prepare_list
 from epimine.kernels.timeline import Timeline
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import inline, lean_kernel
 
 _WORK_PER_CALL = 30_000_000
 _WORK_BEFORE_SHARING = 100_000
 # Costs, in steps of `look_ahead`.
 _SWEPT_EVENT, _SWEPT_OCCURRENCE, _SEARCH_STEP, _PLANE_BLOCK, _BUILT_START, _LISTING = 6, 12, 12, 6, 16, 3
 _FEWEST_STARTS, _MOST_PLANES = 64, 512
+_FREE_WORDS = 2**22  # a base may always take this much, however short the log
 _SWEEP, _IN_TURN, _PLANES = range(3)
 
 
@@ -61,7 +62,7 @@ def _lacks_end(goal: Goal, code: int) -> bool:
     return len(goal.last_types) > 0 and code != goal.last_types[0]
 
 
-@helper
+@inline
 def _on_path(stack: Stack, size: int, code: int) -> bool:
     found = False
     for step in range(size):
@@ -69,7 +70,7 @@ def _on_path(stack: Stack, size: int, code: int) -> bool:
     return found
 
 
-@helper
+@inline
 def _can_meet_goal(goal: Goal, stack: Stack, count: int, size: int, missing: int) -> bool:
     """Whether every type that the episode still needs is among the steps that can follow."""
     can_end = len(goal.last_types) == 0
@@ -81,7 +82,7 @@ def _can_meet_goal(goal: Goal, stack: Stack, count: int, size: int, missing: int
     return can_end and missing == 0
 
 
-@helper
+@inline
 def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, first_node: int) -> None:
     """Replace the top frame by its frequent extensions, and record them."""
     frames, state = stack.frames, stack.state
@@ -100,7 +101,9 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
     if prunes_types and (missing or len(goal.last_types)) and not _can_meet_goal(goal, stack, count, size, missing):
         return
     for step in range(count):
-        stack.arena[top + step] = stack.steps[step, 0]
+        code = stack.arena[top + step] = stack.steps[step, 0]
+        if len(goal.last_types) and code == goal.last_types[0]:  # so that `extend_in_turn` tries it first
+            stack.arena[top], stack.arena[top + step] = code, stack.arena[top]
     # The commonest type comes first and so is extended last, when the lists of all the others can be dropped.
     for step in range(count):
         code, support = stack.steps[step, 0], stack.steps[step, 1]
@@ -130,7 +133,7 @@ def _planes_cost(line: Timeline, starts: int, size: int) -> int:
     return (starts // 512 + 1) * (line.window - size + _PLANE_BLOCK)
 
 
-@helper
+@inline
 def _choose_method(
     line: Timeline, ahead: Lookahead, goal: Goal, frame: Longs, prefix: Longs, codes: Longs
 ) -> tuple[int, int]:
@@ -140,6 +143,7 @@ def _choose_method(
     method, cost = _SWEEP, _SWEPT_EVENT * sweep_length(line, prefix) + _SWEPT_OCCURRENCE * len(prefix)
     if frame[NEXT_END] == ANY_TYPE:
         return method, cost
+    cost *= 1 + 3 * len(goal.last_types)  # most prefixes cannot reach the last type, and in turn that is soon seen
     in_turn, all_have_rows = 0, True
     for code in codes:
         all_have_rows &= ahead.row_of[code] >= 0
@@ -152,7 +156,8 @@ def _choose_method(
         # The further a prefix is above the threshold, the more extensions will share its base.
         margin = min(frame[SUPPORT] // goal.floor, 16) if frame[SIZE] + 1 < goal.max_size else 1
         building = len(prefix) * (_BUILT_START + 2 * (line.reach[start_of(prefix[0])] - end_of(prefix[0])))
-        if building // (margin * margin) + len(codes) * _planes_cost(line, len(prefix), frame[SIZE]) < cost:
+        fits = base_words(line, len(prefix), len(codes)) <= max(_FREE_WORDS, 2 * len(line.times))
+        if fits and building // (margin * margin) + len(codes) * _planes_cost(line, len(prefix), frame[SIZE]) < cost:
             method = _PLANES
     if method == _IN_TURN and all_have_rows and len(ahead.clock):
         put_deadlines(line, ahead.clock, prefix)
@@ -206,14 +211,6 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
         if method != _PLANES or not frame[BASE_END]:
             prepare_list(line, ahead, stack, frame)
             prefix = stack.arena[frame[LIST_BEGIN] : frame[LIST_END]]
-            # Most prefixes cannot reach the last type, and one look for it saves trying all the others.
-            if len(goal.last_types) and frame[NEXT_END] != ANY_TYPE:
-                if not _has_room(stack, frame, len(prefix)):
-                    return
-                work += len(prefix)
-                if extend_in_turn(line, ahead, stack, frame, goal.last_types, least)[0] == 0:
-                    state[FRAMES] -= 1
-                    continue
             method, cost = _choose_method(line, ahead, goal, frame, prefix, codes)
             if method == _PLANES:
                 if not _has_room(stack, frame, base_words(line, len(prefix), len(codes) + 1)):
@@ -226,7 +223,7 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
         if method == _PLANES:
             count, top = extend_planes(line, stack, frame, codes, least)
         elif method == _IN_TURN:
-            count, top = extend_in_turn(line, ahead, stack, frame, codes, least)
+            count, top = extend_in_turn(line, ahead, goal, stack, frame, codes, least)
         else:
             count, top = extend_by_sweep(line, stack, prefix, least, frame[ARENA_TOP], size + 1 < goal.max_size)
         _push_steps(line, goal, stack, count, top, first_node)

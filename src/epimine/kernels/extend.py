@@ -15,6 +15,7 @@ from epimine.kernels.timeline import WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
 SEEN, BOUND, LENGTH = range(3)
+_FAR_APART = 2**30  # events
 _SAMPLES = 8
 
 
@@ -53,7 +54,7 @@ def fill_for_measure(line: Timeline, ahead: Lookahead, latest: Positions) -> Non
         ahead.clock[position + 1] = now
 
 
-@helper
+@inline
 def list_every_head(line: Timeline, ahead: Lookahead, minimal: Longs, heads: Longs) -> None:
     """Fill `heads`, which is as long as the support, with an occurrence for each start that `minimal` stands for."""
     unfilled = len(heads)
@@ -75,7 +76,7 @@ def _following(line: Timeline, prefix: Longs, index: int) -> tuple[int, int]:
     return next_step_from(line, prefix[index]), stop
 
 
-@helper
+@inline
 def sweep_length(line: Timeline, prefix: Longs) -> int:
     """About how many events `sweep` would visit."""
     stride = len(prefix) // _SAMPLES + 1
@@ -86,7 +87,7 @@ def sweep_length(line: Timeline, prefix: Longs) -> int:
     return min(events * stride, len(line.times))
 
 
-@helper
+@inline
 def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Longs) -> tuple[int, int]:
     """Find the steps of every type that follow `prefix`, visiting each event at most once.
 
@@ -148,7 +149,7 @@ def drop_outrun(line: Timeline, occurrences: Longs) -> int:
     return length
 
 
-@helper
+@inline
 def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, extended: Longs) -> int:
     """Write the occurrences of `prefix` that a type can follow, extended by it, and return their number."""
     length = 0
@@ -159,32 +160,47 @@ def look_ahead(line: Timeline, distances: NDArray[np.uint16], prefix: Longs, ext
     return length
 
 
-@helper
+@inline
 def put_deadlines(line: Timeline, clock: Ints, prefix: Longs) -> None:
     """Replace each start by the clock's time at which its window runs out: all that `windows_ahead` needs of it."""
     for index in range(len(prefix)):
         prefix[index] = (clock[start_of(prefix[index]) + 1] + line.window) << 32 | end_of(prefix[index])
 
 
-@helper
-def windows_ahead(ahead: Lookahead, row: int, prefix: Longs, rooms: Ints, extended: Longs) -> tuple[int, int]:
-    """As `look_ahead` for a list with deadlines, and the sum of `windows_added` too, in a form that runs on vectors."""
+@inline
+def windows_ahead(ahead: Lookahead, row: int, prefix: Longs, times: Ints, extended: Longs) -> int:
+    """The sum of `windows_added` over a list with deadlines, extended by a type. Those that do not fit become 0.
+
+    The look-ups have a loop of their own, so that the arithmetic can run on vectors. `times` is scratch.
+    """
     distances, clock = ahead.distances[row], ahead.clock
-    length = support = 0
-    for first in range(0, len(prefix), len(rooms) - 1):
-        # Each batch begins with the last occurrence of the one before, to weigh the next against.
-        some = prefix[unsigned(max(first - 1, 0)) : unsigned(first + len(rooms) - 1)]
-        for index in range(unsigned(first > 0), unsigned(len(some))):
-            longer = extended[unsigned(length)] = some[index] + distances[end_of(some[index])]
-            rooms[index] = (longer >> 32) - clock[end_of(longer)]
-            length += rooms[index] > 0
-        support += max(rooms[0], 0) * (first == 0)
-        for index in range(len(some) - 1):
-            apart = some[index + 1] - some[index]
-            # The clock wraps round, but not between ends that are near enough to share a window.
-            weight = apart >> 32 if end_of(apart) <= ahead.most_events else rooms[index + 1]
-            support += max(min(rooms[index + 1], weight), 0)
-    return length, support
+    support = 0
+    for first in range(0, len(prefix), len(times)):
+        some, longer = prefix[unsigned(first) : unsigned(first + len(times))], extended[unsigned(first) :]
+        for index in range(len(some)):
+            longer[index] = some[index] + distances[end_of(some[index])]
+            times[index] = clock[end_of(longer[index])]
+        support += _weigh(ahead, prefix[first - 1] if first else some[0] - _FAR_APART, some, times, longer, 0)
+        for index in range(1, len(some)):
+            support += _weigh(ahead, some[index - 1], some, times, longer, index)
+    return support
+
+
+@inline
+def _weigh(ahead: Lookahead, previous: int, some: Longs, times: Ints, longer: Longs, index: int) -> int:
+    room, apart = signed(np.int32((some[index] >> 32) - times[index])), some[index] - previous
+    longer[index] = longer[index] if room > 0 else 0
+    # The clock wraps round, but not between ends that are near enough to share a window.
+    return max(min(apart >> 32, room) if end_of(apart) <= ahead.most_events else room, 0)
+
+
+@inline
+def drop_zeros(occurrences: Longs) -> int:
+    length = 0
+    for index in range(len(occurrences)):
+        occurrence = occurrences[unsigned(length)] = occurrences[index]
+        length += occurrence != 0
+    return length
 
 
 @helper

@@ -18,13 +18,13 @@ FRAMES, RECORDS, ARENA_WANTED, TIDY_ABOVE = range(4)
 
 
 class Goal(NamedTuple):
-    floor: int  # as in `Threshold`
+    floor: int  # the first three are as in `Threshold`
     floor_size: int
-    idle_threads: Longs  # one number, which other threads change at any time
-    required: Flags  # for each type, whether --include names it
-    last_types: Longs  # the type of --ends-with, if there is one
     max_size: int
     repeats: bool
+    required: Flags  # for each type, whether --include names it
+    last_types: Longs  # the type of --ends-with, if there is one
+    idle_threads: Longs  # one number, which other threads change at any time
 
 
 class Stack(NamedTuple):
@@ -39,5 +39,5 @@ class Stack(NamedTuple):
     tallies: Longs
     present: Ints
     hits: Longs
-    rooms: Ints
+    times: Ints
     plane_rows: Ints

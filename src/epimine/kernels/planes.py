@@ -86,7 +86,7 @@ def build_planes(line: Timeline, prefix: Longs, codes: Longs, row_of: Ints, base
         row_of[code] = 0
 
 
-@helper
+@inline
 def step_planes(
     line: Timeline, base: Longs, rows: Ints, size: int, state: Longs, states: Longs, supports: Longs
 ) -> None:

@@ -7,6 +7,7 @@ from epimine.kernels.extend import (
     SEEN,
     Lookahead,
     drop_outrun,
+    drop_zeros,
     list_every_head,
     look_ahead,
     merge_equal_ends,
@@ -24,6 +25,7 @@ from epimine.kernels.frames import (
     SIZE,
     SUPPORT,
     TYPE,
+    Goal,
     Stack,
 )
 from epimine.kernels.measures import LOW_BITS, support_of
@@ -60,7 +62,7 @@ def _narrow_support(line: Timeline, occurrences: Longs) -> int:
     return (high << LOW_BITS) + low
 
 
-@helper
+@inline
 def extend_by_sweep(line: Timeline, stack: Stack, prefix: Longs, least: int, top: int, listed: bool) -> tuple[int, int]:
     """Fill `steps` with the types whose bound reaches `least`. Returns their number and the arena's new top."""
     tallies = stack.tallies
@@ -89,16 +91,17 @@ def extend_by_sweep(line: Timeline, stack: Stack, prefix: Longs, least: int, top
     return count, top
 
 
-@helper
+@inline
 def extend_in_turn(
-    line: Timeline, ahead: Lookahead, stack: Stack, frame: Longs, codes: Longs, least: int
+    line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, frame: Longs, codes: Longs, least: int
 ) -> tuple[int, int]:
     """As `extend_by_sweep`, trying only the given types."""
     prefix, count, top = stack.arena[frame[LIST_BEGIN] : frame[LIST_END]], 0, frame[ARENA_TOP]
     for code in codes:
         extended, row, support = stack.arena[top:], signed(ahead.row_of[code]), -1
         if frame[HAS_DEADLINES]:
-            length, support = windows_ahead(ahead, row, prefix, stack.rooms, extended)
+            support = windows_ahead(ahead, row, prefix, stack.times, extended)
+            length = drop_zeros(extended[: len(prefix) * (support >= least)])
         elif row >= 0:
             length = look_ahead(line, ahead.distances[row], prefix, extended)
         else:
@@ -116,10 +119,12 @@ def extend_in_turn(
             _add_step(stack, count, code, support, top, top + length)
             top += length
             count += 1
+        elif len(goal.last_types) and code == goal.last_types[0]:
+            return 0, top
     return count, top
 
 
-@helper
+@inline
 def extend_planes(line: Timeline, stack: Stack, frame: Longs, codes: Longs, least: int) -> tuple[int, int]:
     """As `extend_in_turn`, for a frame whose list is a state of planes."""
     base, state = stack.arena[frame[BASE_BEGIN] :], stack.arena[frame[LIST_BEGIN] : frame[LIST_END]]
@@ -152,7 +157,7 @@ def measure_types(line: Timeline, codes: Longs, scratch: Longs, supports: Longs)
         supports[code] = _narrow_support(line, scratch[: _list_type(line, code, scratch)])
 
 
-@helper
+@inline
 def prepare_list(line: Timeline, ahead: Lookahead, stack: Stack, frame: Longs) -> None:
     """Give a frame a list, which under `head` has every start."""
     arena, top = stack.arena, frame[ARENA_TOP]

@@ -1,5 +1,6 @@
 """Batches of events joined into the columns that `build_log` takes."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,16 +18,20 @@ class Gathering:
     def __init__(self, keep_columns: Sequence[str] = ()) -> None:
         self.types, self.groups = compact(pl.Series(dtype=pl.String)), compact(pl.Series(dtype=pl.String))
         self.kept = pl.DataFrame({name: compact(pl.Series(dtype=pl.String)) for name in keep_columns})
-        self._times: list[tuple[NDArray[np.int64], Clock]] = []
-        self._rows: list[NDArray[np.int64]] = []
+        # Arrays that grow in place: a list of pieces, once freed, would stay with the process as holes in its heap.
+        self._times, self._rows = array("q"), array("q")
+        self._clock: Clock | None = None
 
     def __len__(self) -> int:
         return len(self.types)
 
     def add(self, batch: EventBatch) -> None:
         assert batch.times is not None
-        self._times.append((batch.times, batch.clock))
-        self._rows.append(batch.rows)
+        if self._clock is None or batch.clock.tick < self._clock.tick:
+            self._use(batch.clock)
+        assert self._clock is not None
+        self._times.frombytes(refine(batch.times, batch.clock, self._clock).tobytes())
+        self._rows.frombytes(batch.rows.tobytes())
         self.types.append(compact(batch.types, self.types.dtype))
         if batch.groups is not None:
             self.groups.append(compact(batch.groups, self.groups.dtype))
@@ -34,9 +39,14 @@ class Gathering:
             self.kept.vstack(batch.columns.cast(self.kept.schema), in_place=True)
 
     def columns(self, clock: Clock) -> tuple[NDArray[np.int64], pl.Series, pl.Series | None, NDArray[np.int64]]:
-        """The times in ticks of `clock`, types, groups and rows. Call it once: it lets the pieces go."""
-        times = np.concatenate([np.empty(0, np.int64), *(refine(*piece, clock) for piece in self._times)])
-        self._times.clear()
-        rows = np.concatenate([np.empty(0, np.int64), *self._rows])
-        self._rows.clear()
+        """The times in ticks of `clock`, types, groups and rows. Call it once: it lets go of the times and rows."""
+        self._use(clock)
+        times, rows = np.frombuffer(self._times, np.int64), np.frombuffer(self._rows, np.int64)
+        self._times, self._rows = array("q"), array("q")
         return times, self.types, self.groups if len(self.groups) else None, rows
+
+    def _use(self, clock: Clock) -> None:
+        if self._clock is not None and clock.tick != self._clock.tick:
+            times = np.frombuffer(self._times, np.int64)
+            times[:] = refine(times, self._clock, clock)
+        self._clock = clock

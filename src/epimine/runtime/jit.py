@@ -50,7 +50,7 @@ def helper(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A `helper` that is always expanded in place: for the small steps of an inner loop."""
+    """A `helper` that is always expanded in place: a call copies every field of its tuples of arrays."""
     return cast(Function, numba.extending.register_jitable(error_model="numpy", forceinline=True)(function))
 
 

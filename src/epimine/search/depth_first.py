@@ -41,9 +41,8 @@ class DepthFirstSearch:
         self.ahead = _build_lookahead(self.line, scope, log.ties, self.needed, query.max_size, threads)
         self.required = np.zeros(len(log.type_names), np.bool_)
         self.required[[log.type_codes[name] for name in query.include]] = True
-        self.first_type, self.last_type = (
-            log.type_codes[name] if name else -1 for name in (query.starts_with, query.ends_with)
-        )
+        self.last_types = np.array([log.type_codes[query.ends_with]] if query.ends_with else [], np.int64)
+        self._first_type = log.type_codes[query.starts_with] if query.starts_with else None
 
     def first_limits(self, top: int) -> tuple[int, int]:
         bounded = self.needed and self.line.measure != HEAD
@@ -55,13 +54,13 @@ class DepthFirstSearch:
 
     def is_answer(self, records: Longs) -> Flags:
         wanted = (records[:, field.SIZE] >= self.query.min_size) & (records[:, field.MISSING] == 0)
-        return wanted & (records[:, field.TYPE] == self.last_type) if self.last_type >= 0 else wanted
+        return wanted & (records[:, field.TYPE] == self.last_types) if len(self.last_types) else wanted
 
     def root_frames(self, floor: int) -> tuple[Longs, Longs]:
         """A frame for each frequent type, with the commonest on top, and the arena that they refer to."""
         codes = np.flatnonzero(self.type_supports >= floor)
-        if self.first_type >= 0:
-            codes = codes[codes == self.first_type]
+        if self._first_type is not None:
+            codes = codes[codes == self._first_type]
         codes = codes[np.argsort(self.type_supports[codes])]
         frames = np.zeros((len(codes), field.FRAME_FIELDS), np.int64)
         frames[:, field.NODE] = frames[:, field.TYPE] = codes
@@ -129,15 +128,6 @@ class _Run:
         self._search, self._threshold = search, threshold
         query = search.query
         self._idle = np.array([search.threads - 1])
-        self._goal = Goal(
-            0,
-            0,
-            self._idle,
-            search.required,
-            np.array([search.last_type])[: int(search.last_type >= 0)],
-            threshold.max_size,
-            bool(query.repeats),
-        )
         self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
         self._changed = threading.Condition()
         self._calls = count(1)
@@ -169,7 +159,9 @@ class _Run:
 
     def _work(self, _: int) -> None:
         while stack := self._next_stack():
-            self._exhaust(stack)
+            while stack.state[field.FRAMES] and not self._abandoned:
+                stack = resumable(stack)
+                self._advance(stack)
             del stack
             with self._changed:
                 self._busy -= 1
@@ -184,22 +176,21 @@ class _Run:
             self._busy += 1
             return self._waiting.pop()
 
-    def _exhaust(self, stack: Stack) -> None:
-        search, state = self._search, stack.state
-        while state[field.FRAMES] and not self._abandoned:
-            stack = resumable(stack)
-            with self._changed:
-                call, state[field.RECORDS] = next(self._calls), 0
-                goal = self._goal._replace(floor=self._threshold.floor, floor_size=self._threshold.floor_size)
-            descend(search.line, search.ahead, goal, stack, call << _CALL_BITS, self._enough)
-            records = stack.records[: state[field.RECORDS]].copy()
-            with self._changed:
-                self._records[call] = records
-                self._admit(records)
-                if self._idle[0] and state[field.FRAMES] > 1:
-                    self._idle[0] -= 1
-                    self._waiting.append(split_off(stack))
-                    self._changed.notify()
+    def _advance(self, stack: Stack) -> None:
+        search, threshold, state = self._search, self._threshold, stack.state
+        with self._changed:
+            call, state[field.RECORDS] = next(self._calls), 0
+            limits = threshold.floor, threshold.floor_size, threshold.max_size
+        goal = Goal(*limits, bool(search.query.repeats), search.required, search.last_types, self._idle)
+        descend(search.line, search.ahead, goal, stack, call << _CALL_BITS, self._enough)
+        records = stack.records[: state[field.RECORDS]].copy()
+        with self._changed:
+            self._records[call] = records
+            self._admit(records)
+            if self._idle[0] and state[field.FRAMES] > 1:
+                self._idle[0] -= 1
+                self._waiting.append(split_off(stack))
+                self._changed.notify()
 
     def _found(self) -> Found:
         graph = EpisodeGraph(self._search.type_names)

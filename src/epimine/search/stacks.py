@@ -48,7 +48,7 @@ def _new_stack(frames: Longs, source: Longs, path: Ints, records: int, types: in
         tallies=np.zeros((types, 3), np.int64),
         present=np.empty(types + 1, np.int32),
         hits=np.empty(scratch, np.int64),
-        rooms=np.empty(512, np.int32),
+        times=np.empty(512, np.int32),
         plane_rows=np.zeros(types, np.int32),
     )
 
