@@ -148,6 +148,14 @@ def test_wide_counts_of_long_groups_merge():
         assert first.support(" -> ".join(sequence)) == expected
 
 
+def test_a_window_slides_over_a_group_that_was_counted_in_blocks():
+    counter = StreamCounter(2, last="9000s")
+    counter.update_many("A" * 9000, time=np.arange(9000), group="quiet")
+    assert counter.support("A") == 9000
+    counter.update("A", time=9002, group="new")
+    assert (counter.support("A"), counter.support("A -> A")) == (8998, math.comb(8997, 2))
+
+
 def test_the_table_follows_the_vocabulary():
     rng = random.Random(4)
     events = [(str(rng.randrange(3 if at < 3000 else 900)), 0, None) for at in range(6000)]

@@ -57,6 +57,7 @@ def undo(levels: Levels, types: Ints, groups: Ints) -> None:
     max_size, kinds = len(starts) - 2, starts[2] - starts[1]
     for item in range(len(types)):
         base = groups[item] * starts[max_size]
+        prefixes[0, base] = 1  # the empty sequence is stored nowhere: whoever reads it sets it
         for size in range(1, max_size + 1):
             for rest in range(starts[size] - starts[size - 1]):
                 at, source = starts[size] + rest * kinds + types[item], base + starts[size - 1] + rest

@@ -68,7 +68,7 @@ def _contenders(counts: Wide, places: Longs, top: int | None) -> Longs:
     if top is None or top >= len(places):
         return places
     leading = trimmed(counts[:, places])[-1]
-    return places[leading >= np.partition(leading, -top)[-top]]
+    return places[leading >= np.sort(leading)[-top]]  # `partition` is slower among many ties
 
 
 def _by_support(counts: Wide) -> Integers:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, repeat
 
 import numpy as np
 import polars as pl
@@ -38,7 +38,10 @@ class Names:
 
     def encode(self, texts: Texts) -> Ints:
         if isinstance(texts, list):
-            return np.fromiter(map(self.code, texts), np.int32, len(texts))
+            found = np.fromiter(map(self._codes.get, texts, repeat(-1)), np.int32, len(texts))
+            new = np.flatnonzero(found < 0)
+            found[new] = [self.code(texts[place]) for place in new.tolist()]
+            return found
         if isinstance(texts, str):
             encoding, width = ("ascii", "u1") if texts.isascii() else ("utf-32-le", "<u4")
             points = np.frombuffer(texts.encode(encoding), width)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.jit import inline, lean_kernel
 from epimine.streams.items import ENDS, STARTS, Run
+from epimine.streams.prefetch import prefetch
 from epimine.streams.rows import Entries
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_one, copy_one
 
@@ -17,6 +18,8 @@ TYPE_MASK = 2**TYPE_BITS - 1
 ITEM, ACTIVE, HEAD, TAIL, LOADED = range(5)
 
 _STEPS_PER_CALL = 2**22
+_CACHED_NODES = 2**15
+_AHEAD = 16
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -72,6 +75,7 @@ def _child(trie: Trie, parent: int, last: int, create: bool) -> int:
 @lean_kernel
 def index_nodes(trie: Trie, begin: int, end: int) -> None:
     for node in range(begin, end):
+        prefetch(trie.slots, _first_slot(trie, trie.keys[min(node + _AHEAD, end - 1)]))
         slot = _first_slot(trie, trie.keys[node])
         while trie.slots[slot]:
             slot = slot + 1 if slot + 1 < len(trie.slots) else 0
@@ -87,6 +91,18 @@ def descend(trie: Trie, nodes: Longs, types: Ints, begin: int, create: bool) -> 
         if nodes[index] >= 0:
             nodes[index] = _child(trie, nodes[index], signed(types[index]), create)
     return len(nodes)
+
+
+@inline
+def _prefetch_children(trie: Trie, sweep: Sweep, last: int) -> None:
+    """Most of a look-up is waiting for memory, and these waits overlap."""
+    for seat in range(sweep.marks[ACTIVE]):
+        prefetch(trie.slots, _first_slot(trie, sweep.active[seat] << TYPE_BITS | last))
+    for seat in range(sweep.marks[ACTIVE]):
+        slot = _first_slot(trie, sweep.active[seat] << TYPE_BITS | last)
+        prefetch(trie.keys, trie.slots[slot])
+        prefetch(trie.counts, trie.slots[slot])
+        prefetch(trie.keys, trie.slots[min(slot + 1, len(trie.slots) - 1)])
 
 
 @inline
@@ -136,6 +152,9 @@ def advance(trie: Trie, tracked: Tracked, sweep: Sweep, run: Run, max_size: int,
         if not fixed and trie.used[0] + marks[ACTIVE] > len(trie.keys):
             return
         steps += (1 + end - begin) * len(trie.counts)
+
+        if not fixed and trie.used[0] > _CACHED_NODES:
+            _prefetch_children(trie, sweep, last)
 
         # The new occurrences wait in the queue, so that the item extends none of its own.
         first = marks[TAIL]
