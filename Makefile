@@ -20,7 +20,10 @@ $(VENV)/.bench: $(VENV)/.dev
 	touch $@
 
 demo: $(VENV)/.product
-	$(BIN)/epimine mine examples/alarms.csv --by site --window 2m --min-size 3 --no-repeats --top 10
+	@echo "Four weeks of simulated alarms from eight radio sites:"
+	$(BIN)/epimine summarize examples/alarms.csv --by site --window 5m
+	$(BIN)/epimine mine examples/alarms.csv --by site --window 5m --ends-with 'Site down' --min-size 2 --top 5
+	$(BIN)/epimine report examples/alarms.csv --by site --window 5m --target 'Site down' --horizon 10m -o report.html
 
 test: $(VENV)/.dev
 	$(BIN)/ruff check .

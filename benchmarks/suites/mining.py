@@ -15,7 +15,7 @@ from benchmarks.peers import THREADS, Work, answer_of, desbordante, equal_work, 
 # A log, the window in its ticks, and a support at which the peer needs over a second.
 TUNED_ON = [
     ("lambda", 20, 1000),
-    ("microwave", 600, 1500),
+    ("microwave", 600, 1900),
     ("sepsis", 7 * 86_400, 2),
     ("wireless", 300, 4),
     ("turbines", 3600, 12),
@@ -26,12 +26,12 @@ TUNED_ON = [
 HELD_OUT = [
     ("lambda", 12, 20),
     ("lambda", 40, 11_000),
-    ("hdfs", 3600, 2000),
-    ("microwave", 120, 20),
-    ("turbines", 600, 2),
+    ("hdfs", 3600, 1),
+    ("microwave", 120, 130),
+    ("turbines", 600, 9),
     ("moby-dick", 40, 300),
 ]
-FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 300)]
+FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]
 
 
 def run(bench: Bench) -> None:

@@ -8,13 +8,20 @@ from epimine.errors import EpimineError
 if TYPE_CHECKING:
     from epimine.api.count import count as count
     from epimine.api.find import find as find
+    from epimine.api.inspect import inspect as inspect
     from epimine.api.mine import mine as mine
+    from epimine.api.predict import predict as predict
     from epimine.api.read import read as read
     from epimine.api.read import scan as scan
+    from epimine.api.report import report as report
     from epimine.api.rules import rules as rules
+    from epimine.api.stream import stream as stream
+    from epimine.api.summarize import summarize as summarize
+    from epimine.api.watch import watch as watch
     from epimine.episodes import Episode as Episode
     from epimine.episodes import parse as parse
     from epimine.log.eventlog import EventLog as EventLog
+    from epimine.streams.counter import StreamCounter as StreamCounter
 
 # Numba and Polars load on first use, so that `epimine --help` needs neither.
 _HOMES = {

@@ -13,6 +13,7 @@ from epimine.runtime.jit import helper, inline, lean_kernel, slicer
 DELAY = 4  # in place of an op: asks for `total_delay` of the right operand within the left
 TOP, KEPT, WANTED = range(3)
 _WORK_PER_CALL = 10_000_000
+_SPARE = 2**21  # room for lists that may be wanted again
 
 
 class Memo(NamedTuple):
@@ -78,18 +79,26 @@ def _forget(nodes: Ints, memo: Memo, waiting: int) -> None:
 
 
 @helper
+def _room_for(line: Timeline, nodes: Ints, memo: Memo, op: int, left: int, right: int) -> int:
+    lefts, rights = len(_list_of(line, nodes, memo, left)), len(_list_of(line, nodes, memo, right))
+    return 1 + (rights if op == SERIAL else min(2 * min(lefts, rights), len(line.times)))
+
+
+@helper
 def _make_room(nodes: Ints, memo: Memo, waiting: int, room: int) -> bool:
     if memo.state[TOP] + room >= len(memo.arena):
         _forget(nodes, memo, waiting)
-        if 2 * (memo.state[TOP] + room) > len(memo.arena):
-            memo.state[WANTED] = 3 * (memo.state[TOP] + room)
+        needed = memo.state[TOP] + room
+        if needed + needed // 8 >= len(memo.arena):
+            memo.state[WANTED] = needed + needed // 4 + min(2 * needed, _SPARE)
             return False
     return True
 
 
 @helper
-def _list_pending(line: Timeline, nodes: Ints, memo: Memo, asked: int, work: int) -> int:
-    """List the first `asked` pending nodes, with room to join two. Returns the `work` left; none if unfinished."""
+def _list_pending(line: Timeline, nodes: Ints, memo: Memo, op: int, work: int) -> int:
+    """List the first three pending nodes, with room to join two. Returns the `work` left; none if unfinished."""
+    asked = signed(3)
     for place in range(asked):
         waiting = asked
         if not _is_listed(nodes, memo, memo.pending[place]):
@@ -102,7 +111,7 @@ def _list_pending(line: Timeline, nodes: Ints, memo: Memo, asked: int, work: int
                 memo.pending[waiting] = right if _is_listed(nodes, memo, left) else left
                 waiting += 1
                 continue
-            room = len(_list_of(line, nodes, memo, left)) + len(_list_of(line, nodes, memo, right)) + 1
+            room = _room_for(line, nodes, memo, signed(nodes[node, OP]), left, right)
             if work <= 0 or not _make_room(nodes, memo, waiting, room):
                 return 0
             top = memo.state[TOP]
@@ -112,10 +121,8 @@ def _list_pending(line: Timeline, nodes: Ints, memo: Memo, asked: int, work: int
             memo.kept[memo.state[KEPT]] = node
             memo.state[KEPT] += 1
             waiting -= 1
-            work -= room
-    room = 1
-    for place in range(min(asked, 2)):
-        room += len(_list_of(line, nodes, memo, memo.pending[place]))
+            work -= room + len(lefts)
+    room = _room_for(line, nodes, memo, op, memo.pending[0], memo.pending[1])
     return max(work, 1) if _make_room(nodes, memo, asked, room) else 0
 
 
@@ -153,7 +160,7 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
         while line.measure == HEAD and nodes[first_step, OP] == SERIAL:
             first_step = nodes[first_step, LEFT]
         memo.pending[0], memo.pending[1], memo.pending[2] = left, right, first_step
-        work = _list_pending(line, nodes, memo, signed(3), work)
+        work = _list_pending(line, nodes, memo, signed(op), work)
         if work == 0:
             break
         lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
