@@ -2,7 +2,7 @@
 
 import inspect
 
-from epimine.cli.app import COMMANDS, app
+from epimine.cli.app import COMMANDS, build_app
 
 SHARED = ("Episodes", "Large logs", "Reading", "Output")
 
@@ -25,18 +25,21 @@ def table_of(rows: list[str]) -> str:
 
 
 def page() -> str:
-    sections, shared = [], {}
+    app, sections, shared = build_app(), [], {}
     for name in COMMANDS:
         groups: dict[str, list[str]] = {}
         for argument in app[name].assemble_argument_collection(parse_docstring=True):
             if argument.show:
                 group = argument.parameter.group[0].name
                 groups.setdefault(group if group in SHARED else "", []).append(row_of(argument))
-        summary, _, examples = inspect.getdoc(app[name].default_command).partition("\nExample")
+        summary, _, examples = inspect.getdoc(app[name].default_command).partition("\nFor example")
         parts = [f"## {name}", summary.strip(), table_of(groups.pop(""))]
         if groups:
             parts.append("It also takes: " + ", ".join(f"[{g}](#{g.lower().replace(' ', '-')})" for g in groups) + ".")
-        sections += [*parts, "```text\n" + inspect.cleandoc("\n" + examples.partition("\n")[2]) + "\n```"]
+        sections += [
+            *parts,
+            "```text\n" + inspect.cleandoc("\n" + examples.partition("\n")[2].partition("\nParameters")[0]) + "\n```",
+        ]
         shared |= groups
     sections += [text for group in SHARED for text in (f"## {group}", table_of(shared[group]))]
     introduction = (

@@ -15,21 +15,25 @@ from benchmarks.peers import THREADS, Work, answer_of, desbordante, equal_work, 
 # A log, the window in its ticks, and a support at which the peer needs over a second.
 TUNED_ON = [
     ("lambda", 20, 1000),
-    ("microwave", 600, 1900),
+    ("lambda", 40, 11_000),
+    ("microwave", 600, 1877),
     ("sepsis", 7 * 86_400, 2),
     ("wireless", 300, 4),
     ("turbines", 3600, 12),
     ("moby-dick letters", 12, 12_000),
+    ("moby-dick", 40, 300),
     ("moby-dick", 15, 30),
     ("moby-dick", 10, 11),
 ]
+# Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
 HELD_OUT = [
-    ("lambda", 12, 20),
-    ("lambda", 40, 11_000),
-    ("hdfs", 3600, 1),
-    ("microwave", 120, 130),
-    ("turbines", 600, 9),
-    ("moby-dick", 40, 300),
+    ("lambda", 16, 299),
+    ("microwave", 300, 1871),
+    ("sepsis", 30 * 86_400, 12),
+    ("wireless", 1200, 99),
+    ("turbines", 6 * 3600, 67),
+    ("moby-dick letters", 8, 1174),
+    ("moby-dick", 25, 54),
 ]
 FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]
 

@@ -155,7 +155,7 @@ def test_targets_by_column():
 def test_the_split_may_be_a_date_or_a_percentage():
     log = epimine.read(ALARMS, by="site")
     options = {"window": "5m", "horizon": "10m", "episode": "Generator failed"}
-    assert backtest(log, "Site down", split="2026-03-16", **options).split == log.tick_at("2026-03-16", "")
+    assert backtest(log, "Site down", split="2026-03-16", **options).split == 1_773_619_200
     assert backtest(log, "Site down", split="70%", **options).split == backtest(log, "Site down", **options).split
 
 

@@ -158,7 +158,7 @@ def test_bad_and_late_rows_are_reported_and_do_not_stop_it(caplog):
     assert summary(watched(iter(rows), episode="A -> B", window=5)) == [("A -> B", "g", 8)]
     assert "row 2 (line 3): The time 'soon'" in caplog.text
     assert "Row 4, at 1, is 4 behind its group" in caplog.text
-    assert "Left out 3 bad rows. Left out 1 late rows." in caplog.text
+    assert "Left out 3 bad rows. Left out 1 late row." in caplog.text
 
 
 @pytest.mark.parametrize("stray", [b'2024-03-01 10:00:01,"A', b"2024-03-01T10:00:01+02:00,A", b"03/04/2024 10:00,A"])
@@ -173,7 +173,7 @@ def test_a_stray_row_neither_stops_nor_holds_back_the_next_alert(stray, caplog):
     assert [event["row"] for event in next(alerts)["events"]] == [1, 3]
     delivered.set()
     assert list(alerts) == []
-    assert "Left out 1 bad rows" in caplog.text
+    assert "Left out 1 bad row" in caplog.text
 
 
 def test_a_model_saved_from_python_reads_events_as_its_log_did(tmp_path):

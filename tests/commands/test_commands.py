@@ -110,7 +110,7 @@ from epimine.cli.app import run
 assert all(run([*command, "--help"]) == 0 for command in {[[], *([name] for name in COMMANDS)]})
 assert not {{"numba", "polars", "numpy"}} & set(sys.modules)
 """
-    assert "Example" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).count("For example") == len(COMMANDS)
 
 
 def test_it_runs_and_says_so_where_no_cache_can_be_written(tmp_path):

@@ -13,8 +13,8 @@ import epimine
 from epimine import EpimineError
 from epimine.log.build import build_log
 from epimine.log.clock import Clock
+from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches
-from epimine.reading.options import ReadOptions
 
 
 def rows_of(found):

@@ -8,8 +8,8 @@ import pytest
 
 import epimine
 from epimine import EpimineError
+from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches
-from epimine.reading.options import ReadOptions
 from epimine.results.spmf import write_spmf
 
 XES = """<?xml version="1.0" encoding="UTF-8"?>

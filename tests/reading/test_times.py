@@ -12,6 +12,7 @@ import pytest
 import epimine
 from epimine import EpimineError
 from epimine.log.clock import Clock
+from epimine.reading.times.reader import tick_at
 
 
 def read(times, **options):
@@ -144,7 +145,7 @@ def test_bounds():
     assert read([5000, 6000], time_unit="ms", start=5500).rows.tolist() == [2]
     assert read([5000, 6000], time_unit="ms", end="1970-01-01T00:00:06Z").rows.tolist() == [1]
     log = read(["2024-01-01T00:00:00Z"], timezone="Asia/Tokyo")
-    assert log.tick_at("2024-01-01 09:00:00.5", "--split") == log.times[0] + 1
+    assert tick_at("2024-01-01 09:00:00.5", "--split", log.clock, log.origin.options) == log.times[0] + 1
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,12 @@ def test_a_cluster_gives_the_same_counts(files, options, pieces, cluster, monkey
     assert len(merged) >= pieces
 
 
+def test_rows_that_a_worker_leaves_out_are_reported(cluster, caplog):
+    Path("bad.csv").write_text("time,event\n1,A\n2,\n3,B\n")
+    assert epimine.stream("bad.csv", client=cluster, skip_bad_rows=True).height == 3
+    assert "Left out 1 bad row" in caplog.text
+
+
 def test_the_command_takes_a_scheduler(cluster, capsys):
     assert rows_of(capsys, f"log.csv --by site --scheduler {cluster.scheduler.address}") == reference.rows(EVENTS, 3)
     with pytest.raises(EpimineError, match="needs files"):

@@ -14,8 +14,8 @@ from epimine.alerts.model import event_options, rule_record
 from epimine.alerts.watcher import Watcher
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
-from epimine.machines.names import Names
-from epimine.reading.options import ReadOptions
+from epimine.log.names import Names
+from epimine.log.options import ReadOptions
 from epimine.runtime.stored import damaged, restore, store
 
 KIND, VERSION = "watch checkpoint", 1
@@ -53,8 +53,8 @@ class Checkpoint:
             "terms": self._terms,
             "position": position and asdict(position),
             "clock": machines.clock and asdict(machines.clock) | {"tick": str(machines.clock.tick)},
-            "groups": list(machines.group_names.numbers),
-            "types": list(watcher.types.numbers),
+            "groups": machines.group_names.names,
+            "types": watcher.types.names,
             "waiting": watcher.room.held.to_dict(as_series=False),
             "latest": watcher.room.latest,
         }
@@ -86,7 +86,7 @@ class Checkpoint:
                 tables[name][field] = columns[f"{name}.{field}"]
         clock = Clock(**facts["clock"] | {"tick": Fraction(facts["clock"]["tick"])})
         watcher.machines.restore(tables, facts["groups"], clock)
-        watcher.types = Names(facts["types"])
+        watcher.types = Names(facts["types"], fixed=not watcher.is_debounced)
         watcher.room.hold(pl.DataFrame(facts["waiting"], watcher.room.held.schema))
         watcher.room.latest = facts["latest"]
         self.position = facts["position"] and Position(**facts["position"])

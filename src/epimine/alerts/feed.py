@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import Layout
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.reader import Reader
 from epimine.reading.sources import Source, list_sources
 from epimine.runtime.messages import note, warn

@@ -3,16 +3,14 @@
 import json
 import os
 from dataclasses import dataclass, field
-from datetime import timedelta
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
 from epimine.errors import EpimineError
-from epimine.log.clock import Clock, Duration, parse_duration
-from epimine.reading.options import ReadOptions
+from epimine.log.clock import Duration, as_typed
+from epimine.log.options import ReadOptions
 from epimine.runtime.files import replacing
 
 FORMAT, VERSION = "epimine model", 1
@@ -52,13 +50,7 @@ def event_options(options: ReadOptions) -> dict[str, Any]:
     """Those of the options that decide what an event is, where they are not the defaults."""
     usual = ReadOptions()
     given = {name: value for name in EVENT_OPTIONS if (value := getattr(options, name)) != getattr(usual, name)}
-    return {name: _plain(value) for name, value in given.items()}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, timedelta):
-        return Clock(Fraction(1, 10**9), dated=True).describe(int(parse_duration(value, "")[0] * 10**9))
-    return value if isinstance(value, list | bool) else str(value)
+    return {name: value if isinstance(value, list | bool) else as_typed(value) for name, value in given.items()}
 
 
 def rule_record(rule: Rule) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 from epimine.kernels.arrays import Flags
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import EventLog
+from epimine.log.options import as_texts
 from epimine.reading.columns import Condition, parse_condition
-from epimine.reading.options import as_texts
 from epimine.reading.text import tidy_one
 
 

@@ -16,12 +16,12 @@ from epimine.errors import EpimineError
 from epimine.kernels.arrays import Flags, Ints
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
+from epimine.log.names import Names
+from epimine.log.options import ReadOptions
 from epimine.log.scope import Scope
 from epimine.machines.advance import Events
 from epimine.machines.layout import NONE, STEP, Table
-from epimine.machines.names import Names
 from epimine.machines.running import LONGEST, Machines
-from epimine.reading.options import ReadOptions
 from epimine.reading.text import UNDECODED
 
 _ANY_CLOCK = Clock(Fraction(1, 10**9), blank=True)
@@ -67,7 +67,7 @@ class Watcher:
         memory = max(self.lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet", "--debounce"))
         self.machines = Machines(episodes, self.scope, _ANY_CLOCK.tick, reading.ties, traces=True, memory=memory)
         network = self.machines.network
-        self.types = Names(network.types)  # it grows only under --debounce
+        self.types = Names(network.types, fixed=not self.is_debounced)
         self._type_names = pl.Series("type", list(network.types), pl.String)
         self._marker_types = np.array([network.types[marker.name] for marker in markers], np.int32)
         self._book = self._rulebook()
@@ -154,14 +154,17 @@ class Watcher:
                 self._on_late(len(late), first)
             machines.forget(self._idle)
 
+    @property
+    def is_debounced(self) -> bool:
+        return bool(self.lengths.get("--debounce"))
+
     def _events_of(self, piece: pl.DataFrame) -> tuple[Events, np.ndarray]:
         """The events for the machines, markers included, and the row of the piece that each comes from."""
-        machines, is_debounced = self.machines, bool(self.lengths.get("--debounce"))
-        types = self.types.number(piece["type"]) if is_debounced else self.types.find(piece["type"])
+        machines, types = self.machines, self.types.encode(piece["type"])
         groups = None if piece["group"].has_nulls() else piece["group"]
         events = machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
         is_chatter = np.zeros(piece.height, bool)
-        if is_debounced:
+        if self.is_debounced:
             machines.reserve(piece.height)
             first_key = len(machines.network.nodes) + len(self._targets) + len(self.model.rules)
             gap = np.uint64(self._ticks("--debounce", math.ceil) - 1)

@@ -1,6 +1,5 @@
 """`count`: the support of given episodes."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +17,8 @@ from epimine.search.graph import EpisodeGraph
 from epimine.search.query import warn_of_absent
 
 if TYPE_CHECKING:
+    from epimine.log.options import ReadOptions
     from epimine.machines.counting import Counts
-    from epimine.reading.options import ReadOptions
 
 
 def count(
@@ -63,11 +62,11 @@ def count_in_one_pass(
     """The table of `count` for a source in time order and of any length, and what else the pass learnt."""
     from epimine.machines.counting import count_batches
     from epimine.reading.batches import batches
-    from epimine.reading.times.reader import moment
+    from epimine.reading.times.reader import tick_at
 
     def bounds_of(clock: Clock) -> tuple[int | None, int | None]:
         start, end = (
-            None if time is None else math.ceil(moment(time, option, clock, reading) / clock.tick)
+            None if time is None else tick_at(time, option, clock, reading)
             for time, option in ((reading.start, "--start"), (reading.end, "--end"))
         )
         return start, end

@@ -23,6 +23,8 @@ from epimine.kernels.arrays import Flags
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
+from epimine.reading.times.reader import tick_at
+from epimine.runtime.files import check_target
 from epimine.runtime.threads import thread_count
 from epimine.search.counter import LogCounter
 from epimine.search.query import Names, warn_of_absent
@@ -141,13 +143,8 @@ def backtest(
 def save_rules(prediction: Prediction, path: str | os.PathLike[str]) -> None:
     """Write the rules as a model, with the options that read the log."""
     origin = prediction.log.origin
-    check_save_path(path, origin.sources)
+    check_target(path, "--save", origin.sources)
     save_model(prediction.model(event_options(origin.options)), path)
-
-
-def check_save_path(path: str | os.PathLike[str], sources: Iterable[str]) -> None:
-    if os.path.isfile(path) and any(os.path.isfile(name) and os.path.samefile(path, name) for name in sources):
-        raise EpimineError(f"--save {os.fspath(path)} would replace the log that is being read. Name another file.")
 
 
 def _events_of(target: Target, log: EventLog) -> Flags:
@@ -177,7 +174,7 @@ def _split_tick(log: EventLog, split: Split, first: int, last: int) -> int:
     if share := re.fullmatch(r"(0?\.[0-9]{1,40}|0)|([0-9]{1,2}(?:\.[0-9]{1,40})?) ?%", str(split).strip()):
         return first + math.ceil((Fraction(share[1]) if share[1] else Fraction(share[2]) / 100) * (last - first))
     try:
-        tick = log.tick_at(split, "--split")
+        tick = tick_at(split, "--split", log.clock, log.origin.options)
     except EpimineError as error:
         raise EpimineError(f"{error} It may also be a share below 1, such as 0.7.") from error
     if not first <= tick <= last:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from epimine.log.eventlog import EventLog
+from epimine.log.options import ReadOptions, as_texts
 from epimine.partitions.scanned import ScannedLog
-from epimine.reading.options import ReadOptions, as_texts
 from epimine.runtime.messages import warn
 
 
@@ -13,7 +13,7 @@ def read(source: Any, *, keep_columns: str | Sequence[str] | None = None, **opti
     """Read a log. Every row becomes an event, is left out as the options ask, or raises `EpimineError`.
 
     `source` is a path, a glob, "-" for standard input, a binary file, a Polars, pandas or Arrow table, or a list of
-    these. The options are those of `epimine.reading.options.ReadOptions`, such as `time`, `event` and `by`: one text
+    these. The options are those of `epimine.log.options.ReadOptions`, such as `time`, `event` and `by`: one text
     may stand for a list, and a number, datetime or timedelta for text. `keep_columns` names more columns to keep,
     for `EventLog.events_where`. The log's `origin.notes` say what was chosen, merged or left out.
 

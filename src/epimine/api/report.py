@@ -1,7 +1,6 @@
 """`report`: one self-contained page of findings."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from epimine.alerts.targets import targets_of
@@ -13,6 +12,7 @@ from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
 from epimine.page.command import command_of
 from epimine.page.render import Report, render
+from epimine.runtime.files import check_target
 from epimine.runtime.threads import thread_count
 from epimine.search.query import Names
 
@@ -50,7 +50,7 @@ def report(
     log, top = require_log(log), whole_number(top, "--top")
     scope, targets = Scope.of(log.clock, window, "disjoint"), targets_of(target, target_where)
     if output is not None:
-        _check_output(Path(output), log)
+        check_target(output, "-o", log.origin.sources)
     timing = {"horizon": horizon, "min_lead": min_lead, "quiet": quiet, "split": split}
     warning: dict[str, Any] = {name: value for name, value in timing.items() if value is not None}
     if targets and horizon is None:
@@ -68,10 +68,3 @@ def report(
     if output is not None:
         page.save(output)
     return page
-
-
-def _check_output(path: Path, log: EventLog) -> None:
-    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in log.origin.sources):
-        raise EpimineError(f"-o {path} would replace the log that is being read. Name another file.")
-    if not path.parent.is_dir():
-        raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")

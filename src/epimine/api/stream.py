@@ -9,9 +9,8 @@ import polars as pl
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
-from epimine.log.description import counted
-from epimine.reading.options import ReadOptions
-from epimine.runtime.messages import note
+from epimine.log.options import ReadOptions
+from epimine.runtime.messages import counted, note
 from epimine.streams.counter import StreamCounter
 from epimine.streams.feeding import Feed
 from epimine.streams.plan import memory_option

@@ -19,8 +19,8 @@ from epimine.episodes import Episode, event, parse_all
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
-from epimine.reading.options import ReadOptions
-from epimine.runtime.messages import note, warn
+from epimine.log.options import ReadOptions
+from epimine.runtime.messages import counted, note, warn
 from epimine.search.query import Names
 
 Path = str | os.PathLike[str]
@@ -145,9 +145,13 @@ def _run(
         if bad.count and not events and position is None:
             raise EpimineError(f"No row can be read. The last: {bad.latest}")
     finally:
-        left_out = "".join(f" Left out {each.count:,} {each.kind} rows." for each in (bad, late) if each.count)
+        left_out = "".join(
+            f" Left out {counted(each.count, each.kind + ' row')}." for each in (bad, late) if each.count
+        )
         if events or left_out:
-            (warn if left_out else note)(f"Read {events:,} events and raised {alerts:,} alerts.{left_out}")
+            (warn if left_out else note)(
+                f"Read {counted(events, 'event')} and raised {counted(alerts, 'alert')}.{left_out}"
+            )
 
 
 def _then_endless_silence(feed: Feed) -> Iterator[Any]:

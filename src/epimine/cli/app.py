@@ -5,6 +5,8 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
@@ -12,18 +14,7 @@ from cyclopts import App, CycloptsError, Parameter
 from epimine.errors import EpimineError
 from epimine.runtime.messages import logger, printable
 
-COMMANDS = {
-    "summarize": "Show the few episodes that explain a log.",
-    "mine": "List every frequent episode.",
-    "count": "Count the given episodes.",
-    "find": "Show where an episode occurs, with its rows.",
-    "rules": "List rules: when this occurs, how often does the rest?",
-    "predict": "Learn rules that warn of a target event, and score them.",
-    "watch": "Follow a live log and print an alert for each match.",
-    "stream": "Count all short sequences of an endless stream.",
-    "report": "Write a page of findings to read and send.",
-    "inspect": "Show how a file is read, and windows worth trying.",
-}
+COMMANDS = ("summarize", "mine", "count", "find", "rules", "predict", "watch", "stream", "report", "inspect")
 
 
 def _version() -> str:
@@ -32,17 +23,19 @@ def _version() -> str:
     return version("epimine")
 
 
-app = App(
-    name="epimine",
-    help="Find episodes in event logs: events that recur together within a time window.",
-    version=_version,
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-for _place, (_name, _summary) in enumerate(COMMANDS.items()):
-    app.command(f"epimine.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
+def build_app(names: Sequence[str] = COMMANDS) -> App:
+    app = App(
+        name="epimine",
+        help="Find episodes in event logs: events that recur together within a time window.",
+        version=_version,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for place, name in enumerate(names):
+        app.command(getattr(import_module(f"epimine.cli.{name}"), name), sort_key=place)
+    return app
 
 
 def run(arguments: list[str]) -> int:
@@ -51,6 +44,7 @@ def run(arguments: list[str]) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
+        app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)
         app(arguments, exit_on_error=False, print_error=False, verbose=False)
         sys.stdout.flush()
     except (EpimineError, CycloptsError) as error:

@@ -28,7 +28,7 @@ def count(
 
     Standard input is counted in one pass, in memory bounded by the window, and must be in time order.
 
-    Examples:
+    For example:
       epimine count alarms.csv --by site --window 5m --episode 'Mains failure -> {Battery low, Link down}'
       zcat huge.csv.gz | epimine count - --by site --window 5m --episode 'Link down' --measure disjoint
     """

@@ -24,7 +24,7 @@ def find(
 ) -> None:
     """Show the minimal occurrences of an episode, each with the input rows of one match.
 
-    Example:
+    For example:
       epimine find alarms.csv --by site --window 1h --episode 'Mains failure -> Site down'
     """
     is_table, wanted = chosen_format(output, files) == "table", parse(episode)

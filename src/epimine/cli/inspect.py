@@ -19,7 +19,7 @@ def inspect(
 ) -> None:
     """Show how a file is read: its columns, types, ties and chatter, and windows worth trying.
 
-    Examples:
+    For example:
       epimine inspect alarms.csv --by site
       epimine inspect 'logs/*.log.gz' --where level!=DEBUG
     """

@@ -30,7 +30,7 @@ def mine(
 ) -> None:
     """List every episode whose support reaches a threshold, most frequent first.
 
-    Examples:
+    For example:
       epimine mine alarms.csv --by site --window 5m
       epimine mine alarms.csv --by site --window 5m --kind composite --min-support 2000 --keep closed
       epimine mine alarms.csv --by site --window 1h --ends-with 'Site down' --no-repeats -o causes.csv

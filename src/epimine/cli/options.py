@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from epimine.errors import whole_number
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager

@@ -1,16 +1,16 @@
 """Writing a result: as a readable table, or whole in a data format."""
 
-import os
 import shutil
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
+from glob import glob
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from epimine.cli.options import OutputOptions
 from epimine.errors import EpimineError
-from epimine.runtime.files import replacing
-from epimine.runtime.messages import note, printable
+from epimine.runtime.files import check_target, replacing
+from epimine.runtime.messages import counted, note, printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,10 +24,7 @@ def chosen_format(options: OutputOptions, inputs: Sequence[str] = ()) -> str:
     path = options.output
     if path is None:
         return options.format or "table"
-    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in inputs):
-        raise EpimineError(f"-o {path} would replace the log that is being read. Name another file.")
-    if not path.parent.is_dir():
-        raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")
+    check_target(path, "-o", (path for name in inputs for path in (name, *glob(name, recursive=True))))
     extension = path.suffix.lower().removeprefix(".")
     if options.format is None and extension not in _FILE_FORMATS:
         raise EpimineError(
@@ -48,7 +45,7 @@ def write(frame: "pl.DataFrame", options: OutputOptions, above: Sequence[str] = 
                 file.write(readable(frame, above, below, rows=frame.height).encode())
             else:
                 _write_data(frame, form, file)
-        note(f"Wrote {frame.height:,} rows to {options.output}.")
+        note(f"Wrote {counted(frame.height, 'row')} to {options.output}.")
     elif form == "table":
         sys.stdout.write(readable(frame, above, below))
     else:

@@ -46,7 +46,7 @@ def predict(
 ) -> None:
     """Learn rules that warn of a target event on the earlier part of a log, and score them on the rest.
 
-    Examples:
+    For example:
       epimine predict alarms.csv --by site --target 'Site down' --window 5m --horizon 10m --save model.json
       epimine predict alarms.csv --by site --target 'Site down' --window 5m --horizon 10m --episode 'Battery low'
     """

@@ -28,7 +28,7 @@ def report(
 ) -> None:
     """Write one page of findings that needs no network or server. With a target, it scores warning rules too.
 
-    Examples:
+    For example:
       epimine report alarms.csv --by site --window 5m -o report.html
       epimine report alarms.csv --by site --window 5m --target 'Site down' --horizon 10m -o outages.html
     """

@@ -30,7 +30,7 @@ def rules(
 ) -> None:
     """List rules: when the antecedent occurs, how often does the whole episode?
 
-    Examples:
+    For example:
       epimine rules alarms.csv --by site --window 10m --min-support 50 --min-confidence 0.5 --no-repeats
       epimine rules alarms.csv --by site --window 1h --ends-with 'Site down' --min-confidence 0.3
     """

@@ -44,7 +44,7 @@ def stream(
 
     Items are taken in the order of their rows. The end of the input, or Ctrl-C, prints the result.
 
-    Examples:
+    For example:
       epimine stream genome.fa --tokens chars --max-size 6
       epimine stream alarms.csv --by site --max-size 3 --max-gap 5m
       tail -f clicks.txt | epimine stream --tokens lines --max-gap 1 --last 100000 --every 1000

@@ -27,7 +27,7 @@ def summarize(
 ) -> None:
     """Show the few episodes that occur far more often than chance explains, most surprising first.
 
-    Examples:
+    For example:
       epimine summarize alarms.csv --by site --window 5m
       epimine summarize alarms.csv --by site --window 5m --chatter
       epimine summarize alarms.csv --by site --window 1h --top 50 -o summary.csv

@@ -39,7 +39,7 @@ def watch(
 ) -> None:
     """Follow a live log, and print a line of JSON for each alert as soon as its last event arrives.
 
-    Examples:
+    For example:
       epimine watch alarms.csv --follow --model model.json --checkpoint watch.state
       tail -n +1 -F alarms.csv | epimine watch --by site --window 5m --episode 'Fan failure -> High temperature'
     """

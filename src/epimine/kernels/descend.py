@@ -20,6 +20,7 @@ from epimine.kernels.frames import (
     HAS_DEADLINES,
     LIST_BEGIN,
     LIST_END,
+    LOST,
     MISSING,
     NEXT_BEGIN,
     NEXT_END,
@@ -95,7 +96,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
         frame[BASE_BEGIN],
         frame[BASE_END],
     )
-    has_deadlines = frame[HAS_DEADLINES]
+    has_deadlines, own_support = frame[HAS_DEADLINES], frame[SUPPORT]
     # Without --max-gap, a type that cannot follow this prefix cannot follow a longer one either.
     prunes_types = len(line.closes) == 0
     if prunes_types and (missing or len(goal.last_types)) and not _can_meet_goal(goal, stack, count, size, missing):
@@ -122,7 +123,7 @@ def _push_steps(line: Timeline, goal: Goal, stack: Stack, count: int, top: int, 
         frame[LIST_BEGIN], frame[LIST_END] = stack.steps[step, 2], stack.steps[step, 3]
         frame[NEXT_BEGIN], frame[NEXT_END] = top, top + count if prunes_types else ANY_TYPE
         frame[BASE_BEGIN], frame[BASE_END], frame[ARENA_TOP] = base_begin, base_end, top + count
-        frame[HAS_DEADLINES] = has_deadlines
+        frame[HAS_DEADLINES], frame[LOST] = has_deadlines, own_support - support
         state[RECORDS] += 1
         state[FRAMES] += size + 1 < goal.max_size
 
@@ -152,14 +153,18 @@ def _choose_method(
             break
     if in_turn <= cost:
         method, cost = _IN_TURN, in_turn
-    if ahead.has_planes and len(prefix) >= _FEWEST_STARTS and len(codes) * line.window <= _MOST_PLANES:
-        # The further a prefix is above the threshold, the more extensions will share its base.
-        margin = min(frame[SUPPORT] // goal.floor, 16) if frame[SIZE] + 1 < goal.max_size else 1
+    suits_planes = ahead.has_planes and len(prefix) >= _FEWEST_STARTS and len(codes) * line.window <= _MOST_PLANES
+    if suits_planes:
+        # The more steps it would take to fall to the threshold, the more extensions will share the base.
+        levels = max(frame[SUPPORT] // goal.floor, 1 + (frame[SUPPORT] - goal.floor) // (frame[LOST] + 1))
+        steps_left = min(goal.max_size - frame[SIZE], 4)
+        margin = min(levels, steps_left * steps_left)
         building = len(prefix) * (_BUILT_START + 2 * (line.reach[start_of(prefix[0])] - end_of(prefix[0])))
         fits = base_words(line, len(prefix), len(codes)) <= max(_FREE_WORDS, 2 * len(line.times))
         if fits and building // (margin * margin) + len(codes) * _planes_cost(line, len(prefix), frame[SIZE]) < cost:
             method = _PLANES
-    if method == _IN_TURN and all_have_rows and len(ahead.clock):
+    # Deadlines rule out planes, and a single type does not yet show how fast support falls.
+    if method == _IN_TURN and all_have_rows and len(ahead.clock) and not (suits_planes and frame[SIZE] == 1):
         put_deadlines(line, ahead.clock, prefix)
         frame[HAS_DEADLINES] = 1
     return method, cost

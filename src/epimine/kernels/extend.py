@@ -97,7 +97,7 @@ def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Lo
     """
     keeps_every_end = len(line.closes) > 0
     found = types = unsigned(0)
-    oldest = 0
+    oldest, oldest_reach = -1, 0  # the first occurrence whose window holds the position in hand
     for index in range(len(prefix)):
         start = start_of(prefix[index])
         first, stop = _following(line, prefix, index)
@@ -108,9 +108,9 @@ def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Lo
                 previous = start_of(prefix[max(seen - 1, 0)]) if seen else -1
                 tallies[code, BOUND] += windows_added(line, previous, start, position)
             else:
-                oldest += line.reach[start_of(prefix[unsigned(oldest)])] <= position  # the usual case needs no branch
-                while line.reach[start_of(prefix[unsigned(oldest)])] <= position:
+                while oldest_reach <= signed(position):
                     oldest += 1
+                    oldest_reach = line.reach[start_of(prefix[unsigned(oldest)])]
                 tallies[code, BOUND] += index + 1 - max(seen, oldest)
             is_hit = keeps_every_end | (seen <= index)
             tallies[code, SEEN] = index + 1

@@ -9,7 +9,8 @@ from epimine.kernels.arrays import Flags, Ints, Longs
 NODE, TYPE, SIZE, SUPPORT, MISSING = range(5)
 LIST_BEGIN, LIST_END, NEXT_BEGIN, NEXT_END, BASE_BEGIN, BASE_END, ARENA_TOP = range(5, 12)
 HAS_DEADLINES = 12  # in place of starts: see `extend.put_deadlines`
-FRAME_FIELDS = 13
+LOST = 13  # how much less support it has than its prefix
+FRAME_FIELDS = 14
 # A record is a frequent episode. It has the first five fields of a frame, but NODE is its prefix's.
 RECORD_FIELDS = 5
 ANY_TYPE = -1  # as NEXT_END

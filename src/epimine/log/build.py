@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from epimine.episodes import quote
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, KeptColumns, Origin, Ties
+from epimine.runtime.messages import counted
 
 Positions = NDArray[np.int64]
 
@@ -55,9 +56,9 @@ def build_log(
     dropped[repeats] = True
     kept = None if columns is None else _kept_columns(columns, order, repeats, dropped)
     if len(repeats):
-        notes.append(f"Merged {len(repeats):,} rows that repeat another's time, type and group.")
-    if debounced := np.count_nonzero(dropped) - len(repeats):
-        notes.append(f"--debounce dropped {debounced:,} events.")
+        notes.append(f"Merged {counted(len(repeats), 'row')} that repeated another's time, type and group.")
+    if debounced := int(np.count_nonzero(dropped)) - len(repeats):
+        notes.append(f"--debounce dropped {counted(debounced, 'event')}.")
     if notes:
         group_starts -= np.searchsorted(np.flatnonzero(dropped), group_starts)
         stay = ~dropped

@@ -55,6 +55,13 @@ def parse_duration(value: Duration, option: str) -> tuple[Fraction, bool]:
     return sum((Fraction(term[1]) * SECONDS_PER_UNIT[_UNITS[term[2]]] for term in terms), Fraction(0)), True
 
 
+def as_typed(value: object) -> str:
+    """An option's value from Python as it would be typed on the command line."""
+    if isinstance(value, timedelta):
+        return Clock(SECONDS_PER_UNIT["ns"], dated=True).describe(int(parse_duration(value, "")[0] * 10**9))
+    return str(value)
+
+
 @dataclass(frozen=True)
 class Clock:
     """Tick number t is the time t * tick: in seconds since 1970 if `dated`, else a plain number."""

@@ -3,6 +3,7 @@
 import polars as pl
 
 from epimine.log.clock import Clock
+from epimine.runtime.messages import counted
 
 
 def describe_log(events: int, types: int, groups: int, clock: Clock, span: tuple[int, int] | None) -> str:
@@ -13,7 +14,3 @@ def describe_log(events: int, types: int, groups: int, clock: Clock, span: tuple
         first, last = clock.times(pl.Series(span))
         text += f", from {first} to {last}"
     return text
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

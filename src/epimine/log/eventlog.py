@@ -1,6 +1,5 @@
 """The event log in memory: what every reader makes and every search takes."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.description import describe_log
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 
 Ties = Literal["unordered", "row-order"]
 
@@ -96,12 +95,6 @@ class EventLog:
         found = np.zeros(len(self), bool)
         found[self.kept.events[(self.kept.values[column].cast(pl.String) == value).to_numpy() == equal]] = True
         return found
-
-    def tick_at(self, time: object, option: str) -> int:
-        """The first tick at or after a user's date or number, which is read as `--start` is."""
-        from epimine.reading.times.reader import moment
-
-        return math.ceil(moment(time, option, self.clock) / self.clock.tick)
 
     def describe(self) -> str:
         """What the log holds, as a phrase."""

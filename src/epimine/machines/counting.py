@@ -13,9 +13,9 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.description import describe_log
 from epimine.log.eventlog import Ties
+from epimine.log.names import Names
 from epimine.log.scope import Scope
 from epimine.machines.layout import Table
-from epimine.machines.names import Names
 from epimine.machines.running import Machines, finest, ticks_of
 from epimine.runtime.messages import progress
 
@@ -93,7 +93,7 @@ class _Counter:
             self._forgotten *= factor
             self._refuse_forgotten(batch, times <= self._forgotten + machines.lifetime)
 
-        types = self._types.number(batch.types)
+        types = self._types.encode(batch.types)
         self._is_seen[types[types < len(self._is_seen)]] = True
         events = machines.events(times, types, batch.groups, batch.rows)
         for _ in machines.feed(events):

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -14,10 +13,10 @@ from epimine.episodes import Episode
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Ties
+from epimine.log.names import Names
 from epimine.log.scope import Scope
 from epimine.machines.advance import Events, State, Wiring, advance
 from epimine.machines.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Table, table_of
-from epimine.machines.names import Names
 from epimine.machines.network import Network
 from epimine.runtime.jit import lean_kernel
 
@@ -116,8 +115,8 @@ class Machines:
     ) -> Events:
         """Events ready for `feed`, with a place made for each new group."""
         if groups is None:
-            self.group_names.numbers[None] = 0
-        numbers = np.zeros(len(times), np.int32) if groups is None else self.group_names.number(groups)
+            self.group_names = Names([None])  # type: ignore[list-item]
+        numbers = np.zeros(len(times), np.int32) if groups is None else self.group_names.encode(groups)
         if len(self.group_names) > len(self.state.groups):
             self._hold_groups(self.state.groups, len(self.group_names) * 3 // 2)
         times, rows = (np.require(column, np.int64, ["C", "W"]) for column in (times, rows))
@@ -194,7 +193,7 @@ class Machines:
         if renumber and idle is not None:
             numbers = np.cumsum(~idle) - 1
             cells["group"], matches["group"] = numbers[cells["group"]], numbers[matches["group"]]
-            self.group_names = Names(compress(self.group_names.numbers, (~idle).tolist()))
+            self.group_names.keep(~idle)
             self._hold_groups(groups[~idle], len(self.state.groups))
         self._settle(cells, matches)
 
@@ -212,7 +211,7 @@ class Machines:
         cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
         return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
 
-    def restore(self, arrays: dict[str, Table], group_names: Sequence[str | None], clock: Clock) -> None:
+    def restore(self, arrays: dict[str, Table], group_names: Sequence[str], clock: Clock) -> None:
         """Go on from a `snapshot` of machines that were made alike. These must not have run."""
         self.use_clock(clock)
         self.group_names = Names(group_names)

@@ -3,12 +3,11 @@
 import os
 import shlex
 from dataclasses import asdict
-from datetime import timedelta
 from typing import Any
 
-from epimine.log.clock import parse_duration
+from epimine.log.clock import as_typed
 from epimine.log.eventlog import EventLog
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 
 
 def command_of(log: EventLog, options: dict[str, Any]) -> str:
@@ -25,14 +24,6 @@ def command_of(log: EventLog, options: dict[str, Any]) -> str:
         if value is True:
             words.append(flag)
         elif value is not None:
-            for text in _texts(value, flag):
+            for text in value if isinstance(value, list) else [as_typed(value)]:
                 words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return shlex.join(words)
-
-
-def _texts(value: Any, flag: str) -> list[str]:
-    if isinstance(value, timedelta):
-        return [
-            f"{parse_duration(value, flag)[0] * 10**9}ns" if value.microseconds else f"{value.total_seconds():.0f}s"
-        ]
-    return value if isinstance(value, list) else [str(value)]

@@ -19,10 +19,10 @@ from epimine.log.build import build_log, compact
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, Ties
 from epimine.log.gathering import Gathering
+from epimine.log.options import ReadOptions
 from epimine.partitions.scanned import ScannedLog
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
-from epimine.reading.options import ReadOptions
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.runtime.messages import note, warn
 from epimine.runtime.strings import from_buffers, to_buffers

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from epimine.log.eventlog import EventLog
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.sources import list_sources
 from epimine.runtime.memory import fits_in_memory
 

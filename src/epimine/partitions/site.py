@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from epimine.log.description import counted, describe_log
+from epimine.log.description import describe_log
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
 from epimine.partitions.counter import PartitionedCounter
@@ -16,7 +16,7 @@ from epimine.partitions.scanned import ScannedLog
 from epimine.partitions.spill import spill_folder
 from epimine.partitions.workers import Workers, workers
 from epimine.runtime.memory import free_memory, memory_limit
-from epimine.runtime.messages import warn
+from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
 from epimine.search.frequent import answer, nothing_found

@@ -9,9 +9,9 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.reader import BATCH_BYTES, Reader
-from epimine.runtime.messages import note, warn
+from epimine.runtime.messages import counted, note, warn
 
 # Past this many pairs of type and group, those that have been quiet for long enough are forgotten.
 _PAIRS_REMEMBERED = 100_000
@@ -78,4 +78,4 @@ def debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatc
         if keep.any():
             yield batch.filter(keep)
     if dropped:
-        note(f"--debounce dropped {dropped:,} events.")
+        note(f"--debounce dropped {counted(dropped, 'event')}.")

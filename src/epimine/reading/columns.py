@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from epimine.errors import EpimineError
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.table import Request, Roles, Table
 from epimine.reading.text import ENCODING_MEND, UNDECODED, shown, tidy_one
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice, Condition
-from epimine.reading.options import ReadOptions
 from epimine.reading.table import Piece, Table
 from epimine.reading.templates import templates
 from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy

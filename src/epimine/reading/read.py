@@ -8,7 +8,7 @@ from epimine.log.build import build_log
 from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
 from epimine.log.gathering import Gathering
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.reader import Reader
 from epimine.runtime.messages import note, progress, warn
 

@@ -15,15 +15,16 @@ from epimine.errors import EpimineError, whole_number
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Layout, Origin
+from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice, choose, no_such_column, parse_condition
 from epimine.reading.events import Names, column_text, joined_time, matching, names_of
 from epimine.reading.formats.detect import open_table
-from epimine.reading.options import ReadOptions
 from epimine.reading.sources import list_sources
 from epimine.reading.table import Fault, Piece, Request, Table
 from epimine.reading.templates import check_mask
 from epimine.reading.text import shown
 from epimine.reading.times.reader import ColumnError, TimeReader, UndecidedError
+from epimine.runtime.messages import counted
 
 BATCH_BYTES = 8 << 20
 _STRAYS_IN_A_PIECE = 100
@@ -102,7 +103,7 @@ class Reader:
 
     @property
     def bad_rows_note(self) -> str:
-        return f"Left out {self.bad_rows:,} bad rows. The first: {self._first_bad_row}"
+        return f"Left out {counted(self.bad_rows, 'bad row')}. The first: {self._first_bad_row}"
 
     def __iter__(self) -> Iterator[EventBatch]:
         held: list[_Part] = []
@@ -266,9 +267,9 @@ class Reader:
             self._notes[self.bad_rows_note] = None
         if self._unmatched:
             conditions = ", ".join(map(shown, self._options.where or ()))
-            self._note(f"--where {conditions} left out {self._unmatched:,} rows.")
+            self._note(f"--where {conditions} left out {counted(self._unmatched, 'row')}.")
         if self._outside:
-            self._note(f"Left out {self._outside:,} rows before --start or from --end on.")
+            self._note(f"Left out {counted(self._outside, 'row')} before --start or from --end on.")
         if self._ungrouped:
             self._note(f"{self._ungrouped:,} rows name no group, and form one of their own.")
 

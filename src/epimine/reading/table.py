@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 
 
 class Fault(NamedTuple):

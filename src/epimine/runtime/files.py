@@ -2,12 +2,21 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from epimine.errors import EpimineError
+
+
+def check_target(path: str | os.PathLike[str], option: str, inputs: Iterable[str]) -> None:
+    """Refuse, before the work, a file that could not be written or that is one of the inputs."""
+    path = Path(path)
+    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in inputs):
+        raise EpimineError(f"{option} {path} would replace the log that is being read. Name another file.")
+    if not path.parent.is_dir():
+        raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def note(text: str) -> None:
     """Say something that the command line prints and a Python program sees only if it asks the logger."""
     logger.info("%s", printable(text))
@@ -29,6 +34,24 @@ def note(text: str) -> None:
 def warn(text: str) -> None:
     """Say something that every user should see."""
     logger.warning("%s", printable(text))
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """This thread's warnings, kept back: for a task whose own standard error nobody reads."""
+    held: list[str] = []
+    thread = threading.get_ident()
+
+    def hold(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            held.append(record.getMessage())
+        return record.thread != thread
+
+    logger.addFilter(hold)
+    try:
+        yield held
+    finally:
+        logger.removeFilter(hold)
 
 
 class Progress:

@@ -1,6 +1,7 @@
 """Candidates for composite episodes: those that leave a frequent episode whichever event is deleted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from epimine.kernels.arrays import Ints, Longs
 from epimine.kernels.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIZE, TOP
 from epimine.kernels.relatives import have_all_deletions
+from epimine.log.build import stable_order
 from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
 from epimine.search.pairs import matches
@@ -27,10 +29,11 @@ class CompositeCandidates:
         if self._graph.nodes[level[0], OP] == EVENT:
             yield from map(_with_origins, self._of_size_two())
             return
-        self._deletions.catch_up()
+        self._deletions.catch_up(self._threads)
         table, deletions = self._graph.table(), self._deletions
 
-        def sift(asks: Ints) -> Longs:
+        def sift(join: Callable[[], Ints]) -> Longs:
+            asks = join()
             op, left, right = asks.T
             nodes = table.nodes
             asks = asks[(nodes[right, OP] != op) & ((op == SERIAL) | (nodes[left, TOP] < nodes[right, TOP]))]
@@ -49,19 +52,26 @@ class CompositeCandidates:
         asks = np.stack([asks_of(SERIAL, first, second), asks_of(PARALLEL, first, second)], axis=1)
         yield asks[np.stack([(first != second) | self._repeats, first < second], axis=1)]
 
-    def _joins(self, level: Longs) -> Iterator[Ints]:
-        """Each composition, once, of which one chosen deletion is frequent."""
+    def _joins(self, level: Longs) -> Iterator[Callable[[], Ints]]:
+        """Each composition, once, of which one chosen deletion is frequent; in pieces that are made when called."""
         nodes = self._graph.nodes
         # A left operand of several events: without its last one, the composition is in the level.
-        known = nodes[level[np.argsort(nodes[level, LEFT], kind="stable")]]
+        known = nodes[level[stable_order(nodes[level, LEFT])], : RIGHT + 1]
         lefts = np.flatnonzero(nodes[:, SIZE] > 1)
-        for owners, rows in matches(self._deletions.without_last(lefts), known[:, LEFT]):
-            yield asks_of(known[rows, OP], lefts[owners], known[rows, RIGHT])
+        for piece in matches(self._deletions.without_last(lefts), known[:, LEFT]):
+            yield partial(_with_operand, known, LEFT, lefts, piece)
         # A single type on the left: with just the highest type of the right operand, it is a frequent pair.
-        known = nodes[nodes[:, SIZE] == 2]
-        known = known[np.argsort(known[:, RIGHT], kind="stable")]
-        for owners, rows in matches(nodes[level, TOP], known[:, RIGHT]):
-            yield asks_of(known[rows, OP], known[rows, LEFT], level[owners])
+        known = nodes[nodes[:, SIZE] == 2, : RIGHT + 1]
+        known = known[stable_order(known[:, RIGHT])]
+        for piece in matches(nodes[level, TOP], known[:, RIGHT]):
+            yield partial(_with_operand, known, RIGHT, level, piece)
+
+
+def _with_operand(known: Ints, side: int, operands: Longs, piece: Callable[[], tuple[Longs, Longs]]) -> Ints:
+    owners, rows = piece()
+    asks = known.take(rows, axis=0)
+    asks[:, side] = operands[owners]
+    return asks
 
 
 def _with_origins(asks: Ints) -> Longs:

@@ -65,7 +65,7 @@ class DepthFirstSearch:
         frames = np.zeros((len(codes), field.FRAME_FIELDS), np.int64)
         frames[:, field.NODE] = frames[:, field.TYPE] = codes
         frames[:, field.SIZE] = frames[:, field.NEXT_BEGIN] = 1
-        frames[:, field.SUPPORT] = self.type_supports[codes]
+        frames[:, field.SUPPORT] = frames[:, field.LOST] = self.type_supports[codes]
         frames[:, field.MISSING] = len(self.query.include) - self.required[codes].astype(np.int64)
         followers = np.flatnonzero(self.type_supports >= (1 if self.line.measure == HEAD else floor))
         followers = followers[np.argsort(-self.type_supports[followers])]

@@ -15,7 +15,7 @@ from epimine.runtime.memory import OutOfMemory
 from epimine.search.query import Query
 from epimine.search.threshold import Found, Threshold
 
-_ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 12
+_ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
 
 
 class Search(Protocol):
@@ -56,6 +56,6 @@ def _lower(floor: int, supports: Supports, shortfall: float, attempt: int) -> in
     if len(supports) >= _ENOUGH_TO_EXTRAPOLATE:
         half = len(supports) // 2
         per_doubling = floor / np.partition(supports, half)[half]
-        share = max(per_doubling ** math.log2(min(1.3 * shortfall, _MOST_GROWTH)), 0.5)
+        share = max(per_doubling ** math.log2(min(1.3 * shortfall, _MOST_GROWTH)), 0.25)
         share = min(share, 1 - 2.0 ** min(attempt - 12, -1))  # so that ties cannot stall it
     return min(floor - 1, int(floor * share))

@@ -1,6 +1,7 @@
 """Which types can be in a frequent episode together, and matching rows by a key in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -24,17 +25,16 @@ def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs
     return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
 
-def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[tuple[Longs, Longs]]:
-    """Pieces of the index pairs (i, j) with wanted[i] == sorted_keys[j], in order."""
-    return ranges(np.searchsorted(sorted_keys, wanted), np.searchsorted(sorted_keys, wanted, side="right"))
+def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
+    """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, in pieces that are made when called."""
+    begins, ends = np.searchsorted(sorted_keys, wanted), np.searchsorted(sorted_keys, wanted, side="right")
 
+    def piece(first: int, stop: int) -> tuple[Longs, Longs]:
+        owners, indexes = spread(begins[first:stop], ends[first:stop])
+        return owners + first, indexes
 
-def ranges(begins: Longs, ends: Longs) -> Iterator[tuple[Longs, Longs]]:
-    """`spread`, in pieces."""
-    totals = np.cumsum(ends - begins)
-    first = 0
+    totals, first = np.cumsum(ends - begins), 0
     while first < len(totals):
         stop = int(np.searchsorted(totals, totals[first] + _MATCHES_AT_ONCE, side="right"))
-        owners, indexes = spread(begins[first:stop], ends[first:stop])
-        yield owners + first, indexes
+        yield partial(piece, first, stop)
         first = stop

@@ -5,9 +5,10 @@ import numpy as np
 from epimine.kernels.arrays import Ints, Longs, grown
 from epimine.kernels.relatives import list_deletions, list_tightenings
 from epimine.runtime.memory import require_memory
+from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph
 
-_NODES_PER_CALL = 50_000
+_NODES_PER_CALL = 20_000
 
 
 class Deletions:
@@ -18,14 +19,18 @@ class Deletions:
         self.starts: Longs = np.zeros(1, np.int64)
         self.nodes: Ints = np.empty(0, np.int32)
 
-    def catch_up(self) -> "Deletions":
-        """Cover the nodes that the graph has gained."""
+    def catch_up(self, threads: int = 1) -> "Deletions":
+        """Cover the nodes that the graph has gained. With several threads, none may be an operand of another."""
         covered, table = len(self.starts) - 1, self._graph.table()
         self.starts = np.concatenate([[0], np.cumsum(self._graph.sizes, dtype=np.int64)])
         require_memory(int(self.starts[-1]) * 16)
         self.nodes = grown(self.nodes, self.starts[-1], len(self.nodes))
-        for first in range(covered, len(self._graph), _NODES_PER_CALL):
-            list_deletions(table, self.starts, self.nodes, first, min(first + _NODES_PER_CALL, len(self._graph)))
+
+        def cover(first: int) -> None:
+            stop = min(first + _NODES_PER_CALL, len(self._graph))
+            list_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, first, stop)
+
+        run_all(cover, range(covered, len(self._graph), _NODES_PER_CALL), threads if covered else 1)
         return self
 
     def without_last(self, nodes: Longs) -> Longs:

@@ -13,8 +13,8 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.kernels.arrays import Longs
 from epimine.log.clock import SECONDS_PER_UNIT, parse_duration
+from epimine.log.names import Texts
 from epimine.streams.items import NO_ITEMS
-from epimine.streams.names import Texts
 from epimine.streams.plan import LATEST, NANOSECONDS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -10,8 +10,8 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
+from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches
-from epimine.reading.options import ReadOptions
 from epimine.reading.sources import list_sources
 from epimine.runtime.messages import note, progress
 from epimine.runtime.stored import restore, store

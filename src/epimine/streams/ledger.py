@@ -9,11 +9,11 @@ import time
 
 import numpy as np
 
+from epimine.log.names import Names
 from epimine.streams.dense import DenseTable
 from epimine.streams.heaviest import NAME_BYTES, HeaviestTable, capacity
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
-from epimine.streams.names import Names
 from epimine.streams.plan import Allowance, Extent, Plan
 from epimine.streams.tally import Tally, tracked_types
 

@@ -5,11 +5,11 @@ from dataclasses import astuple
 from itertools import chain
 from typing import Any
 
+from epimine.log.names import Names
 from epimine.runtime.stored import Arrays
 from epimine.streams.heaviest import HeaviestTable
 from epimine.streams.items import Backlog, Items
 from epimine.streams.ledger import Ledger
-from epimine.streams.names import Names
 from epimine.streams.plan import Extent, Plan
 from epimine.streams.rows import Rows, add_rows, prefix_rows, total_rows
 

@@ -10,10 +10,11 @@ from itertools import chain, pairwise
 from typing import Any
 
 from epimine.errors import EpimineError
+from epimine.log.options import ReadOptions
 from epimine.partitions.workers import workers
-from epimine.reading.options import ReadOptions
 from epimine.reading.reader import Reader
 from epimine.reading.sources import list_sources
+from epimine.runtime.messages import held_warnings, warn
 from epimine.runtime.stored import Arrays
 from epimine.streams.counter import StreamCounter
 from epimine.streams.feeding import arrivals_in, has_records
@@ -25,6 +26,8 @@ _READ_BYTES = 1 << 20
 _TEXT_START = re.compile(rb"\n(?=[A-Za-z0-9]{2}[ -~]*\r?\n)")
 _RECORD_START = re.compile(rb"\n(?=>[^\n]*\n[A-Za-z]+\r?\n)")
 _ROW_START = re.compile(rb"\n(?=[^\r\n#])")
+
+_Plain = tuple[dict[str, Any], Arrays]
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,9 @@ def count_on_cluster(
         if not all(cuts) or len({piece.has_groups for piece in pieces} - {None}) > 1:
             pieces = [_Piece(paths, reading)]
         count = partial(_count, empty=counter.to_plain(), several=len(paths) > 1)
-        for piece, plain in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
+        for piece, (plain, warnings) in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
+            for text in warnings:
+                warn(text)
             counter.merge(StreamCounter.from_plain(*plain))
             if has_records(reading) and len(paths) > 1:
                 counter.close_groups(but=piece.paths[0])
@@ -120,18 +125,19 @@ def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
         ]
 
 
-def _count(piece: _Piece, empty: tuple[dict[str, Any], Arrays], several: bool) -> tuple[dict[str, Any], Arrays]:
+def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, list[str]]:
     facts, arrays = empty
     arrays = {name: array.copy() for name, array in arrays.items()}
     counter = StreamCounter.from_plain(facts, arrays, facts["memory"], threads=1)
     source = piece.paths if piece.span is None else _Bytes(piece.paths[0], *piece.span, piece.header)
-    for _, arrivals in arrivals_in(source, piece.reading, counter.plan):
-        if arrivals.groups is None and piece.reading.tokens and several:  # each file of tokens is a group
-            counter.update_many(arrivals.types, group=piece.paths[0])
-            continue
-        counter.add(arrivals)
-        if arrivals.groups is not None and has_records(piece.reading):
-            counter.close_groups(but=arrivals.groups[-1])
+    with held_warnings() as warnings:
+        for _, arrivals in arrivals_in(source, piece.reading, counter.plan):
+            if arrivals.groups is None and piece.reading.tokens and several:  # each file of tokens is a group
+                counter.update_many(arrivals.types, group=piece.paths[0])
+                continue
+            counter.add(arrivals)
+            if arrivals.groups is not None and has_records(piece.reading):
+                counter.close_groups(but=arrivals.groups[-1])
     if piece.is_fasta:
         counter.close_groups()
-    return counter.to_plain()
+    return counter.to_plain(), warnings

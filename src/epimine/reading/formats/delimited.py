@@ -11,6 +11,7 @@ import polars as pl
 from epimine.reading.formats.header import SEPARATORS, Header
 from epimine.reading.table import Fault, Piece, Request, Table, numbered, text_frame
 from epimine.reading.text import MAX_LINE, lines_of, shown
+from epimine.runtime.messages import counted
 
 MAX_FIELD_LINES = 10_000
 
@@ -18,7 +19,7 @@ MAX_FIELD_LINES = 10_000
 def open_delimited(blocks: Iterator[str], header: Header, request: Request) -> Table:
     first = next(blocks).split("\n", header.lines)[-1]
     if header.lines > 1:
-        request.note(f"Skipped {header.lines - 1:,} lines above the header of {request.name}.")
+        request.note(f"Skipped {counted(header.lines - 1, 'line')} above the header of {request.name}.")
     return Table(
         f"a table with {SEPARATORS.get(header.separator, shown(header.separator))} between its fields",
         header.names,

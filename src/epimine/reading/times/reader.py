@@ -1,5 +1,6 @@
 """One column of times, read piece by piece: what kind they are, how they are spelled, and their tick."""
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.log.clock import SECONDS_PER_UNIT, Clock, parse_duration
-from epimine.reading.options import ReadOptions
+from epimine.log.options import ReadOptions
 from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, shown
 from epimine.reading.times import instants as flaw
 from epimine.reading.times.dates import Dates, Years
@@ -325,3 +326,8 @@ def moment(value: object, option: str, clock: Clock, options: ReadOptions | None
         return times.exact(0)
     kind = "a date, as the times are: 2024-03-31 or '2024-03-31 08:30'" if clock.dated else "a number, as the times are"
     raise EpimineError(f"{option} {shown(value)} is not {kind}.")
+
+
+def tick_at(value: object, option: str, clock: Clock, options: ReadOptions) -> int:
+    """The first tick at or after a user's date or number."""
+    return math.ceil(moment(value, option, clock, options) / clock.tick)

@@ -1,4 +1,4 @@
-"""Codes for the names of types and groups."""
+"""Codes for the names of types and groups, given as they first arrive."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -6,11 +6,12 @@ from itertools import compress, repeat
 
 import numpy as np
 import polars as pl
-
-from epimine.kernels.arrays import Flags, Ints
+from numpy.typing import NDArray
 
 # A text stands for its characters.
 Texts = pl.Series | list[str] | str
+
+_WORTH_MERGING = 256  # below this many names, a look-up of each is quicker than finding the distinct ones
 
 
 class Names:
@@ -36,7 +37,7 @@ class Names:
         name = unicodedata.normalize("NFC", name)
         return codes.get(name, len(codes)) if self._fixed else codes.setdefault(name, len(codes))
 
-    def encode(self, texts: Texts) -> Ints:
+    def encode(self, texts: Texts) -> NDArray[np.int32]:
         if isinstance(texts, list):
             found = np.fromiter(map(self._codes.get, texts, repeat(-1)), np.int32, len(texts))
             new = np.flatnonzero(found < 0)
@@ -49,10 +50,14 @@ class Names:
             codes = np.zeros(max(present, default=0) + 1, np.int32)
             codes[present] = self.encode(list(map(chr, present)))
             return codes.take(points)
+        if len(texts) < _WORTH_MERGING:
+            return self.encode(texts.to_list())
         distinct = texts.unique(maintain_order=True)
+        if 2 * len(distinct) > len(texts):
+            return self.encode(texts.to_list())
         return self.encode(distinct.to_list()).take(texts.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
-    def keep(self, wanted: Flags) -> Ints:
+    def keep(self, wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Forget the other names. Returns the new code for each old one that stays."""
         self._codes = {name: code for code, name in enumerate(compress(self._codes, wanted.tolist()))}
         return np.cumsum(wanted, dtype=np.int32) - 1
