@@ -46,6 +46,11 @@ def tiny_groups(events: int) -> pl.DataFrame:
     return _table(np.arange(events) * 7, _zipf(rng, 50, events), np.arange(events) // 4)
 
 
+def sessions(events: int) -> pl.DataFrame:
+    """Groups of about 200 alarms, however many there are: longer groups would hold longer episodes."""
+    return alarms(events, devices=events // 200)
+
+
 def many_types(events: int) -> pl.DataFrame:
     return alarms(events, types=100_000)
 

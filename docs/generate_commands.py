@@ -28,7 +28,9 @@ def page() -> str:
     app, sections, shared = build_app(), [], {}
     for name in COMMANDS:
         groups: dict[str, list[str]] = {}
-        for argument in app[name].assemble_argument_collection(parse_docstring=True):
+        for argument in app[name].assemble_argument_collection(
+            default_parameter=app.default_parameter, parse_docstring=True
+        ):
             if argument.show:
                 group = argument.parameter.group[0].name
                 groups.setdefault(group if group in SHARED else "", []).append(row_of(argument))

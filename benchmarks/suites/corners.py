@@ -34,7 +34,8 @@ def _mine(name: str, make: Callable[[int], pl.DataFrame] = simulated.alarms, **o
 
 OPTIONS = [
     _mine("`mine`"),
-    *(_mine(f"`--measure {measure}`", measure=measure) for measure in ("minimal", "disjoint", "head", "groups")),
+    *(_mine(f"`--measure {measure}`", measure=measure) for measure in ("minimal", "disjoint", "head")),
+    _mine("`--measure groups`", simulated.sessions, measure="groups"),
     *(_mine(f"`--kind {kind}`", kind=kind) for kind in ("parallel", "composite")),
     _mine("`--simultaneous`", simultaneous=True),
     _mine("`--min-gap`", min_gap=30),
@@ -55,7 +56,7 @@ SHAPES = [
     _mine("`mine`, 100,000 types", simulated.many_types),
     _mine("`mine`, one type is 80%", simulated.one_common_type),
     _mine("`mine`, a window of a day", window=86_400),
-    _mine("`mine`, `--window inf`", window="inf", measure="groups"),
+    _mine("`mine`, `--window inf`", make=simulated.sessions, window="inf", measure="groups"),
 ]
 COMMANDS = [
     Case("`count`", "count", {"episode": NESTED, "window": 300}),

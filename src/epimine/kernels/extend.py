@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Ints, Longs, Positions, signed, unsigned
 from epimine.kernels.measures import windows_added
-from epimine.kernels.occurrences import end_of, first_at_least, next_step_from, next_step_until, pack, start_of
+from epimine.kernels.occurrences import (
+    end_of,
+    first_at_least,
+    load_ahead,
+    next_step_from,
+    next_step_until,
+    pack,
+    start_of,
+)
 from epimine.kernels.timeline import WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
@@ -99,6 +107,7 @@ def sweep(line: Timeline, prefix: Longs, tallies: Longs, present: Ints, hits: Lo
     found = types = unsigned(0)
     oldest, oldest_reach = -1, 0  # the first occurrence whose window holds the position in hand
     for index in range(len(prefix)):
+        load_ahead(line, prefix, index)
         start = start_of(prefix[index])
         first, stop = _following(line, prefix, index)
         for position in range(unsigned(first), unsigned(stop)):

@@ -7,11 +7,12 @@ latest start for every end, and starts may repeat.
 """
 
 from epimine.kernels.arrays import Integers, Longs, signed, unsigned
+from epimine.kernels.prefetch import prefetch
 from epimine.kernels.timeline import Timeline
 from epimine.runtime.jit import helper, inline
 
 _POSITION = 2**31 - 1
-_NEAR = 6
+_NEAR, _AHEAD = 6, 8
 
 
 @inline
@@ -31,6 +32,16 @@ def end_of(occurrence: int) -> int:
 
 def unpack(occurrences: Longs) -> tuple[Longs, Longs]:
     return occurrences >> 32, occurrences & _POSITION
+
+
+@inline
+def load_ahead(line: Timeline, occurrences: Longs, index: int) -> None:
+    """In a long log each occurrence is far from the last, so a loop that visits them would wait for memory."""
+    later = occurrences[unsigned(min(index + _AHEAD, len(occurrences) - 1))]
+    prefetch(line.reach, start_of(later))
+    prefetch(line.types, end_of(later))
+    prefetch(line.times, end_of(later))
+    prefetch(line.after, end_of(later))
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
-from epimine.kernels.occurrences import end_of, pack, start_of
+from epimine.kernels.occurrences import end_of, load_ahead, pack, start_of
 from epimine.kernels.timeline import Timeline
 from epimine.runtime.jit import helper, inline, lean_kernel
 
@@ -52,8 +52,9 @@ def fill_zone(line: Timeline, occurrences: Longs, zone: Zone) -> int:
     for index in range(1, zone.present[0] + 1):
         zone.spans[zone.present[index], 0] = zone.spans[zone.present[index], 1] = 0
     types = swept = 0
-    for occurrence in occurrences:
-        first, swept = _stretch(line, occurrence, swept)
+    for index in range(len(occurrences)):
+        load_ahead(line, occurrences, index)
+        first, swept = _stretch(line, occurrences[index], swept)
         for code in line.types[first:swept]:
             zone.present[types + 1] = code
             types += zone.spans[code, 1] == 0
@@ -64,8 +65,9 @@ def fill_zone(line: Timeline, occurrences: Longs, zone: Zone) -> int:
         count = zone.spans[code, 1]
         zone.spans[code, 0] = zone.spans[code, 1] = events
         events += count
-    for occurrence in occurrences:
-        first, swept = _stretch(line, occurrence, swept)
+    for index in range(len(occurrences)):
+        load_ahead(line, occurrences, index)
+        first, swept = _stretch(line, occurrences[index], swept)
         for position in range(first, swept):
             code, end = line.types[position], line.after[position]
             zone.occurrences[zone.spans[code, 1]] = pack(end - 1, end)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
+from epimine.kernels.prefetch import prefetch
 from epimine.runtime.jit import inline, lean_kernel
 from epimine.streams.items import ENDS, STARTS, Run
-from epimine.streams.prefetch import prefetch
 from epimine.streams.rows import Entries
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_one, copy_one
 

@@ -4,21 +4,22 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-import numpy as np
+import polars as pl
 
-from epimine.reading.table import Fault, Piece, Request, Roles, Table, text_frame
-from epimine.reading.text import shown
+from epimine.reading.table import Fault, Piece, Request, Roles, Table
+from epimine.reading.text import lines_of, shown
 
-_ITEMS = re.compile(r"(\d+(?:\s+\d+)*)\s*(?:\|\s*(-?\d+))?", re.ASCII)
-_SEQUENCE = re.compile(r"(?:(?:<\d+>\s+)?(?:\d+\s+)+-1\s+)*-2", re.ASCII)
-_STEP = re.compile(r"(?:<(\d+)>\s+)?((?:\d+\s+)+)-1", re.ASCII)
-_NAME = re.compile(r"@ITEM=(\d+)=(.*)")
+_ITEMS = r"[0-9]+(?:[ \t]+[0-9]+)*[ \t]*"
+_TIME, _STEP_TIME = r"\|[ \t]*(-?[0-9]+)", r"<([0-9]+)>[ \t]+"
+_STEP = r"(?:[0-9]+[ \t]+)+-1"
+_STARTS_SEQUENCE = re.compile(f"(?:{_STEP_TIME})?{_STEP}")
 
 
 def starts_spmf(text: str) -> bool:
     line = text.partition("\n")[0].strip()
-    items = _ITEMS.fullmatch(line)
-    return bool(line.startswith(("@CONVERTED_FROM", "@ITEM=")) or (items and items[2]) or _STEP.match(line))
+    return line.startswith(("@CONVERTED_FROM", "@ITEM=")) or bool(
+        re.fullmatch(_ITEMS + _TIME, line) or _STARTS_SEQUENCE.match(line)
+    )
 
 
 def open_spmf(blocks: Iterator[str], request: Request) -> Table:
@@ -28,40 +29,46 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
         head.append(block)
         if first := re.search(r"(?m)^[ \t]*[^#%@\s].*", block):
             break
-    sequences = bool(first and _STEP.match(first[0].strip()))
+    sequences = bool(first and _STARTS_SEQUENCE.match(first[0].strip()))
     timed = bool(first and ("<" if sequences else "|") in first[0])
     roles = Roles(["time"], ["item"], ["sequence"] * sequences)
+
+    form = f"^(?:{_STEP_TIME * timed}{_STEP}[ \t]+)*-2$" if sequences else f"^{_ITEMS}{_TIME * timed}$"
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         names: dict[str, str] = {}
         row = count = 0
         for block in chain(head, blocks):
-            events: list[tuple[str, str, str]] = []
-            rows: list[int] = []
-            faults = []
-            for line in map(str.strip, block[:-1].split("\n")):
-                row += 1
-                if not line or line[0] in "#%@":
-                    if named := _NAME.fullmatch(line):
-                        names[named[1]] = named[2]
-                    continue
-                count += 1
-                steps = _steps(line, sequences)
-                if steps is None or any(bool(time) != timed for time, _ in steps):
-                    faults.append(Fault(row, f"The line {shown(line)} is not in the SPMF format of the first."))
-                    continue
-                group = f"{request.name}:{count}" if request.several else str(count)
-                for place, (time, items) in enumerate(steps, 1 if sequences else count):
-                    events += [(time or str(place), names.get(item, item), group) for item in items.split()]
-                rows += [row] * (len(events) - len(rows))
-            columns = {name: [event[place] for event in events] for place, name in enumerate(chain(*roles))}
-            yield Piece(text_frame({name: columns[name] for name in wanted}), np.array(rows, np.int64), row, faults)
+            lines = pl.DataFrame({"line": lines_of(block).str.strip_chars()})
+            lines = lines.with_columns(row=pl.int_range(row + 1, row + 1 + lines.height))
+            row += lines.height
+            for line in lines.filter(pl.col("line").str.contains("^@ITEM=[0-9]+="))["line"]:
+                item, _, name = line.removeprefix("@ITEM=").partition("=")
+                names[item] = name
+            lines = lines.filter(pl.col("line").str.contains("^[^#%@]"))
+            lines = lines.with_columns(count=pl.int_range(count + 1, count + 1 + lines.height).cast(pl.String))
+            count += lines.height
+            fits = lines["line"].str.contains(form)
+            faults = [
+                Fault(number, f"The line {shown(line)} is not in the SPMF format of the first.")
+                for line, number, _ in lines.filter(~fits).iter_rows()
+            ]
+            events = _events(lines.filter(fits), sequences, timed).with_columns(
+                item=pl.col("item").replace(names), sequence=f"{request.name}:" * request.several + pl.col("count")
+            )
+            yield Piece(events.select(wanted), events["row"].to_numpy(), row, faults)
 
     return Table("SPMF sequences" if sequences else "an SPMF sequence", list(chain(*roles)), pieces, roles)
 
 
-def _steps(line: str, sequences: bool) -> list[tuple[str, str]] | None:
-    """The time, which may be empty, and the items of each itemset of a line."""
+def _events(lines: pl.DataFrame, sequences: bool, timed: bool) -> pl.DataFrame:
+    """A row for each item of well-formed lines, with its time."""
+    line = pl.col("line")
     if sequences:
-        return _STEP.findall(line) if _SEQUENCE.fullmatch(line) else None
-    return [(items[2], items[1])] if (items := _ITEMS.fullmatch(line)) else None
+        lines = lines.with_columns(line.str.extract_all(_STEP_TIME * timed + _STEP)).explode("line").drop_nulls("line")
+        time = line.str.extract(_STEP_TIME) if timed else pl.int_range(1, pl.len() + 1).over("row").cast(pl.String)
+        items = line.str.replace(_STEP_TIME, "").str.strip_suffix("-1")
+    else:
+        parts = line.str.splitn("|", 2).struct
+        time, items = parts[1].str.strip_chars() if timed else pl.col("count"), parts[0]
+    return lines.with_columns(time=time, item=items.str.extract_all("[0-9]+")).explode("item")
