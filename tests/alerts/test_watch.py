@@ -111,6 +111,45 @@ def test_what_is_too_late_does_not_depend_on_how_rows_are_cut():
         assert watched(iter(lines_of(events)), **options) == watched(chunks_of(events, rng), **options)
 
 
+@pytest.mark.parametrize("lateness", [0, 3])
+def test_times_far_in_the_future_cost_no_alert(lateness, caplog):
+    rng = random.Random(lateness)
+    for _ in range(30):
+        events = sorted(random_log(rng, 60, "AABBCCT", shuffled=False), key=lambda e: e[1] + rng.randint(0, lateness))
+        texts, targets, options = random_rules(rng)
+        options["window"] = rng.choice([2, 5, 9])
+        group, mixed, seen = events[0][0], [], rng.randint(0, 4)
+        for event in events:
+            if event[0] == group and (seen := seen + 1) % 5 == 1:
+                mixed.append((group, rng.randint(10**6, 10**9), rng.choice("ABCT")))
+            mixed.append(event)
+        alerts = watched(chunks_of(mixed, rng), episode=texts, target=targets, lateness=lateness, **options)
+        real = [alert for alert in alerts if alert["time"] < 10**6]
+        assert summary(real) == expected(events, texts, targets, **options)
+    assert "late row" not in caplog.text
+
+
+def test_a_stray_time_is_named(caplog):
+    events = events_of("A@1 A@9999 B@2 A@3 B@4 A@5 B@6")
+    assert [alert["time"] for alert in watched(iter(lines_of(events)), episode="A -> B", window=5)] == [2, 4, 6]
+    assert "Row 2, at 9999, is far ahead" in caplog.text
+
+
+@pytest.mark.parametrize(("window", "strays"), [("inf", [10**6]), (5, [10**6, 10**7, 10**8])])
+def test_a_group_starts_afresh_when_its_earlier_state_is_gone(window, strays, caplog):
+    events = [("g", time, "A") for time in (*range(30), *strays)] + [("g", t, "AB"[t % 2]) for t in range(31, 60)]
+    alerts = watched(iter(lines_of(events)), episode="A -> B", window=window)
+    assert [alert["time"] for alert in alerts] == list(range(51, 60, 2))
+    assert "starts afresh" in caplog.text
+
+
+@pytest.mark.parametrize("step", [1, 100])
+def test_rows_that_are_sent_again_raise_nothing_new(step):
+    events = [("g", time * step, "A") for time in range(100)]
+    alerts = watched(iter(lines_of(events + events)), episode="A", horizon=1)
+    assert summary(alerts) == expected(events, ["A"], horizon=1, quiet=1, window=1)
+
+
 def test_debounce_drops_what_read_drops():
     rng = random.Random(4)
     for _ in range(30):

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from epimine.alerts.feed import Position
+from epimine.alerts.lanes import COURSE
 from epimine.alerts.model import event_options, rule_record
 from epimine.alerts.watcher import Watcher
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.names import Names
 from epimine.log.options import ReadOptions
+from epimine.machines.layout import Table
 from epimine.runtime.stored import damaged, restore, store
 
 KIND, VERSION = "watch checkpoint", 1
@@ -48,7 +50,7 @@ class Checkpoint:
         """Every alert of the events up to `position` must have been delivered."""
         began, watcher = time.monotonic(), self._watcher
         machines = watcher.machines
-        tables = machines.snapshot()
+        tables = machines.snapshot() | {"courses": watcher.lanes.courses}
         facts = {
             "terms": self._terms,
             "position": position and asdict(position),
@@ -57,6 +59,7 @@ class Checkpoint:
             "types": watcher.types.names,
             "waiting": watcher.room.held.to_dict(as_series=False),
             "latest": watcher.room.latest,
+            "previous": watcher.room.previous,
         }
         columns = {
             f"{name}.{field}": table[field] for name, table in tables.items() for field in table.dtype.names or ()
@@ -79,14 +82,20 @@ class Checkpoint:
             raise damaged(self._path) from error
 
     def _apply(self, facts: dict[str, Any], columns: dict[str, np.ndarray]) -> None:
-        watcher, tables = self._watcher, {}
-        for name, like in watcher.machines.state._asdict().items():
-            tables[name] = np.zeros(len(columns[f"{name}.{like.dtype.names[0]}"]), like.dtype)
-            for field in like.dtype.names:
-                tables[name][field] = columns[f"{name}.{field}"]
+        watcher = self._watcher
+        tables = {name: _table(columns, name, like.dtype) for name, like in watcher.machines.state._asdict().items()}
         clock = Clock(**facts["clock"] | {"tick": Fraction(facts["clock"]["tick"])})
         watcher.machines.restore(tables, facts["groups"], clock)
+        watcher.lanes.restore(_table(columns, "courses", COURSE) if "courses.lane" in columns else None)
         watcher.types = Names(facts["types"], fixed=not watcher.is_debounced)
         watcher.room.hold(pl.DataFrame(facts["waiting"], watcher.room.held.schema))
-        watcher.room.latest = facts["latest"]
+        watcher.room.latest, watcher.room.previous = facts["latest"], facts.get("previous", facts["latest"])
         self.position = facts["position"] and Position(**facts["position"])
+
+
+def _table(columns: dict[str, np.ndarray], name: str, dtype: np.dtype) -> Table:
+    fields = dtype.names or ()
+    table = np.zeros(len(columns[f"{name}.{fields[0]}"]), dtype)
+    for field in fields:
+        table[field] = columns[f"{name}.{field}"]
+    return table

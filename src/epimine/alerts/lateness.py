@@ -16,12 +16,13 @@ class WaitingRoom:
 
     Events are frames with a column `time`, in ticks. Their order on leaving does not depend on how they were cut into
     frames. Within a tick it is that of arrival, or that of the column `turn` if `sorts_ties`.
+    If it `is_wary`, the stream has reached a time only when two rows in a row have, so one wild clock ends no wait.
     """
 
-    def __init__(self, schema: dict[str, Any], sorts_ties: bool) -> None:
-        self.latest = -LAST_TICK
+    def __init__(self, schema: dict[str, Any], sorts_ties: bool, is_wary: bool) -> None:
+        self.latest = self.previous = -LAST_TICK  # the stream's time, and that of its last row
         self._pieces = [pl.DataFrame(schema=schema)]  # each in time order, so that what is due is its head
-        self._sorts_ties = sorts_ties
+        self._sorts_ties, self._is_wary = sorts_ties, is_wary
 
     @property
     def held(self) -> pl.DataFrame:
@@ -34,7 +35,8 @@ class WaitingRoom:
         self._pieces = [
             piece.with_columns(time=refine(piece["time"].to_numpy(), clock, finer)) for piece in self._pieces
         ]
-        self.latest = max(self.latest * int(clock.tick / finer.tick), -LAST_TICK)
+        factor = int(clock.tick / finer.tick)
+        self.latest, self.previous = (max(time * factor, -LAST_TICK) for time in (self.latest, self.previous))
 
     def hold(self, events: pl.DataFrame) -> None:
         """Add events that arrived after all that are held."""
@@ -46,8 +48,9 @@ class WaitingRoom:
     def pass_through(self, arrivals: pl.DataFrame, wait: int) -> pl.DataFrame:
         """Take in the next events, and give out those whose wait is over."""
         times = arrivals["time"].to_numpy()
-        latest = np.maximum(np.maximum.accumulate(times), self.latest)
-        self.latest = int(latest[-1])
+        reached = np.minimum(times, np.append(self.previous, times[:-1])) if self._is_wary else times
+        latest = np.maximum(np.maximum.accumulate(reached), self.latest)
+        self.latest, self.previous = int(latest[-1]), int(times[-1])
         if not wait and not self:
             return arrivals
         due = pl.concat([self._take_until(self.latest - wait), arrivals])
@@ -65,7 +68,8 @@ class WaitingRoom:
         return self._in_order(due.with_columns(leaves=leaves).filter(~stays), "leaves").drop("leaves")
 
     def empty(self) -> pl.DataFrame:
-        """Give out all that is held."""
+        """Give out all that is held. The next rows set the stream's time anew."""
+        self.latest = -LAST_TICK
         return self._in_order(self._take_until(LAST_TICK))
 
     def _take_until(self, time: int) -> pl.DataFrame:

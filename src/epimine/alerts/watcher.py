@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from epimine.alerts.lanes import LANES, Lanes
 from epimine.alerts.lateness import WaitingRoom
 from epimine.alerts.model import Model
 from epimine.alerts.raising import Rulebook, mark_chatter, raise_alerts, trace_alerts
@@ -33,6 +34,7 @@ RECENT_INSTANTS = 50_000
 class Watcher:
     """Raises the alerts of a model's rules. `on_late` hears of events that came too late: how many, and the first.
 
+    `on_stray` hears of each time that later rows of its group showed to be wrong.
     Each target event is announced to the machines by a marker, an event of a type of its own just before it.
     """
 
@@ -45,8 +47,9 @@ class Watcher:
         min_gap: Duration | None = None,
         max_gap: Duration | None = None,
         on_late: Callable[[int, str], None] = lambda count, first: None,
+        on_stray: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self.model, self._targets, self._on_late = model, model.targets, on_late
+        self.model, self._targets, self._on_late, self._on_stray = model, model.targets, on_late, on_stray
         self.scope = Scope.of(_ANY_CLOCK, model.window, "minimal", min_gap, max_gap)
         durations = {
             "--window": None if self.scope.window is None else model.window,
@@ -65,7 +68,10 @@ class Watcher:
         markers = [event(f"{UNDECODED}{place}") for place in range(len(self._targets))]  # no real type has that mark
         episodes = [*(rule.episode for rule in model.rules), *markers]
         memory = max(self.lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet", "--debounce"))
-        self.machines = Machines(episodes, self.scope, _ANY_CLOCK.tick, reading.ties, traces=True, memory=memory)
+        self.machines = Machines(
+            episodes, self.scope, _ANY_CLOCK.tick, reading.ties, traces=True, memory=memory, lanes=LANES
+        )
+        self.lanes = Lanes(self.machines)
         network = self.machines.network
         self.types = Names(network.types, fixed=not self.is_debounced)
         self._type_names = pl.Series("type", list(network.types), pl.String)
@@ -80,7 +86,9 @@ class Watcher:
         schema = {"time": pl.Int64, "type": pl.String, "group": pl.String, "row": pl.Int64, "turn": pl.Boolean}
         # A target silences the alerts of its own tick, so it must go first, whichever row it is.
         self._sorts_ties = bool(self._targets) and reading.ties == "unordered"
-        self.room = WaitingRoom(schema | dict.fromkeys(self._flags, pl.Boolean), self._sorts_ties)
+        self.room = WaitingRoom(
+            schema | dict.fromkeys(self._flags, pl.Boolean), self._sorts_ties, bool(self.lengths["--lateness"])
+        )
 
     def _rulebook(self) -> Rulebook:
         network, rules = self.machines.network, self.model.rules
@@ -119,6 +127,7 @@ class Watcher:
             known = self.machines.clock or batch.clock  # a rotated file starts again from a coarse tick
             finer = replace(batch.clock, tick=min(known.tick, batch.clock.tick))
             self.room.refine(known, finer)
+            self.lanes.refine(known, finer)
             self.machines.use_clock(finer)
         flags = {name: target.in_batch(batch) for name, target in zip(self._flags, self._targets, strict=True)}
         columns = {
@@ -140,30 +149,49 @@ class Watcher:
     def _run(self, arrivals: pl.DataFrame) -> Iterator[pl.DataFrame]:
         machines = self.machines
         for piece in arrivals.iter_slices(_EVENTS_AT_ONCE):
-            events, sources = self._events_of(piece)
-            source_of_group = np.empty(len(machines.group_names), np.int64)
-            source_of_group[events.groups] = sources
-            for made in machines.feed(events):
-                for alerts in self._alerts_among(made):
-                    groups = machines.state.matches["group"][alerts[:, 0]]
-                    yield self._table(alerts, piece["group"].gather(source_of_group[groups]))
-            if events.behind.any():
-                late = np.unique(sources[events.behind > 0])
-                time, by = piece["time"][late[:1]], self.clock.describe(int(events.behind[events.behind > 0][0]))
-                first = f"Row {piece['row'][int(late[0])]:,}, at {self.clock.times(time)[0]}, is {by} behind its group."
-                self._on_late(len(late), first)
-            machines.forget(self._idle)
+            types, groups = self.types.encode(piece["type"]), None if piece["group"].has_nulls() else piece["group"]
+            events = machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
+            begin = 0
+            while begin < piece.height:
+                stop = self.lanes.route(events, begin, machines.lifetime)
+                yield from self._feed(piece[begin:stop], Events._make(column[begin:stop] for column in events))
+                if stop < piece.height:
+                    self._turn_back(int(events.groups[stop]), int(events.rows[stop]))
+                begin = stop
+            if (kept := machines.forget(self._idle)) is not None:
+                self.lanes.keep(kept)
+
+    def _feed(self, piece: pl.DataFrame, events: Events) -> Iterator[pl.DataFrame]:
+        machines = self.machines
+        events, sources = self._as_sent(piece, events)
+        source_of_group = np.empty(len(machines.groups), np.int64)
+        source_of_group[events.groups] = sources
+        for made in machines.feed(events):
+            for alerts in self._alerts_among(made):
+                groups = machines.state.matches["group"][alerts[:, 0]]
+                yield self._table(alerts, piece["group"].gather(source_of_group[groups]))
+        if events.behind.any():
+            late = np.unique(sources[events.behind > 0])
+            time, by = piece["time"][late[:1]], self.clock.describe(int(events.behind[events.behind > 0][0]))
+            first = f"Row {piece['row'][int(late[0])]:,}, at {self.clock.times(time)[0]}, is {by} behind its group."
+            self._on_late(len(late), first)
+
+    def _turn_back(self, place: int, row: int) -> None:
+        ticks, stray = self.lanes.turn_back(place)
+        time = self.clock.times(pl.Series([ticks]))[0]
+        self._on_stray(
+            f"The group of row {row:,} had reached {time}, but its rows keep to an earlier time. It starts afresh."
+            if stray is None
+            else f"Row {stray:,}, at {time}, is far ahead of the next rows of its group, which goes on without it."
+        )
 
     @property
     def is_debounced(self) -> bool:
         return bool(self.lengths.get("--debounce"))
 
-    def _events_of(self, piece: pl.DataFrame) -> tuple[Events, np.ndarray]:
+    def _as_sent(self, piece: pl.DataFrame, events: Events) -> tuple[Events, np.ndarray]:
         """The events for the machines, markers included, and the row of the piece that each comes from."""
-        machines, types = self.machines, self.types.encode(piece["type"])
-        groups = None if piece["group"].has_nulls() else piece["group"]
-        events = machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
-        is_chatter = np.zeros(piece.height, bool)
+        machines, is_chatter = self.machines, np.zeros(piece.height, bool)
         if self.is_debounced:
             machines.reserve(piece.height)
             first_key = len(machines.network.nodes) + len(self._targets) + len(self.model.rules)
@@ -214,7 +242,7 @@ class Watcher:
 
     def _idle(self, groups: Table) -> Flags:
         """The groups not heard from of late that the others have left behind. One wild clock moves no median."""
-        is_recent = groups["instant"] >= groups["instant"].max() - RECENT_INSTANTS
+        is_recent = groups["instant"] >= max(groups["instant"].max() - RECENT_INSTANTS, 0)
         times = groups["last"][is_recent]
         now = int(np.partition(times, len(times) // 2)[len(times) // 2])
-        return ~is_recent & (groups["last"] < now - self.machines.lifetime)
+        return (groups["instant"] == NONE) | (~is_recent & (groups["last"] < now - self.machines.lifetime))

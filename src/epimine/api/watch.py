@@ -102,7 +102,16 @@ def alert_tables(
     options = ReadOptions(**asdict(given) | rules.reading | event_options(given))
 
     bad, late = _Complaints("bad"), _Complaints("late", " --lateness waits for such rows.")
-    watcher = Watcher(rules, options, lateness=lateness, min_gap=min_gap, max_gap=max_gap, on_late=late.add)
+    stray = _Complaints("stray")
+    watcher = Watcher(
+        rules,
+        options,
+        lateness=lateness,
+        min_gap=min_gap,
+        max_gap=max_gap,
+        on_late=late.add,
+        on_stray=lambda message: stray.add(1, message),
+    )
     saved = None if checkpoint is None else Checkpoint(checkpoint, watcher, options)
     feed = Feed(
         source,
@@ -112,11 +121,11 @@ def alert_tables(
         keep_columns=columns_for(rules.targets),
         on_bad_row=lambda message: bad.add(1, message),
     )
-    return _run(feed, watcher, saved, bad, late)
+    return _run(feed, watcher, saved, bad, late, stray)
 
 
 def _run(
-    feed: Feed, watcher: Watcher, saved: Checkpoint | None, bad: "_Complaints", late: "_Complaints"
+    feed: Feed, watcher: Watcher, saved: Checkpoint | None, bad: "_Complaints", *others: "_Complaints"
 ) -> Iterator[pl.DataFrame]:
     _load_kernels()
     events = alerts = 0
@@ -140,13 +149,13 @@ def _run(
             if saved and not is_saved and (saved.is_due or arrival == np.inf):
                 saved.save(position)
                 is_saved = True
-            bad.report()
-            late.report()
+            for complaints in (bad, *others):
+                complaints.report()
         if bad.count and not events and position is None:
             raise EpimineError(f"No row can be read. The last: {bad.latest}")
     finally:
         left_out = "".join(
-            f" Left out {counted(each.count, each.kind + ' row')}." for each in (bad, late) if each.count
+            f" Left out {counted(each.count, each.kind + ' row')}." for each in (bad, *others) if each.count
         )
         if events or left_out:
             (warn if left_out else note)(

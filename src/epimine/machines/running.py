@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.episodes import Episode
+from epimine.kernels.arrays import Flags
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Ties
@@ -41,6 +42,7 @@ class Machines:
     Time must not run backwards within a group. A group holds a cell only for a node that occurred within the window.
     `scope` counts ticks of the length `scope_tick`; the events' own tick is set, and made finer, by `use_clock`.
     With `traces`, a match keeps the matches of its parts. Memos last for `memory`, in the units of the times.
+    Each name has `lanes` places among the groups, side by side, and its events are given the first.
     """
 
     def __init__(
@@ -52,12 +54,14 @@ class Machines:
         *,
         traces: bool = False,
         memory: Fraction = Fraction(0),
+        lanes: int = 1,
     ) -> None:
         for episode in episodes:
             scope.check(episode, ties)
         self._scope, self._scope_tick, self._traces, self._memory = scope, scope_tick, traces, memory
+        self._are_single = all(episode.size == 1 for episode in episodes)
         self.network = network = Network(episodes, scope)
-        self.group_names = Names()
+        self.group_names, self._lanes = Names(), lanes
         self.clock: Clock | None = None
         self._settings = np.zeros(1, SETTINGS)
         self._settings["merges_ties"] = ties == "unordered"
@@ -72,12 +76,12 @@ class Machines:
 
     @property
     def groups(self) -> Table:
-        return self.state.groups[: len(self.group_names)]
+        return self.state.groups[: len(self.group_names) * self._lanes]
 
     @property
     def lifetime(self) -> int:
         """How many ticks after an event it can still matter."""
-        return max(int(self._settings["reach"][0]), self._memo_ticks)
+        return max(0 if self._are_single else int(self._settings["reach"][0]), self._memo_ticks)
 
     @property
     def _memo_ticks(self) -> int:
@@ -117,10 +121,10 @@ class Machines:
         if groups is None:
             self.group_names = Names([None])  # type: ignore[list-item]
         numbers = np.zeros(len(times), np.int32) if groups is None else self.group_names.encode(groups)
-        if len(self.group_names) > len(self.state.groups):
-            self._hold_groups(self.state.groups, len(self.group_names) * 3 // 2)
+        if (places := len(self.group_names) * self._lanes) > len(self.state.groups):
+            self._hold_groups(self.state.groups, places * 3 // 2)
         times, rows = (np.require(column, np.int64, ["C", "W"]) for column in (times, rows))
-        return Events(times, types, numbers, rows, np.zeros(len(times), np.uint64))
+        return Events(times, types, numbers * self._lanes, rows, np.zeros(len(times), np.uint64))
 
     def _hold_groups(self, groups: Table, places: int) -> None:
         held = np.full(places * GROUP.itemsize, 0xFF, np.uint8).view(GROUP)  # every field is NONE
@@ -145,16 +149,25 @@ class Machines:
         if 2 * (used + memos) > len(cells):
             self.state = self.state._replace(cells=table_of(cells[cells["group"] != NONE], used // 2 + memos))
 
-    def forget(self, choose: Callable[[Table], NDArray[np.bool_]], *, keep_names: bool = False) -> None:
-        """If much is held, drop the state of the groups that `choose` marks as idle, and maybe the groups too."""
+    def forget(self, choose: Callable[[Table], NDArray[np.bool_]], *, keep_names: bool = False) -> Flags | None:
+        """If much is held, drop the state of the names whose places `choose` marks as idle, and maybe the names too.
+
+        Returns which names were not idle, if it looked.
+        """
         if self._held() < self._crowd:
-            return
-        idle = choose(self.groups)
+            return None
+        idle = np.asarray(choose(self.groups).reshape(-1, self._lanes).all(axis=1))
         if idle.any():
-            for link in _GROUP_LINKS:
-                self.groups[link][idle] = NONE
-            self._collect(idle, renumber=not keep_names)
+            self._collect(idle.repeat(self._lanes), renumber=not keep_names)
         self._crowd = max(CROWD, 2 * self._held())
+        return ~idle
+
+    def clear(self, places: Sequence[int]) -> None:
+        """Make these groups as if they had had no event."""
+        idle = np.zeros(len(self.groups), np.bool_)
+        idle[places] = True
+        self._collect(idle)
+        self.groups["instant"][idle] = NONE
 
     def _held(self) -> int:
         return len(self.group_names) + int(self.state.counters["cells"][0])
@@ -171,6 +184,8 @@ class Machines:
         is_live &= is_memo | (cells["latest"] != NONE)
         needed = matches["is_queued"].copy()
         if idle is not None:
+            for link in _GROUP_LINKS:
+                groups[link][idle] = NONE
             is_live &= ~idle[cells["group"]]
             needed &= ~idle[matches["group"]]
         if self._scope.measure == "groups":  # a group that has been counted must never be counted again
@@ -193,7 +208,7 @@ class Machines:
         if renumber and idle is not None:
             numbers = np.cumsum(~idle) - 1
             cells["group"], matches["group"] = numbers[cells["group"]], numbers[matches["group"]]
-            self.group_names.keep(~idle)
+            self.group_names.keep(~idle[:: self._lanes])
             self._hold_groups(groups[~idle], len(self.state.groups))
         self._settle(cells, matches)
 
@@ -212,10 +227,15 @@ class Machines:
         return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
 
     def restore(self, arrays: dict[str, Table], group_names: Sequence[str], clock: Clock) -> None:
-        """Go on from a `snapshot` of machines that were made alike. These must not have run."""
+        """Go on from a `snapshot` of machines that were made alike, or with one lane. These must not have run."""
         self.use_clock(clock)
         self.group_names = Names(group_names)
         self.state = State(**{name: arrays[name].copy() for name in State._fields})
+        if len(saved := self.state.groups) < len(group_names) * self._lanes:
+            self._hold_groups(saved[:0], len(group_names) * self._lanes)
+            self.groups[:: self._lanes] = saved
+            self.state.cells["group"] *= self._lanes
+            self.state.matches["group"] *= self._lanes
         self._settle(self.state.cells, self.state.matches)
 
 
