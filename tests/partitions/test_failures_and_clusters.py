@@ -117,3 +117,11 @@ def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
     log = epimine.read(pl.DataFrame({"time": range(200_000), "type": "A"}))
     with pytest.raises(EpimineError, match="Shorten --window"):
         epimine.count(log, "A", window="inf", measure="minimal", memory="100GB")
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_runaway_is_refused_before_the_first_level(files, cluster, monkeypatch, on_cluster):
+    monkeypatch.delattr(site, "LevelwiseSearch")
+    where = {"client": cluster} if on_cluster else {"memory": "100GB"}
+    with pytest.raises(EpimineError, match="--max-results 1,000"):
+        mine_in_parts(files, window=200, min_support=1, max_size=None, max_results=1000, **where)

@@ -1,13 +1,17 @@
 import random
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 from random_logs import columns_of, random_episode, random_log
 from random_options import KINDS, MEASURES, random_query, random_scope
 
 import epimine
+from epimine.log.scope import Scope
 from epimine.partitions.site import PartitionedSite
 from epimine.partitions.workers import workers
+from epimine.search.counter import LogCounter
 
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
 
@@ -68,3 +72,16 @@ def test_many_types(measure, tmp_path):
         assert epimine.mine(PartitionedSite(log, str(tmp_path), 500, pool), **options).equals(
             epimine.mine(log, **options)
         )
+
+
+@pytest.mark.parametrize("most", [1, 50, 2000])
+def test_pairs_of_types_are_found_a_few_hubs_at_a_time(most, tmp_path):
+    events = random_log(random.Random(most), 1500, types=[f"t{number}" for number in range(70)], groups=30)
+    log = epimine.read(pl.DataFrame(columns_of(events)), **COLUMNS)
+    hubs, scope = np.arange(0, 70, 2, dtype=np.int32), Scope(200)
+    with workers(threads=2) as pool:
+        counter = PartitionedSite(log, str(tmp_path), 400, pool).counter(scope)
+        whole = counter.neighbours(hubs, 2)
+        assert len(whole) > 1000
+        assert replace(counter, candidates_per_pass=most).neighbours(hubs, 2).tolist() == whole.tolist()
+    assert {*map(tuple, LogCounter(log, scope, 1).neighbours(hubs, 2)[:, :2])} <= {*map(tuple, whole[:, :2])}

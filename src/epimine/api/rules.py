@@ -11,8 +11,11 @@ from epimine.log.clock import Duration
 from epimine.log.scope import Scope
 from epimine.results.rules import rule_table
 from epimine.results.tables import ranked
+from epimine.runtime.messages import counted, note
 from epimine.search.query import Query, Share
 from epimine.search.rules import confident_rules
+
+_MANY_EPISODES = 3_000
 
 
 def rules(
@@ -58,6 +61,11 @@ def rules(
             confident = confident_rules(found, counter, least, query.max_results)
             if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
                 return rule_table(found, confident, counter, site.clock, top)
+            if query.top >= _MANY_EPISODES:
+                note(
+                    f"The first {query.top:,} episodes give only {counted(len(confident.rows), 'rule')}, so the search "
+                    "widens. --min-support or --max-size would bound it."
+                )
             query = replace(query, top=4 * query.top)
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from epimine.kernels.arrays import Ints, Longs, Supports
 from epimine.log.eventlog import EventLog
@@ -17,7 +16,8 @@ from epimine.log.scope import Scope
 from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
-from epimine.search.counter import LogCounter
+from epimine.runtime.memory import require_memory
+from epimine.search.counter import BYTES_PER_PAIR, LogCounter
 from epimine.search.graph import EpisodeGraph
 from epimine.search.narrowing import Need, near_needed
 
@@ -79,11 +79,33 @@ class PartitionedCounter:
         return chains
 
     def neighbours(self, hubs: Ints, least: int) -> Longs:
-        pairs = pl.DataFrame(schema=dict.fromkeys(("hub", "type", "events"), pl.Int64))
-        find = partial(_neighbours, self.scope, self.needs, hubs)
-        for rows in self.workers.map(find, self.partitions, "Pairing types, partitions"):
-            pairs = pl.concat([pairs, pl.DataFrame(rows, pairs.columns, orient="row")]).group_by("hub", "type").sum()
-        return pairs.filter(pl.col("events") >= least).sort("hub").to_numpy().reshape(-1, 3)
+        found = [np.empty((0, 3), np.int64)]
+        while len(hubs):
+            rows, covered = self._first_neighbours(hubs)
+            found.append(rows[rows[:, 2] >= least])
+            require_memory(sum(map(len, found)) * BYTES_PER_PAIR)
+            hubs = hubs[covered:]
+        return np.concatenate(found)
+
+    def _first_neighbours(self, hubs: Ints) -> tuple[Longs, int]:
+        """One pass. No pair can be dropped before its last partition, so it covers only the hubs whose pairs fit."""
+        most, covered = self.candidates_per_pass, len(hubs)
+        pairs = np.empty((0, 3), np.int64)
+        find = partial(_neighbours, self.scope, self.needs, hubs, most)
+        for rows, done in self.workers.map(find, self.partitions, "Pairing types, partitions"):
+            pairs, covered = _summed(np.concatenate([pairs, rows])), min(covered, done)
+            if len(pairs) > most:
+                covered = min(covered, int(np.searchsorted(hubs, pairs[most, 0])) + 1)
+            pairs = pairs[pairs[:, 0] <= hubs[covered - 1]]
+        return pairs, covered
+
+
+def _summed(rows: Longs) -> Longs:
+    """Rows (hub, type, events), sorted and with one for each pair."""
+    _, firsts, places = np.unique(rows[:, 0] << 32 | rows[:, 1], return_index=True, return_inverse=True)
+    summed = rows[firsts]
+    summed[:, 2] = np.bincount(places, rows[:, 2])
+    return summed
 
 
 def _even_cuts(length: int, parts: int) -> tuple[list[int], list[int]]:
@@ -118,5 +140,7 @@ def _measure(question: Spilled, scope: Scope, needs: tuple[Need, ...], task: tup
     return supports
 
 
-def _neighbours(scope: Scope, needs: tuple[Need, ...], hubs: Ints, partition: Partition) -> Longs:
-    return LogCounter(_events_of(partition, scope, needs), scope, 1).neighbours(hubs, 1)
+def _neighbours(
+    scope: Scope, needs: tuple[Need, ...], hubs: Ints, most: int, partition: Partition
+) -> tuple[Longs, int]:
+    return LogCounter(_events_of(partition, scope, needs), scope, 1).first_neighbours(hubs, 1, most)

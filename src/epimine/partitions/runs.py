@@ -208,7 +208,9 @@ def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bou
             np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
         )
         part.runs.append(Run(arrays, log.clock))
-        part.samples.append(pl.DataFrame({"group": groups.gather(log.groups_of(sampled)), "time": log.times[sampled]}))
+        # Copied, because a gathered series would keep the text of all the run's names in memory.
+        names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
+        part.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
         part.type_names.update(log.type_names)
-        del log
+        del log, groups, group_text
     return part

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from epimine.log.description import describe_log
@@ -19,9 +20,9 @@ from epimine.runtime.memory import free_memory, memory_limit
 from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
-from epimine.search.frequent import answer, nothing_found
+from epimine.search.frequent import answer, may_run_away, nothing_found, refuse_runaway
 from epimine.search.levelwise import LevelwiseSearch
-from epimine.search.narrowing import needs_of
+from epimine.search.narrowing import narrowed, needs_of
 from epimine.search.query import Query
 from epimine.search.threshold import Found
 
@@ -55,6 +56,14 @@ class PartitionedSite:
         least = query.least_support(self.divisor(scope))
         if least > self.divisor(scope) or not set(query.needed) <= set(self.type_names):
             return nothing_found(self.type_names)
+        if may_run_away(query):
+            # Levels would reach the limit only after every shorter episode, each counted on the whole log.
+            probe = partial(_refuse_runaway, scope, query, least, self.type_names)
+            first = self.counter(scope).partitions[0]
+            if self._pool.is_cluster:
+                list(self._pool.map(partial(probe, 1), [first], "Trying one partition"))
+            else:
+                probe(self._pool.count, first)
         counter = replace(self.counter(scope), needs=needs_of(query, self.type_names))
         return answer(LevelwiseSearch(counter, self.type_names, query), query, scope, least)
 
@@ -64,6 +73,13 @@ class PartitionedSite:
         span = (min(part.earliest for part in parts), max(part.latest for part in parts)) if parts else None
         text = describe_log(self._counter.events, len(self.type_names), self._counter.groups, self.clock, span)
         return f"{text}, in {counted(len(parts), 'partition')}"
+
+
+def _refuse_runaway(
+    scope: Scope, query: Query, least: int, type_names: list[str], threads: int, partition: Partition
+) -> None:
+    log = replace(partition.load(), type_names=type_names)
+    refuse_runaway(narrowed(log, scope, query, least, threads), scope, query, least, threads)
 
 
 @contextmanager

@@ -5,8 +5,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from epimine.errors import EpimineError
+from epimine.runtime.sizes import describe_size
 
 _WORTH_ASKING = 32 * 2**20
+_SAFE_SHARE = 0.8  # needs are estimates
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 _limits: list[int] = []
@@ -38,11 +40,10 @@ def free_memory() -> int:
 
 
 def fits_in_memory(needed: int) -> bool:
-    return needed < _WORTH_ASKING or needed < 0.8 * free_memory()
+    return needed < _WORTH_ASKING or needed < _SAFE_SHARE * free_memory()
 
 
 def require_memory(needed: int) -> None:
     if not fits_in_memory(needed):
-        raise OutOfMemory(
-            f"The work needs {needed / 1e9:,.2f} GB more memory, and {free_memory() / 1e9:,.2f} GB are at hand."
-        )
+        where = "under --memory" if min(_limits, default=2**63) < 2**63 else "on this machine"
+        raise OutOfMemory(f"The work needs {describe_size(needed)} more memory, which cannot be spared {where}.")

@@ -1,5 +1,6 @@
 """Measuring given episodes on a log in memory."""
 
+import math
 import threading
 from dataclasses import replace
 from typing import Protocol
@@ -21,6 +22,7 @@ from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
 
 _PIECES_PER_THREAD = 16
+BYTES_PER_PAIR = 64  # while a row of `neighbours` is copied and sorted
 
 
 class Counter(Protocol):
@@ -41,7 +43,7 @@ class Counter(Protocol):
         """What a support is divided by to give a frequency."""
 
     def neighbours(self, hubs: Ints, least: int) -> Longs:
-        """Rows (hub, type, events) that cover each type with `least` events near those of a hub."""
+        """Rows (hub, type, events) that cover each type with `least` events near those of a hub. Hubs must rise."""
 
 
 def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
@@ -106,13 +108,19 @@ class LogCounter:
         return divisor_of(self.log, self.scope)
 
     def neighbours(self, hubs: Ints, least: int) -> Longs:
+        return self.first_neighbours(hubs, least, math.inf)[0]
+
+    def first_neighbours(self, hubs: Ints, least: int, enough: float) -> tuple[Longs, int]:
+        """The `neighbours` of as many leading hubs as give `enough` rows, and how many hubs that is."""
         zone = empty_zone(self.line)
         found, rows = [np.empty((0, 3), np.int64)], np.empty((len(zone.spans) + 2**16, 3), np.int64)
-        while len(hubs):
-            done, written = count_neighbours(self.line, self.singles, zone, hubs, least, rows)
+        covered = total = 0
+        while covered < len(hubs) and total < enough:
+            done, written = count_neighbours(self.line, self.singles, zone, hubs[covered:], least, rows)
             found.append(rows[:written].copy())
-            hubs = hubs[done:]
-        return np.concatenate(found)
+            covered, total = covered + done, total + written
+            require_memory(total * BYTES_PER_PAIR)
+        return np.concatenate(found), covered
 
 
 class Evaluator:

@@ -28,17 +28,28 @@ def frequent_episodes(log: EventLog, scope: Scope, query: Query, threads: int) -
     is_narrow = divisor < 2**62
     if is_narrow and query.kind == "serial" and not query.simultaneous:
         return answer(DepthFirstSearch(log, scope, query, threads), query, scope, least)
-    if is_narrow and query.kind != "parallel" and (query.max_size > 4 or query.top):
-        # Plain serial episodes are part of the answer. They are much the quickest way to see that it is too large,
-        # and to learn a support that its first rows reach.
-        top = query.top if query.keep == "all" else None
-        if top or not query.top:
-            supports = leaders(DepthFirstSearch(log, scope, query, threads), query, least, top).supports
-            least = int(supports.min()) if top and len(supports) >= top else least
+    # Plain serial episodes are part of the answer. They are much the quickest way to learn a support that its first
+    # rows reach, and to see that it is too large.
+    if is_narrow and query.kind != "parallel" and query.top and query.keep == "all":
+        supports = leaders(DepthFirstSearch(log, scope, query, threads), query, least, query.top).supports
+        least = int(supports.min()) if len(supports) >= query.top else least
+    elif may_run_away(query):
+        refuse_runaway(log, scope, query, least, threads)
     from epimine.search.counter import LogCounter
     from epimine.search.levelwise import LevelwiseSearch
 
     return answer(LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query, threads), query, scope, least)
+
+
+def may_run_away(query: Query) -> bool:
+    """Whether the search must list every frequent serial episode, long ones included."""
+    return query.kind != "parallel" and query.max_size > 4 and (query.top is None or query.keep == "maximal")
+
+
+def refuse_runaway(log: EventLog, scope: Scope, query: Query, least: int, threads: int) -> None:
+    """Raise if the plain serial episodes of a log, or of a stretch of it, are already too many."""
+    if least <= divisor_of(log, scope) < 2**62:
+        leaders(DepthFirstSearch(log, scope, query, threads), query, least, None)
 
 
 def nothing_found(type_names: Sequence[str]) -> Found:
