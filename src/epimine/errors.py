@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from numbers import Integral
 from typing import Any
 
 
@@ -13,9 +14,16 @@ class EpimineError(Exception):
 
 def whole_number(value: Any, option: str, least: int = 1) -> int:
     """`value` as an int, refused unless it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise EpimineError(f"{option} must be a whole number of at least {least}, not {value!r}.")
     return operator.index(value)
+
+
+def yes_or_no(value: Any, option: str) -> bool:
+    """`value` as a bool, refused unless it is one: the text "false" is true to Python."""
+    if str(value) not in ("True", "False", "1", "0") or isinstance(value, str):
+        raise EpimineError(f"{option} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def one_of(value: Any, option: str, choices: Sequence[str]) -> Any:

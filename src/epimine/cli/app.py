@@ -1,6 +1,7 @@
 """The `epimine` command: its subcommands, its messages and its exit status."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from epimine.errors import EpimineError
 from epimine.runtime.messages import logger, printable
@@ -47,21 +48,41 @@ def run(arguments: list[str]) -> int:
         app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)
         app(arguments, exit_on_error=False, print_error=False, verbose=False)
         sys.stdout.flush()
-    except (EpimineError, CycloptsError) as error:
-        print("epimine:", printable(str(error)), file=sys.stderr)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        return 141
+    except (EpimineError, CycloptsError, OSError, UnicodeEncodeError) as error:
+        print("epimine:", printable(_message(error)), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("epimine: interrupted", file=sys.stderr)
         return 130
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        return 141
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
     return 0
 
 
+def _message(error: Exception) -> str:
+    if isinstance(error, MissingArgumentError) and error.keyword:
+        return f"{error.keyword} needs a value. Write one that begins with - as {error.keyword}=VALUE."
+    if isinstance(error, UnicodeEncodeError):  # the system passes such bytes on as lone surrogates
+        return f"{error.object[:200]!r} is not valid {error.encoding} text. Type it again, or rename the file."
+    if isinstance(error, OSError):
+        return f"Cannot use {error.filename or 'the output'}: {error.strerror or error}."
+    return str(error)
+
+
+def _prepare_streams() -> None:
+    """Stand in for closed streams, and escape what the screen's encoding lacks. A closed output refuses writes."""
+    for name, mode, access in (("stdin", "r", os.O_RDONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> NoReturn:
+    _prepare_streams()
     gc.set_threshold(200_000)  # importing makes many objects and no garbage
     for name in ("SIGTERM", "SIGHUP"):  # end as on Ctrl-C, which removes temporary files
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

@@ -8,6 +8,7 @@ from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
 from epimine.episodes import parse
+from epimine.runtime.messages import counted
 
 
 def find(
@@ -34,6 +35,6 @@ def find(
     frame = find(log, wanted, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
     above = [
         what_was_read(log.describe()),
-        f"{wanted} has {frame.height:,} minimal occurrences. Rows count from 1, after the header.",
+        f"{wanted} has {counted(frame.height, 'minimal occurrence')}. Rows count from 1, after the header.",
     ]
     write(frame, output, above if is_table else ())

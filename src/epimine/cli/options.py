@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
-from epimine.errors import whole_number
+from epimine.errors import EpimineError, whole_number
 from epimine.log.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -15,6 +18,21 @@ if TYPE_CHECKING:
 
     from epimine.api.inputs import Site
     from epimine.log.eventlog import EventLog
+
+
+def _whole(_: type, tokens: Sequence[Token]) -> int:
+    """Cyclopts would round, and so take `--min-support 0.7` for 1."""
+    token, number = tokens[-1], Fraction(1, 2)
+    if re.fullmatch(r"[+-]?\d+(_\d+)*(\.\d+)?([eE]\+?\d{1,2})?", token.value) and len(token.value) < 100:
+        number = Fraction(token.value)
+    if number.denominator != 1:
+        mend = " For a share, use --min-frequency." * (token.keyword == "--min-support")
+        raise EpimineError(f"{token.keyword} must be a whole number, not {token.value!r}.{mend}")
+    return int(number)
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
+OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +49,10 @@ class OutputOptions:
 
     format: Literal["table", "csv", "json", "jsonl", "spmf"] | None = None
     output: Annotated[Path | None, Parameter(alias="-o")] = None
+
+    def __post_init__(self) -> None:
+        if self.output == Path("-"):  # by custom, standard output
+            object.__setattr__(self, "output", None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +71,7 @@ class ResourceOptions:
         Where partitions are kept during the run. All workers of a cluster must reach it.
     """
 
-    threads: int | None = None
+    threads: OptionalWhole = None
     memory: str | None = None
     scheduler: str | None = None
     spill_dir: Path | None = None
@@ -62,7 +84,7 @@ MeasureName = Literal["windows", "minimal", "disjoint", "head", "groups"]
 Measure = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
-Threads = Annotated[int | None, Parameter(help="Use at most this many threads. The default is all cores.")]
+Threads = Annotated[OptionalWhole, Parameter(help="Use at most this many threads. The default is all cores.")]
 Resources = Annotated[ResourceOptions, Parameter(name="*", group=Group("Large logs", sort_key=7))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=8))]
 Output = Annotated[OutputOptions, Parameter(name="*", group=Group("Output", sort_key=9))]

@@ -4,11 +4,11 @@ import shutil
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
-from glob import glob
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from epimine.cli.options import OutputOptions
 from epimine.errors import EpimineError
+from epimine.reading.sources import list_sources
 from epimine.runtime.files import check_target, replacing
 from epimine.runtime.messages import counted, note, printable
 
@@ -24,7 +24,7 @@ def chosen_format(options: OutputOptions, inputs: Sequence[str] = ()) -> str:
     path = options.output
     if path is None:
         return options.format or "table"
-    check_target(path, "-o", (path for name in inputs for path in (name, *glob(name, recursive=True))))
+    check_target(path, "-o", (source.path or "/dev/stdin" for name in inputs for source in list_sources(name)))
     extension = path.suffix.lower().removeprefix(".")
     if options.format is None and extension not in _FILE_FORMATS:
         raise EpimineError(

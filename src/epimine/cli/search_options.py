@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from epimine.cli.options import OptionalWhole, Whole
+
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
@@ -43,11 +45,11 @@ class SearchOptions:
     """
 
     kind: Literal["serial", "parallel", "composite"] = "serial"
-    min_support: int | None = None
+    min_support: OptionalWhole = None
     min_frequency: str | None = None
-    top: int | None = None
-    min_size: int = 1
-    max_size: int | None = None
+    top: OptionalWhole = None
+    min_size: Whole = 1
+    max_size: OptionalWhole = None
     simultaneous: bool = False
     repeats: Annotated[bool, Parameter(name="--repeats", negative="--no-repeats", show_default=False)] = True
     include: list[str] | None = None
@@ -55,7 +57,7 @@ class SearchOptions:
     starts_with: str | None = None
     ends_with: str | None = None
     keep: Literal["all", "closed", "maximal"] = "all"
-    max_results: int = 5_000_000
+    max_results: Whole = 5_000_000
 
 
 Search = Annotated[SearchOptions, Parameter(name="*", group=Group("Episodes", sort_key=2))]

@@ -29,11 +29,14 @@ _SPELLINGS = {
     "h": "H hr hrs hour hours",
     "m": "min mins minute minutes",
     "s": "S sec secs second seconds",
-    "us": "µs μs",
+    "ms": "millisecond milliseconds",
+    "us": "µs μs microsecond microseconds",
+    "ns": "nanosecond nanoseconds",
 }
 _UNITS = {unit: unit for unit in SECONDS_PER_UNIT} | {
     spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()
 }
+_MOST_SECONDS_IN_NANOSECONDS = 9e9
 _NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
 _TERM = re.compile(rf"({_NUMBER}) *([a-zA-Zµμ]+) *")
 
@@ -114,6 +117,9 @@ class Clock:
         """Tick counts as durations or plain numbers. Counts may be fractional, as a median is."""
         if not self.dated:
             return ticks * float(self.tick) if ticks.dtype.is_float() else self._numbers(ticks)
+        longest = (ticks.cast(pl.Float64).abs() * float(self.tick)).max() or 0
+        if longest >= _MOST_SECONDS_IN_NANOSECONDS:  # type: ignore[operator]
+            return (ticks.cast(pl.Float64) * float(self.tick * 10**6)).cast(pl.Int64).cast(pl.Duration("us"))
         counts, unit = self._in_polars_unit(ticks)
         return counts.cast(pl.Duration(unit))  # type: ignore[arg-type]
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any, Literal, get_args, get_origin
 
-from epimine.errors import EpimineError, one_of, whole_number
+from epimine.errors import EpimineError, one_of, whole_number, yes_or_no
 
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -111,6 +112,8 @@ class ReadOptions:
                 raise EpimineError(f"{_flag(name)} takes text, not {getattr(self, name)!r}.")
         for field in fields(self):
             value = getattr(self, field.name)
+            if field.type is bool:
+                yes_or_no(value, field.name)
             literal = next((kind for kind in (field.type, *get_args(field.type)) if get_origin(kind) is Literal), None)
             if literal and value != field.default:
                 one_of(value, _flag(field.name), get_args(literal))
@@ -132,8 +135,8 @@ def as_texts(value: Any, option: str) -> list[str]:
     """One text or several, as a list. Whole numbers count as text: a pandas column may be named by one."""
     if value is None:
         return []
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str | dict) else [value]
-    if not all(isinstance(item, str | int) and not isinstance(item, bool) for item in values):
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | dict) else [value]
+    if not all(isinstance(item, str | Integral) and not isinstance(item, bool) for item in values):
         raise EpimineError(f"{option} takes text or a list of texts, not {value!r}.")
     return [str(item) for item in values]
 

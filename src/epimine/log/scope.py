@@ -1,6 +1,5 @@
 """What counts as an occurrence, and how occurrences add up to a support."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +31,7 @@ class Scope:
         max_gap: Duration | None = None,
     ) -> "Scope":
         """The scope that a user's options ask for, or the reason why there is none."""
-        endless = window == math.inf or (isinstance(window, str) and window.strip().lower() == "inf")
+        endless = str(window).strip().lower() in ("inf", "infinity")
         scope = cls(
             None if endless else clock.ticks(window, "--window"),
             one_of(measure, "--measure", MEASURES),

@@ -17,14 +17,25 @@ def check_target(path: str | os.PathLike[str], option: str, inputs: Iterable[str
         raise EpimineError(f"{option} {path} would replace the log that is being read. Name another file.")
     if not path.parent.is_dir():
         raise EpimineError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.is_dir():
+        raise EpimineError(f"{option} {path} is a folder. Name a file in it.")
+    needed = [path] if _is_stream(path) else [Path(os.path.realpath(path)).parent, path]
+    if any(each.exists() and not os.access(each, os.W_OK) for each in needed):
+        raise EpimineError(f"Cannot write {path}: it or its folder is read-only. Name another with {option}.")
+
+
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    """A device, a pipe or a file that the shell has opened: none can be replaced."""
+    is_open = os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    return is_open or (os.path.exists(path) and not os.path.isfile(path))
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path`, and its permissions, only if the block succeeds."""
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
-            with open(path, "wb") as file:
+        if _is_stream(path):
+            with open(path, "ab") as file:
                 yield file
             return
         target = Path(os.path.realpath(path))

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
+from numbers import Integral
 from typing import Any
 
-from epimine.errors import EpimineError, exact_share, one_of, whole_number
+from epimine.errors import EpimineError, exact_share, one_of, whole_number, yes_or_no
 from epimine.log.eventlog import Ties
 from epimine.log.scope import Scope
 from epimine.runtime.messages import warn
@@ -66,13 +67,13 @@ class Query:
             )
         query = cls(
             one_of(kind, "--kind", ("serial", "parallel", "composite")),
-            simultaneous,
+            yes_or_no(simultaneous, "simultaneous"),
             1 if min_support is None else whole_number(min_support, "--min-support"),
             Fraction(0) if min_frequency is None else exact_share(min_frequency, "--min-frequency"),
             whole_number(top, "--top") if top is not None else None if has_threshold else DEFAULT_TOP,
-            whole_number(min_size, "--min-size"),
+            min(whole_number(min_size, "--min-size"), ANY_SIZE),
             ANY_SIZE if max_size is None else min(whole_number(max_size, "--max-size"), ANY_SIZE),
-            repeats,
+            yes_or_no(repeats, "repeats"),
             _names(include, "--include"),
             _names(exclude, "--exclude"),
             None if starts_with is None else _name(starts_with, "--starts-with"),
@@ -132,7 +133,7 @@ def warn_of_absent(names: Iterable[str], type_names: Sequence[str]) -> None:
 
 
 def _name(value: Any, option: str) -> str:
-    if not isinstance(value, str | int) or not str(value).strip():
+    if not isinstance(value, str | Integral) or isinstance(value, bool) or not str(value).strip():
         raise EpimineError(f"{option} takes the name of one type, not {value!r}.")
     return unicodedata.normalize("NFC", str(value))
 
@@ -140,5 +141,5 @@ def _name(value: Any, option: str) -> str:
 def _names(values: Any, option: str) -> tuple[str, ...]:
     if values is None:
         return ()
-    several = isinstance(values, Iterable) and not isinstance(values, str)
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
     return tuple(dict.fromkeys(_name(value, option) for value in (values if several else [values])))

@@ -12,6 +12,8 @@ from epimine.reading.table import Piece, Request, Table, numbered
 def open_frame(table: Any, request: Request) -> Table:
     if isinstance(table, pl.LazyFrame):
         return _open_lazy(table, "a Polars query", request)
+    if hasattr(type(table), "to_frame"):  # a series; a pandas one may have its times as its index
+        table = table.to_frame()
     if hasattr(table, "reset_index"):
         return _open_pandas(table, request)
     try:
