@@ -4,16 +4,18 @@ import math
 import os
 import random
 import signal
+import threading
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import stream_reference as reference
 
 from epimine import EpimineError, StreamCounter, parse
-from epimine.streams import ledger, tally
+from epimine.streams import interrupts, ledger, tally
 from epimine.streams.dense import DenseTable
 
 HERE = Path(__file__).parent
@@ -219,6 +221,15 @@ def test_ctrl_c_leaves_a_whole_counter(monkeypatch):
     assert counter.support("A -> A") == math.comb(counter.items, 2)
 
 
+def test_a_long_wait_after_ctrl_c_is_explained(monkeypatch):
+    said = threading.Event()
+    monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(interrupts, "warn", lambda message: said.set())
+    with pytest.raises(KeyboardInterrupt), interrupts.uninterrupted():  # noqa: PT012
+        signal.raise_signal(signal.SIGINT)
+        assert said.wait(60)
+
+
 START = datetime(2024, 3, 1)
 DATES = [START + timedelta(milliseconds=100 * at) for at in (1, 3, 6)]
 
@@ -266,6 +277,10 @@ def test_an_empty_counter_keeps_its_columns():
         (lambda: StreamCounter(2).support("A -> B -> C"), "max_size"),
         (lambda: StreamCounter(episode="A -> B").support("B -> A"), "not among"),
         (lambda: StreamCounter().update(None), "An item"),
+        (lambda: StreamCounter().update_many(pd.DataFrame({"click": ["A", "B"]})), "one column at a time"),
+        (lambda: StreamCounter().update_many("A", group=pd.DataFrame({"user": [1]})), "one column at a time"),
+        (lambda: StreamCounter().update_many(np.array(3)), "text or a sequence"),
+        (lambda: StreamCounter(last="1s").update("A", time=np.timedelta64(1, "ms")), "needs time="),
         (lambda: StreamCounter().update_many(["A"] * 200 + [""]), "An item"),
         (lambda: StreamCounter().update_many("AB", group=["g"]), "1 values for 2"),
         (lambda: StreamCounter(last="1s").update("A"), "needs time="),

@@ -18,6 +18,7 @@ from epimine.streams.items import NO_ITEMS
 from epimine.streams.plan import LATEST, NANOSECONDS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NO_NUMBERS = (bool, np.timedelta64)  # though both pass for integers
 
 
 class Arrivals(NamedTuple):
@@ -44,7 +45,7 @@ def arrivals_of(items: Any, time: Any, group: Any, timed: bool) -> Arrivals:
 
 
 def name_of(value: Any, what: str) -> str:
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if isinstance(value, Integral) and not isinstance(value, _NO_NUMBERS):
         return str(value)
     if not isinstance(value, str) or (not value and what == "An item"):
         raise EpimineError(f"{what} must be text that is not empty, or a whole number; not {value!r}.")
@@ -60,7 +61,9 @@ def _characters(text: str) -> str:
 
 
 def _is_many(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+    if len(getattr(value, "shape", ())) > 1:  # a pandas table would pass for the names of its columns
+        raise EpimineError("update_many takes one column at a time, not a table. For a table, use epimine.stream.")
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
 
 
 def _one_each(values: Any, types: Texts, keyword: str) -> Any:
@@ -98,7 +101,7 @@ def nanoseconds_of(time: Any) -> int:
         moment = time if isinstance(time, datetime) else datetime(time.year, time.month, time.day)
         since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
         count = int(parse_duration(abs(since), "time=")[0] * NANOSECONDS) * (-1 if since.days < 0 else 1)
-    elif isinstance(time, Real | Decimal) and not isinstance(time, bool) and np.isfinite(float(time)):
+    elif isinstance(time, Real | Decimal) and not isinstance(time, _NO_NUMBERS) and np.isfinite(float(time)):
         count = int(time) * NANOSECONDS if isinstance(time, Integral) else round(Fraction(str(time)) * NANOSECONDS)
     else:
         raise EpimineError(f"A limit is a duration, so each item needs time=: a datetime or seconds, not {time!r}.")
