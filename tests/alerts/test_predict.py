@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -202,3 +203,10 @@ def test_command(capsys, tmp_path):
     assert rule["precision"] == rule["hits"] / rule["alerts"]
     assert 60 < rule["lead_time"] < 240
     assert "The rules caught" in printed.err
+
+
+def test_a_small_rate_is_printed_within_its_interval(capsys):
+    assert run(["predict", ALARMS, "--by", "site", "--target", "Site down", "--window", "5m", "--horizon", "10m"]) == 0
+    always = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("always warning"))
+    rate, low, high = map(float, re.search(r"([\d.]+) = \d+/\d+ \[([\d.]+), ([\d.]+)\]", always).groups())
+    assert 0 < low < rate < high < 0.01

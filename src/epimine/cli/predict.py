@@ -1,5 +1,6 @@
 """`epimine predict`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ from cyclopts import Parameter
 
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
-from epimine.cli.output import chosen_format, format_cell, readable, write
+from epimine.cli.output import chosen_format, readable, write
 from epimine.episodes import parse_all
 from epimine.errors import EpimineError
 from epimine.runtime.messages import note
@@ -91,6 +92,11 @@ def predict(
         note(f"Saved the model to {save}" + ("." if frame.height else ", with no rules."))
 
 
+def _share(share: float) -> str:
+    """Two decimals, or two digits of a small share, so that its interval does not shrink to one number."""
+    return f"{share:.2f}" if share >= 0.1 or share < 1e-9 else f"{share:.{1 - math.floor(math.log10(share))}f}"
+
+
 def _with_intervals(frame: "pl.DataFrame") -> "pl.DataFrame":
     """Each rate with its counts and interval in one cell, so that a row fits a screen."""
     import polars as pl
@@ -98,9 +104,7 @@ def _with_intervals(frame: "pl.DataFrame") -> "pl.DataFrame":
     def cells(rate: str, part: str, whole: str) -> pl.Series:
         rows = frame.select(rate, part, whole, f"{rate}_low", f"{rate}_high").iter_rows()
         texts = [
-            f"{format_cell(share) if 0 < share < 0.01 else f'{share:.2f}'} = {some}/{of} [{low:.2f}, {high:.2f}]"
-            if of
-            else ""
+            f"{_share(share)} = {some}/{of} [{_share(low)}, {_share(high)}]" if of else ""
             for share, some, of, low, high in rows
         ]
         return pl.Series(rate, texts, pl.String)
