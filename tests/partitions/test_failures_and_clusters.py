@@ -13,7 +13,7 @@ from random_logs import columns_of, random_log
 import epimine
 from epimine import EpimineError
 from epimine.cli.app import run
-from epimine.partitions import scanned, site, spill, workers
+from epimine.partitions import runs, scanned, site, spill, workers
 from epimine.partitions.scanned import ScannedLog
 
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
@@ -125,3 +125,20 @@ def test_a_runaway_is_refused_before_the_first_level(files, cluster, monkeypatch
     where = {"client": cluster} if on_cluster else {"memory": "100GB"}
     with pytest.raises(EpimineError, match="--max-results 1,000"):
         mine_in_parts(files, window=200, min_support=1, max_size=None, max_results=1000, **where)
+
+
+def test_a_row_far_ahead_settles_the_dates(tmp_path, monkeypatch):
+    monkeypatch.setattr(site, "_MOST_EVENTS", 20)
+    rows = "time,type\n" + "01/02/2024,A\n02/02/2024,B\n" * 100
+    (tmp_path / "log.csv").write_text(rows + "13/02/2024,C\n")
+    options = {"window": "2d", "measure": "disjoint", "memory": "100GB"}
+    assert epimine.count(epimine.scan(tmp_path / "log.csv"), ["A -> B", "C"], **options)["support"].to_list() == [1, 1]
+    (tmp_path / "log.csv").write_text(rows)
+    with pytest.raises(EpimineError, match="--date-order"):
+        epimine.count(epimine.scan(tmp_path / "log.csv"), "A -> B", **options)
+
+
+def test_too_many_types_for_the_limit(files, monkeypatch):
+    monkeypatch.setattr(runs, "_BYTES_PER_TYPE", 10**11)
+    with pytest.raises(EpimineError, match=r"5 types or more.*--memory"):
+        mine_in_parts(files, memory="100GB")

@@ -24,10 +24,12 @@ from epimine.partitions.scanned import ScannedLog
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.reader import BATCH_BYTES, Reader
+from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.messages import note, warn
 from epimine.runtime.strings import from_buffers, to_buffers
 
 SAMPLES_PER_PARTITION = 256
+_BYTES_PER_TYPE = 400  # every task holds all the names, and counts for each
 # How other formats are read can depend on the files before: a syslog's year, a trace's name.
 _SELF_CONTAINED = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson)(\.(gz|zst|bz2|xz|zip))?$", re.IGNORECASE)
 
@@ -122,10 +124,12 @@ def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Work
         note(text)
     for text in (text for part in parts for text in part.bad_rows_notes):
         warn(text)
+    type_names = set().union(*(part.type_names for part in parts))
+    _require_room_for(len(type_names))
     return SortedLog(
         [run for part in parts for run in part.runs],
         pl.concat(samples).sort("group", "time"),
-        sorted(set().union(*(part.type_names for part in parts)), key=quote),
+        sorted(type_names, key=quote),
         clock,
         ties,
         *finest.bounds,
@@ -138,7 +142,9 @@ def sample_spacing(events: int) -> int:
 
 
 def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[Sorted]:
-    read = partial(_read, options=replace(log.options, debounce=None), folder=folder, events=events)
+    read = partial(
+        _read, options=replace(log.options, debounce=None), folder=folder, events=events, reread=bool(log.paths)
+    )
     if not log.paths:
         return [read(log.source)]
     paths = list(map(os.path.abspath, log.paths)) if workers.is_cluster else log.paths
@@ -162,8 +168,8 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
     return list(workers.map(read, [paths], "Reading"))
 
 
-def _read(source: Any, options: ReadOptions, folder: str, events: int) -> Sorted:
-    reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64))
+def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> Sorted:
+    reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread)
     part = _spill(_sorted_pieces(reader, events, options.ties), folder, events, reader.clock, reader.bounds)
     bad_rows = [reader.bad_rows_note] if reader.bad_rows else []
     origin = reader.origin
@@ -175,6 +181,14 @@ def _read(source: Any, options: ReadOptions, folder: str, events: int) -> Sorted
         bad_rows_notes=bad_rows,
         reading=(frozenset(reading), replace(reader.clock, tick=Clock().tick)),
     )
+
+
+def _require_room_for(types: int) -> None:
+    if not fits_in_memory(types * _BYTES_PER_TYPE):
+        raise EpimineError(
+            f"The log has {types:,} types or more, and their names do not fit in memory. Raise --memory, or check "
+            "--event; --templates turns messages into fewer types."
+        )
 
 
 def _sorted_pieces(reader: Reader, events: int, ties: Ties) -> Iterator[EventLog]:
@@ -212,5 +226,6 @@ def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bou
         names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
         part.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
         part.type_names.update(log.type_names)
+        _require_room_for(len(part.type_names))
         del log, groups, group_text
     return part

@@ -54,7 +54,8 @@ class _Part:
 class Reader:
     """Iterate over it, once, for the batches of a log. Afterwards `clock`, `bounds` and `origin` describe the whole.
 
-    With `look_ahead`, rows whose times have several readings are held in memory until a later row decides.
+    With `look_ahead`, rows whose times have several readings are held in memory until a later row decides. With
+    `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
     `on_note` hears each note as it arises. The other arguments are those of `batches`.
     """
 
@@ -68,12 +69,13 @@ class Reader:
         on_bad_row: Callable[[str], None] | None = None,
         keep_columns: Sequence[str] = (),
         look_ahead: bool = False,
+        reread: bool = False,
         on_note: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
         self._on_bad_row, self._on_note, self._look_ahead = on_bad_row, on_note, look_ahead
         self._need_time = need_time or options.start is not None or options.end is not None
-        self._keep_columns = keep_columns
+        self._keep_columns, self._reread = keep_columns, source if reread else None
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
         for mask in options.mask or ():
             check_mask(mask)
@@ -118,12 +120,24 @@ class Reader:
             try:
                 yield from self._events_of(part)
             except EpimineError as error:
-                if not (self._look_ahead and isinstance(error.__cause__, UndecidedError)):
+                if not isinstance(error.__cause__, UndecidedError):
                     raise
-                held.append(part)
+                if self._look_ahead:
+                    held.append(part)
+                elif self._reread is not None and self._any_row_decides():
+                    yield from self._events_of(part)
+                else:
+                    raise
         for part in held:
             yield from self._events_of(part)
         self._finish()
+
+    def _any_row_decides(self) -> bool:
+        for part in Reader(self._reread, self._options, batch_bytes=self._batch_bytes)._parts():
+            with _naming_the_row(part):
+                if part.times is not None and self._times.decides(part.times, part.table.comma_likely):
+                    return True
+        return False
 
     def _parts(self) -> Iterator[_Part]:
         others = [*(condition.column for condition in self._conditions), *self._keep_columns]

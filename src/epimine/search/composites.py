@@ -12,7 +12,7 @@ from epimine.kernels.relatives import have_all_deletions
 from epimine.log.build import stable_order
 from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
-from epimine.search.pairs import matches
+from epimine.search.pairs import MATCHES_AT_ONCE, matches
 from epimine.search.query import Query
 from epimine.search.relatives import Deletions
 
@@ -48,9 +48,10 @@ class CompositeCandidates:
             yield from run_all(sift, pieces, self._threads)
 
     def _of_size_two(self) -> Iterator[Ints]:
-        first, second = self._pairs.T
-        asks = np.stack([asks_of(SERIAL, first, second), asks_of(PARALLEL, first, second)], axis=1)
-        yield asks[np.stack([(first != second) | self._repeats, first < second], axis=1)]
+        for begin in range(0, len(self._pairs), MATCHES_AT_ONCE):
+            first, second = self._pairs[begin : begin + MATCHES_AT_ONCE].T
+            asks = np.stack([asks_of(SERIAL, first, second), asks_of(PARALLEL, first, second)], axis=1)
+            yield asks[np.stack([(first != second) | self._repeats, first < second], axis=1)]
 
     def _joins(self, level: Longs) -> Iterator[Callable[[], Ints]]:
         """Each composition, once, of which one chosen deletion is frequent; in pieces that are made when called."""

@@ -1,6 +1,5 @@
 """Measuring given episodes on a log in memory."""
 
-import math
 import threading
 from dataclasses import replace
 from typing import Protocol
@@ -108,9 +107,17 @@ class LogCounter:
         return divisor_of(self.log, self.scope)
 
     def neighbours(self, hubs: Ints, least: int) -> Longs:
-        return self.first_neighbours(hubs, least, math.inf)[0]
+        found = [np.empty((0, 3), np.int64)]
+        with progress("Pairing types", len(hubs)) as shown:
+            while len(hubs):
+                rows, covered = self.first_neighbours(hubs, least, self.candidates_per_pass)
+                found.append(rows)
+                require_memory(sum(map(len, found)) * BYTES_PER_PAIR)
+                hubs = hubs[covered:]
+                shown.advance(covered)
+        return np.concatenate(found)
 
-    def first_neighbours(self, hubs: Ints, least: int, enough: float) -> tuple[Longs, int]:
+    def first_neighbours(self, hubs: Ints, least: int, enough: int) -> tuple[Longs, int]:
         """The `neighbours` of as many leading hubs as give `enough` rows, and how many hubs that is."""
         zone = empty_zone(self.line)
         found, rows = [np.empty((0, 3), np.int64)], np.empty((len(zone.spans) + 2**16, 3), np.int64)
@@ -119,7 +126,6 @@ class LogCounter:
             done, written = count_neighbours(self.line, self.singles, zone, hubs[covered:], least, rows)
             found.append(rows[:written].copy())
             covered, total = covered + done, total + written
-            require_memory(total * BYTES_PER_PAIR)
         return np.concatenate(found), covered
 
 

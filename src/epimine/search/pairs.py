@@ -9,7 +9,7 @@ from epimine.kernels.arrays import Integers, Longs, Supports, spread
 from epimine.search.counter import Counter
 
 _PAIRS_CHEAPER_TO_COUNT = 4096
-_MATCHES_AT_ONCE = 100_000
+MATCHES_AT_ONCE = 100_000
 
 
 def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs:
@@ -21,8 +21,9 @@ def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs
         return np.stack([np.repeat(firsts, len(seconds)), np.tile(seconds, len(firsts))], axis=1)
     events_needed = -(-least // (scope.window or 1)) if scope.measure == "windows" else least
     pairs = counter.neighbours(seconds.astype(np.int32), events_needed)[:, 1::-1]
-    pairs = pairs[np.isin(pairs[:, 0], firsts)]
-    return pairs[np.argsort(pairs[:, 0], kind="stable")]
+    keys = pairs[:, 0] << 32 | pairs[:, 1]
+    keys = np.sort(keys[(type_supports >= least)[pairs[:, 0]]])  # much quicker than `argsort`, which holds up Ctrl-C
+    return np.stack([keys >> 32, keys & 2**32 - 1], axis=1)
 
 
 def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
@@ -35,6 +36,6 @@ def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tu
 
     totals, first = np.cumsum(ends - begins), 0
     while first < len(totals):
-        stop = int(np.searchsorted(totals, totals[first] + _MATCHES_AT_ONCE, side="right"))
+        stop = int(np.searchsorted(totals, totals[first] + MATCHES_AT_ONCE, side="right"))
         yield partial(piece, first, stop)
         first = stop

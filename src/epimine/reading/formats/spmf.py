@@ -34,6 +34,7 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
     roles = Roles(["time"], ["item"], ["sequence"] * sequences)
 
     form = f"^(?:{_STEP_TIME * timed}{_STEP}[ \t]+)*-2$" if sequences else f"^{_ITEMS}{_TIME * timed}$"
+    example = f"{'<0> ' * timed}1 2 -1 {'<5> ' * timed}3 -1 -2" if sequences else f"1 2{'|3' * timed}"
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         names: dict[str, str] = {}
@@ -50,7 +51,7 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
             count += lines.height
             fits = lines["line"].str.contains(form)
             faults = [
-                Fault(number, f"The line {shown(line)} is not in the SPMF format of the first.")
+                Fault(number, f"The line {shown(line)} is not in the SPMF format of the first, as {example!r} is.")
                 for line, number, _ in lines.filter(~fits).iter_rows()
             ]
             events = _events(lines.filter(fits), sequences, timed).with_columns(
