@@ -135,6 +135,12 @@ def test_a_stray_time_is_named(caplog):
     assert "Row 2, at 9999, is far ahead" in caplog.text
 
 
+def test_a_wrong_clock_on_every_other_row_costs_no_alert():
+    events = [event for time in range(60) for event in (("g", time, "AB"[time % 2]), ("g", 10**6 + 100 * time, "A"))]
+    alerts = watched(iter(lines_of(events)), episode="A -> B", window=5)
+    assert [alert["time"] for alert in alerts] == list(range(1, 60, 2))
+
+
 @pytest.mark.parametrize(("window", "strays"), [("inf", [10**6]), (5, [10**6, 10**7, 10**8])])
 def test_a_group_starts_afresh_when_its_earlier_state_is_gone(window, strays, caplog):
     events = [("g", time, "A") for time in (*range(30), *strays)] + [("g", t, "AB"[t % 2]) for t in range(31, 60)]

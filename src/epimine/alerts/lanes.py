@@ -122,7 +122,8 @@ def _route(courses: Table, events: Events, begin: int, lifetime: np.uint64) -> i
 
 @inline
 def _go_on(course: Any, time: int, row: int, lifetime: np.uint64) -> None:
-    if course["spell"] and elapsed(course["ahead"], time) > lifetime:
+    is_leap = course["spell"] > 0 and elapsed(course["ahead"], time) > lifetime
+    if is_leap and not course["returns"]:  # a lane that has just had a row is not given up
         course["behind"], course["has_behind"] = course["ahead"], True
         course["lane"], course["spell"] = 1 - course["lane"], 0
     if not course["spell"]:
