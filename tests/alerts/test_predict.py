@@ -134,6 +134,14 @@ def test_the_verdict_is_plain():
     assert "but not the best single event, X" in said(simulated(1, [("XB", True, 80)]), episode="X -> B")
 
 
+@pytest.mark.parametrize(("time", "side"), [(10**12, "after"), (-(10**12), "before"), (0, None)])
+def test_a_wild_time_that_empties_one_side_of_the_split_is_pointed_out(time, side):
+    events = simulated(1, [("X", True, 80)])
+    found = backtest(log_of([*events, (events[0][0], time, "X")]), "T", window=20, horizon=100)
+    said = verdict(found, found.outcomes[0])[-1]
+    assert f"events {side} the split" in said and str(time) in said if side else "the split" not in said
+
+
 def test_an_empty_result_keeps_its_columns():
     frame = epimine.predict(log_of(simulated(1, incidents=50)), "T", window=20, horizon=100)
     assert frame.is_empty()

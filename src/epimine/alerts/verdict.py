@@ -1,13 +1,35 @@
 """What a prediction's scores come to, in plain sentences."""
 
+import numpy as np
+import polars as pl
+
 from epimine.alerts.outcome import Prediction, TargetOutcome
 
 _FEW_INCIDENTS = 10
 _SHORT_LEAD = 0.02  # of the horizon
+_FEW_EVENTS = 0.01  # of the log's, on one side of the split
 
 
 def verdict(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
     """Whether the rules for one target beat the two baselines on the later data, and what to beware of."""
+    return [*_findings(prediction, outcome), *_lopsided_split(prediction, outcome)]
+
+
+def _lopsided_split(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
+    """One wrong date is enough to put nearly all of a log on one side."""
+    log = prediction.log
+    later = int(np.count_nonzero(log.times >= prediction.split))
+    side, count = ("after", later) if 2 * later < len(log) else ("before", len(log) - later)
+    if count >= _FEW_EVENTS * len(log) or (side == "before" and outcome.tried is None):
+        return []
+    first, last = log.clock.times(pl.Series([log.times.min(), log.times.max()]))
+    return [
+        f"The log runs from {first} to {last}, and has only {count:,} of its {len(log):,} events {side} the split. "
+        "If one of those times is wrong, give --start or --end; else move --split."
+    ]
+
+
+def _findings(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
     name, together = outcome.target.name, outcome.together
     if not outcome.rules:
         return [
