@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -34,7 +35,7 @@ class TimeRunsBackwards(EpimineError):
     def __init__(self, place: int, number: int, nanoseconds: int) -> None:
         self.place = place  # among the items of the call
         self.cause = (
-            f"is {nanoseconds / NANOSECONDS:g} s earlier than the one before it. "
+            f"is {Decimal(nanoseconds) / NANOSECONDS:,f} s earlier than the one before it. "
             "A --max-gap or --last in time needs items in time order: sort them, or give the limit in items."
         )
         super().__init__(f"The time of item {number:,} {self.cause}")
