@@ -93,9 +93,7 @@ def stream(
             is_cut = cut and bool((frame["size"].unique_counts() == LEADERS).any())
             below = ["Support counts the ways to pick the items in this order."]
             below += ["Each true support is from `lower` to `upper`."] * approximate
-            below += [
-                f"These are the first {LEADERS} of each size. Get more with --top, or all with -o FILE."
-            ] * is_cut
+            below += [f"These are the first {LEADERS} of each size. Get more with --top, or all with -o FILE."] * is_cut
             sys.stdout.write(_table(frame, above, below))
         else:
             write(frame, output, above)
