@@ -85,3 +85,14 @@ def test_pairs_of_types_are_found_a_few_hubs_at_a_time(most, tmp_path):
         assert len(whole) > 1000
         assert replace(counter, candidates_per_pass=most).neighbours(hubs, 2).tolist() == whole.tolist()
     assert {*map(tuple, LogCounter(log, scope, 1).neighbours(hubs, 2)[:, :2])} <= {*map(tuple, whole[:, :2])}
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("events", [2, 3, 5, 7])
+def test_cuts_at_the_first_tick_of_a_group(measure, events, tmp_path):
+    rows = [(f"g{group}", time, name) for group in range(9) for time in (0, 1) for name in "ABCD"[: 2 + group % 3]]
+    log = epimine.read(pl.DataFrame(columns_of(rows)), **COLUMNS)
+    question = {"episode": ["A", "A -> B"], "window": 3, "measure": measure}
+    with workers(threads=1) as pool:
+        counted = epimine.count(PartitionedSite(log, str(tmp_path), events, pool), **question)
+    assert counted.equals(epimine.count(log, **question))

@@ -104,16 +104,18 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
     low, high = 0 if first is None else _position(part, first), len(part) if stop is None else _position(part, stop)
     if low == high:
         return None
-    starts, times = np.unique(part.group_starts.clip(low) - low), part.times[low:]
+    # A cut at a group's first tick leaves none of that group here, so there is nothing to overlap.
+    end = high if high in part.group_starts else len(part)
+    starts, times = np.unique(part.group_starts.clip(low, end) - low), part.times[low:end]
     owned = np.unique(starts.clip(0, high - low))
     firsts, lasts = times[owned[:-1]], times[owned[1:] - 1]
     first_group, last_group = part.group_names.gather(part.groups_of(np.array([low, high - 1])))
     return Partition(
-        arrays=Spilled.write(folder, times=times, types=part.types[low:], group_starts=starts),
+        arrays=Spilled.write(folder, times=times, types=part.types[low:end], group_starts=starts),
         types=len(log.type_names),
         ties=log.ties,
         owned=high - low,
-        has_overlap=high < len(part),
+        has_overlap=high < end,
         groups=len(firsts),
         first_group=first_group,
         last_group=last_group,
