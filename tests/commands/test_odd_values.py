@@ -3,6 +3,7 @@ import subprocess
 import sys
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,8 +25,8 @@ def folder(tmp_path, monkeypatch):
         Path(name).write_text(LOG, encoding="utf-8")
 
 
-def in_shell(words, **env):
-    command = ["sh", "-c", f'"$0" -m epimine {words}', sys.executable]
+def in_shell(words, before="", **env):
+    command = ["sh", "-c", f'{before} "$0" -m epimine {words}', sys.executable]
     return subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=False)
 
 
@@ -105,3 +106,33 @@ def test_a_delay_too_long_for_nanoseconds():
     log = epimine.read({"time": ["1700-01-01 00:00:00.000000001", "2250-01-01 00:00:00"], "type": ["A", "B"]})
     delay = epimine.rules(log, window="inf")["delay"][0]
     assert delay.total_seconds() == pytest.approx((datetime(2250, 1, 1) - datetime(1700, 1, 1)).total_seconds())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--end", "3"],  # only a row that is left out has decimals
+        ["--resolution", "2", "--debounce", "1"],
+        ["--memory", "junk"],
+        ["--episode", "typo"],
+    ],
+    ids=" ".join,
+)
+def test_a_pipe_in_small_pieces_answers_as_the_file(options, capsys, monkeypatch):
+    lines = [b"time,type\n", b"1,A\n", b"2,B\n", b"9.5,A\n"]
+    Path("log.csv").write_bytes(b"".join(lines))
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=iter(lines)))
+    answers = []
+    for source in ("log.csv", "-"):
+        status = run(["count", source, "--window", "4", "--episode", "A -> B", "--format", "csv", *options])
+        out, error = capsys.readouterr()
+        answers.append((status, out, "has no type" in error))
+    assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("output", ["-o out.parquet", "-o out.json", "--format json > out", "--format table > out"])
+def test_a_result_that_is_cut_short_is_an_error(output):
+    Path("log.csv").write_text("time,type\n" + "".join(f"{time},{time**99}\n" for time in range(999)))
+    done = in_shell(f"inspect log.csv {output}", before="ulimit -f 1;", PYTHONUNBUFFERED="1")
+    assert done.returncode == 2
+    assert "File too large" in done.stderr.splitlines()[-1]

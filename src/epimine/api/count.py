@@ -1,6 +1,6 @@
 """`count`: the support of given episodes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from epimine.search.graph import EpisodeGraph
 from epimine.search.query import warn_of_absent
 
 if TYPE_CHECKING:
+    from epimine.log.batch import EventBatch
     from epimine.log.options import ReadOptions
     from epimine.machines.counting import Counts
 
@@ -71,13 +72,22 @@ def count_in_one_pass(
         )
         return start, end
 
+    absent = {name for episode in episodes for name in episode.types}
+
+    def noting_types() -> Iterator["EventBatch"]:
+        for batch in batches(source, reading, to_the_end=True):
+            if absent:
+                absent.difference_update(batch.types.filter(batch.types.is_in(list(absent))).unique())
+            yield batch
+
     counts = count_batches(
-        batches(source, reading),
+        noting_types(),
         episodes,
         lambda clock: Scope.of(clock, window, measure, min_gap, max_gap),
         ties=reading.ties,
         bounds_of=bounds_of,
     )
+    warn_of_absent(absent, ())
     return _count_table(episodes, np.array(counts.supports, object), counts.divisor), counts
 
 

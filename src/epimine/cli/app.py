@@ -1,7 +1,6 @@
 """The `epimine` command: its subcommands, its messages and its exit status."""
 
 import gc
-import io
 import logging
 import os
 import signal
@@ -76,9 +75,9 @@ def _prepare_streams() -> None:
     """Stand in for closed streams, and escape what the screen's encoding lacks. A closed output refuses writes."""
     for name, mode, access in (("stdin", "r", os.O_RDONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
         if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, closefd=False))
+    # Opened anew, because under `python -u` a write that a full disk cuts short raises nothing.
+    sys.stdout = os.fdopen(sys.stdout.fileno(), "w", -1, sys.stdout.encoding, "backslashreplace", closefd=False)
 
 
 def main() -> NoReturn:

@@ -38,7 +38,7 @@ def count(
     from epimine.api.count import count, count_in_one_pass
 
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
-    if files == ["-"]:
+    if files == ["-"] and resources.memory is None and resources.scheduler is None:
         frame, counts = count_in_one_pass("-", reading, episodes, measure=measure, **scope)
         description, occurrences = counts.description, counts.disjoint
     else:

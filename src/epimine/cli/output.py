@@ -63,7 +63,10 @@ def _write_data(frame: "pl.DataFrame", form: str, file: BinaryIO) -> None:
     import polars.selectors as columns
 
     if form == "parquet":
-        frame.write_parquet(file)
+        try:
+            frame.write_parquet(file)
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk here
+            raise OSError(str(error).rpartition("IO error: ")[2]) from error
         return
     if form == "spmf":
         from epimine.results.spmf import write_spmf
@@ -72,7 +75,8 @@ def _write_data(frame: "pl.DataFrame", form: str, file: BinaryIO) -> None:
         return
     frame = frame.with_columns(columns.duration().dt.total_seconds(fractional=True))
     if form == "json":
-        file.write(frame.write_json().encode() + b"\n")
+        frame.write_json(file)
+        file.write(b"\n")
     elif form == "jsonl":
         frame.write_ndjson(file)
     else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -25,6 +26,7 @@ def batches(
     batch_bytes: int = BATCH_BYTES,
     on_bad_row: Callable[[str], None] | None = None,
     keep_columns: Sequence[str] = (),
+    to_the_end: bool = False,
 ) -> Iterator[EventBatch]:
     """The events that `read` would keep, in the order of their rows, neither sorted nor merged.
 
@@ -35,6 +37,8 @@ def batches(
     Without `need_time`, times are read only if `start`, `end` or `debounce` needs them. `on_bad_row` gets the message
     for each bad row, and reading goes on. Dates that the rows so far leave ambiguous are refused. `debounce` needs
     rows in time order: leave it out of `options` to sort first. A `Reader` also gives the totals at the end.
+
+    `to_the_end` is for a caller that answers only then: the last batch has the clock that `read` would give.
     """
     reader = Reader(
         source,
@@ -45,9 +49,23 @@ def batches(
         keep_columns=keep_columns,
         on_note=note,
     )
-    yield from reader if options.debounce is None else debounced(reader, options.debounce)
+    kept = reader if options.debounce is None else debounced(reader, options.debounce)
+    yield from _ending_on_the_last_clock(kept, reader) if to_the_end else kept
+    if to_the_end and options.debounce is not None:
+        reader.clock.ticks(options.debounce, "--debounce")
     if reader.bad_rows and on_bad_row is None:
         warn(reader.bad_rows_note)
+
+
+def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> Iterator[EventBatch]:
+    """Rows that are left out, after the last event, can still make the tick finer."""
+    last = None
+    for batch in source:
+        if last is not None:
+            yield last
+        last = batch
+    if last is not None and last.times is not None:
+        yield replace(last, times=refine(last.times, last.clock, reader.clock), clock=reader.clock)
 
 
 def debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatch]:
