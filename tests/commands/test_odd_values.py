@@ -136,3 +136,9 @@ def test_a_result_that_is_cut_short_is_an_error(output):
     done = in_shell(f"inspect log.csv {output}", before="ulimit -f 1;", PYTHONUNBUFFERED="1")
     assert done.returncode == 2
     assert "File too large" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("options", [["--window", "soon"], ["--window", "5", "--measure", "head"]])
+def test_a_pipe_without_events_still_checks_the_options(options, monkeypatch):
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=iter([b"time,type\n"])))
+    assert run(["count", "-", "--episode", "{A, B}", *options]) == 2

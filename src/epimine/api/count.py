@@ -9,7 +9,7 @@ import polars as pl
 from epimine.api.inputs import AnyLog, Folder, opened
 from epimine.episodes import Episode, parse_all
 from epimine.kernels.arrays import Supports
-from epimine.log.clock import Clock, Duration
+from epimine.log.clock import SECONDS_PER_UNIT, Clock, Duration
 from epimine.log.scope import Scope
 from epimine.results.tables import episode_table
 from epimine.search.counter import supports_of
@@ -72,6 +72,10 @@ def count_in_one_pass(
         )
         return start, end
 
+    # Before the first row, which may come late or never, refuse what no clock could mend.
+    scope = Scope.of(Clock(SECONDS_PER_UNIT["ns"], blank=True), window, measure)
+    for episode in episodes:
+        scope.check(episode, reading.ties)
     absent = {name for episode in episodes for name in episode.types}
 
     def noting_types() -> Iterator["EventBatch"]:

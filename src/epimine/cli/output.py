@@ -75,8 +75,7 @@ def _write_data(frame: "pl.DataFrame", form: str, file: BinaryIO) -> None:
         return
     frame = frame.with_columns(columns.duration().dt.total_seconds(fractional=True))
     if form == "json":
-        frame.write_json(file)
-        file.write(b"\n")
+        file.write(frame.write_json().encode() + b"\n")
     elif form == "jsonl":
         frame.write_ndjson(file)
     else:
