@@ -20,7 +20,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("COLUMNS", "120")
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
         assert language in ("python", "sh", "console", "text", "shell")

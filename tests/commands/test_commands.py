@@ -63,7 +63,7 @@ def test_score_tells_a_real_pair_from_a_common_one(capsys):
     assert surprises["Door open -> High traffic"] < 3
 
 
-def test_users_text_stays_text(tmp_path, capsys):
+def test_users_text_stays_text(tmp_path, capsys, monkeypatch):
     (tmp_path / "log.csv").write_text("time,type,group\n1,\x1b[31m[bold],=1+1\n2,@SUM(A1),\x1b[2J\n")
     arguments = [str(tmp_path / "log.csv"), "--by", "group"]
     assert run(["mine", *arguments, "--window", "2"]) == run(["find", *arguments, "--episode", "@SUM(A1)"]) == 0
@@ -72,6 +72,9 @@ def test_users_text_stays_text(tmp_path, capsys):
     assert "[bold]" in printed
     assert run(["find", *arguments, "--episode", '"\\u001b[31m[bold]"', "--format", "csv"]) == 0
     assert capsys.readouterr().out.splitlines()[1] == "'=1+1,1,1,1"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(["find", *arguments, "--episode", "@SUM(A1)", "--format", "csv"]) == 0
+    assert capsys.readouterr().out.splitlines()[1] == "\\u001b[2J,2,2,2"
 
 
 @pytest.mark.parametrize(

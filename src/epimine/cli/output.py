@@ -1,5 +1,6 @@
 """Writing a result: as a readable table, or whole in a data format."""
 
+import io
 import shutil
 import sys
 from collections.abc import Sequence
@@ -48,6 +49,9 @@ def write(frame: "pl.DataFrame", options: OutputOptions, above: Sequence[str] = 
         note(f"Wrote {counted(frame.height, 'row')} to {options.output}.")
     elif form == "table":
         sys.stdout.write(readable(frame, above, below))
+    elif sys.stdout.isatty():
+        _write_data(frame, form, data := io.BytesIO())
+        sys.stdout.write("\n".join(map(printable, data.getvalue().decode().split("\n"))))
     else:
         sys.stdout.flush()
         try:
@@ -100,7 +104,7 @@ def readable(
         cells = [column.name, *(printable(format_cell(value)) for value in column)]
         lengths = [cell_len(cell) for cell in cells]
         # One very long name must not push every other row's figures off the screen.
-        width = min(max(lengths), max(60, shutil.get_terminal_size().columns - 45))
+        width = min(max(lengths), max(80, shutil.get_terminal_size().columns - 45))
         pads = [" " * (width - length) for length in lengths]
         on_right = column.dtype.is_numeric()
         cells = [pad + cell if on_right else cell + pad for cell, pad in zip(cells, pads, strict=True)]

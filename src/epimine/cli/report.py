@@ -16,7 +16,7 @@ def report(
     *,
     window: shared.Window,
     output: Annotated[Path, Parameter(alias="-o", help="The HTML file to write.")],
-    top: Annotated[int, Parameter(help="The most episodes to show.")] = 20,
+    top: Annotated[shared.Whole, Parameter(help="The most episodes to show.")] = 20,
     target: Targets = None,
     target_where: TargetsWhere = None,
     horizon: Annotated[str | None, Parameter(help="An alert is right if an incident follows within this time.")] = None,

@@ -19,7 +19,7 @@ def summarize(
     /,
     *,
     window: shared.Window,
-    top: Annotated[int, Parameter(help="The most rows to show.")] = 20,
+    top: Annotated[shared.Whole, Parameter(help="The most rows to show.")] = 20,
     chatter: Annotated[bool, Parameter(help="List the types that repeat themselves instead.")] = False,
     threads: shared.Threads = None,
     reading: shared.Reading = shared.READ_AS_IS,

@@ -155,7 +155,7 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
         and not (options.tokens or options.pattern or options.year)
     ):
         sizes = np.array(list(map(log.estimated_events, paths))) + 1
-        shares = (np.cumsum(sizes) - sizes) // min(events, int(sizes.sum()) // workers.count + 1)
+        shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // workers.count + 1)
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
         try:
             parts = list(workers.map(read, tasks, "Reading"))

@@ -20,7 +20,7 @@ from epimine.runtime.memory import free_memory, memory_limit
 from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
-from epimine.search.frequent import answer, may_run_away, nothing_found, refuse_runaway
+from epimine.search.frequent import answer, frequent_episodes, may_run_away, nothing_found, refuse_runaway
 from epimine.search.levelwise import LevelwiseSearch
 from epimine.search.narrowing import narrowed, needs_of
 from epimine.search.query import Query
@@ -56,10 +56,13 @@ class PartitionedSite:
         least = query.least_support(self.divisor(scope))
         if least > self.divisor(scope) or not set(query.needed) <= set(self.type_names):
             return nothing_found(self.type_names)
+        first, *others = self.counter(scope).partitions
+        if not others and not self._pool.is_cluster:  # it fits after all, and the searches in memory are quicker
+            whole = replace(first.load(), type_names=self.type_names, start=self._log.start, end=self._log.end)
+            return frequent_episodes(whole, scope, query, self._pool.count)
         if may_run_away(query):
             # Levels would reach the limit only after every shorter episode, each counted on the whole log.
             probe = partial(_refuse_runaway, scope, query, least, self.type_names)
-            first = self.counter(scope).partitions[0]
             if self._pool.is_cluster:
                 list(self._pool.map(partial(probe, 1), [first], "Trying one partition"))
             else:

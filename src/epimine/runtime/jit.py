@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-import sys
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -68,8 +69,8 @@ def _cache_folder(module: str) -> str | None:
     """
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("epimine")
     digest = hashlib.sha256()
-    for name in sorted(_compiled_imports(module, set())):
-        digest.update(Path(sys.modules[name].__file__ or "").read_bytes())
+    for name in sorted(_with_imports(module, set())):
+        digest.update(_source_of(name))
     folder = Path(root, f"{module}-{digest.hexdigest()[:16]}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -79,14 +80,23 @@ def _cache_folder(module: str) -> str | None:
     return str(folder)
 
 
-def _compiled_imports(module: str, found: set[str]) -> set[str]:
-    """`module` and every module of this package whose functions it imports by name, directly or not."""
+def _with_imports(module: str, found: set[str]) -> set[str]:
+    """`module` and the modules of this package that it imports at its top, directly or not."""
     found.add(module)
-    for value in list(vars(sys.modules[module]).values()):
-        home = getattr(value, "__module__", None) if callable(value) else None
-        if isinstance(home, str) and home.startswith("epimine.") and home not in found:
-            _compiled_imports(home, found)
+    for imported in _imports_of(module):
+        if imported not in found:
+            _with_imports(imported, found)
     return found
+
+
+@cache
+def _imports_of(module: str) -> list[str]:
+    return [name.decode() for name in re.findall(rb"\nfrom (epimine\.[\w.]+) import", _source_of(module))]
+
+
+@cache
+def _source_of(module: str) -> bytes:
+    return Path(import_module(module).__file__ or "").read_bytes()
 
 
 class _CompileNotice(event.Listener):
