@@ -21,6 +21,7 @@ TUNED_ON = [
     ("wireless", 300, 4),
     ("turbines", 3600, 12),
     ("moby-dick letters", 12, 12_000),
+    ("moby-dick letters", 8, 1174),
     ("moby-dick", 40, 300),
     ("moby-dick", 15, 30),
     ("moby-dick", 10, 11),
@@ -32,7 +33,7 @@ HELD_OUT = [
     ("sepsis", 30 * 86_400, 12),
     ("wireless", 1200, 99),
     ("turbines", 6 * 3600, 67),
-    ("moby-dick letters", 8, 1174),
+    ("moby-dick letters", 10, 3718),
     ("moby-dick", 25, 54),
 ]
 FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]

@@ -47,7 +47,7 @@ from epimine.runtime.jit import inline, lean_kernel
 _WORK_PER_CALL = 30_000_000
 _WORK_BEFORE_SHARING = 100_000
 # Costs, in steps of `look_ahead`.
-_SWEPT_EVENT, _SWEPT_OCCURRENCE, _SEARCH_STEP, _PLANE_BLOCK, _BUILT_START, _LISTING = 6, 12, 12, 6, 16, 3
+_SWEPT_EVENT, _SWEPT_OCCURRENCE, _SEARCH_STEP, _PLANE_BLOCK, _BUILT_START, _LISTING = 6, 12, 12, 6, 16, 12
 _FEWEST_STARTS, _MOST_PLANES = 64, 512
 _FREE_WORDS = 2**22  # a base may always take this much, however short the log
 _SWEEP, _IN_TURN, _PLANES = range(3)

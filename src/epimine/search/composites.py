@@ -58,8 +58,10 @@ class CompositeCandidates:
         nodes = self._graph.nodes
         # A left operand of several events: without its last one, the composition is in the level.
         known = nodes[level[stable_order(nodes[level, LEFT])], : RIGHT + 1]
-        lefts = np.flatnonzero(nodes[:, SIZE] > 1)
-        for piece in matches(self._deletions.without_last(lefts), known[:, LEFT]):
+        is_left = np.zeros(len(nodes) + 1, np.bool_)  # the last place is for NOTHING
+        is_left[known[:, LEFT]] = True
+        lefts = np.flatnonzero(is_left[self._deletions.without_last])
+        for piece in matches(self._deletions.without_last[lefts], known[:, LEFT]):
             yield partial(_with_operand, known, LEFT, lefts, piece)
         # A single type on the left: with just the highest type of the right operand, it is a frequent pair.
         known = nodes[nodes[:, SIZE] == 2, : RIGHT + 1]

@@ -25,7 +25,7 @@ from epimine.search.threshold import Found, Threshold
 
 _RECORDS_PER_CALL = 2**15
 _CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
-_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 8, 2**24
+_LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 8, 2**22
 _PLANES_WINDOW = 128
 
 

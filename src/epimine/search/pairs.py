@@ -28,7 +28,9 @@ def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs
 
 def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
     """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, in pieces that are made when called."""
-    begins, ends = np.searchsorted(sorted_keys, wanted), np.searchsorted(sorted_keys, wanted, side="right")
+    counts = np.bincount(sorted_keys, minlength=wanted.max(initial=0) + 1)
+    ends = np.cumsum(counts)[wanted]
+    begins = ends - counts[wanted]
 
     def piece(first: int, stop: int) -> tuple[Longs, Longs]:
         owners, indexes = spread(begins[first:stop], ends[first:stop])

@@ -18,23 +18,24 @@ class Deletions:
         self._graph = graph
         self.starts: Longs = np.zeros(1, np.int64)
         self.nodes: Ints = np.empty(0, np.int32)
+        self.without_last: Ints = np.empty(0, np.int32)  # for each node
 
     def catch_up(self, threads: int = 1) -> "Deletions":
         """Cover the nodes that the graph has gained. With several threads, none may be an operand of another."""
         covered, table = len(self.starts) - 1, self._graph.table()
-        self.starts = np.concatenate([[0], np.cumsum(self._graph.sizes, dtype=np.int64)])
-        require_memory(int(self.starts[-1]) * 16)
-        self.nodes = grown(self.nodes, self.starts[-1], len(self.nodes))
+        ends = self.starts[-1] + np.cumsum(self._graph.sizes[covered:], dtype=np.int64)
+        self.starts = np.concatenate([self.starts, ends])
+        if self.starts[-1] > len(self.nodes):
+            require_memory(int(self.starts[-1]) * 16)
+            self.nodes = grown(self.nodes, self.starts[-1] * (4 if covered else 1), self.starts[covered])
 
         def cover(first: int) -> None:
             stop = min(first + _NODES_PER_CALL, len(self._graph))
             list_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, first, stop)
 
         run_all(cover, range(covered, len(self._graph), _NODES_PER_CALL), threads if covered else 1)
+        self.without_last = np.concatenate([self.without_last, self.nodes[ends - 1]])
         return self
-
-    def without_last(self, nodes: Longs) -> Longs:
-        return self.nodes[self.starts[nodes + 1] - 1].astype(np.int64)
 
 
 def tightenings(graph: EpisodeGraph) -> tuple[Longs, Ints]:
