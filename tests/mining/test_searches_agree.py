@@ -51,6 +51,18 @@ def test_depth_first_and_levelwise(measure):
         assert mined["support"].to_list() == found.supports.tolist(), (seed, scope)
 
 
+@pytest.mark.parametrize("measure", ["windows", "head"])
+@pytest.mark.parametrize("name", "0123")
+def test_constraints_select_from_the_whole_answer_in_short_windows(measure, name):
+    types = np.random.default_rng(0).choice(4, 20_000, p=[0.4, 0.3, 0.2, 0.1])
+    log = epimine.read(pl.DataFrame({"time": range(len(types)), "type": types}))
+    options = {"window": 12, "measure": measure, "min_support": 300, "max_size": 6}
+    whole, text = epimine.mine(log, **options), pl.col("episode").str
+    kept = {"ends_with": text.ends_with(name), "starts_with": text.starts_with(name), "include": text.contains(name)}
+    for constraint, condition in kept.items():
+        assert epimine.mine(log, **options, **{constraint: name}).equals(whole.filter(condition)), constraint
+
+
 def test_a_clock_that_wraps_round():
     rng = np.random.default_rng(0)
     log = epimine.read(

@@ -68,7 +68,8 @@ class DepthFirstSearch:
         frames[:, field.SUPPORT] = frames[:, field.LOST] = self.type_supports[codes]
         frames[:, field.MISSING] = len(self.query.include) - self.required[codes].astype(np.int64)
         followers = np.flatnonzero(self.type_supports >= (1 if self.line.measure == HEAD else floor))
-        followers = followers[np.argsort(-self.type_supports[followers])]
+        # The type of --ends-with leads here as at every later step: planes need the types to keep their order.
+        followers = followers[np.lexsort([-self.type_supports[followers], ~np.isin(followers, self.last_types)])]
         frames[:, field.ARENA_TOP] = 1 + len(followers)
         frames[:, field.NEXT_END] = field.ANY_TYPE if len(self.line.closes) else 1 + len(followers)
         return frames, np.concatenate([[0], followers])
