@@ -1,6 +1,10 @@
+import os
 from contextlib import contextmanager
 
 import pytest
+
+# Otherwise a kernel that writes past an array passes its tests, and crashes on some larger log.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 
 @contextmanager

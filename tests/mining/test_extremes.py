@@ -130,3 +130,11 @@ def test_an_empty_result_keeps_its_columns():
 def test_impossible_options_are_refused_with_the_reason(options, cause):
     with pytest.raises(EpimineError, match=cause):
         call(epimine.mine, events_of("A@1 B@2"), **{"window": 3} | options)
+
+
+def test_one_event_inside_many_overlapping_occurrences():
+    """The list of `{X, Y}` can be far longer than twice that of `Y`."""
+    types = ["A"] * 40 + ["B"] + ["A"] * 40
+    log = epimine.read(pl.DataFrame({"time": range(len(types)), "type": types}))
+    episode = "{" + " -> ".join("A" * 30) + ", B}"
+    assert epimine.count(log, [episode], window=31, measure="minimal")["support"].to_list() == [31]

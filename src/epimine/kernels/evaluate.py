@@ -81,7 +81,7 @@ def _forget(nodes: Ints, memo: Memo, waiting: int) -> None:
 @helper
 def _room_for(line: Timeline, nodes: Ints, memo: Memo, op: int, left: int, right: int) -> int:
     lefts, rights = len(_list_of(line, nodes, memo, left)), len(_list_of(line, nodes, memo, right))
-    return 1 + (rights if op == SERIAL else min(2 * min(lefts, rights), len(line.times)))
+    return 1 + (rights if op == SERIAL else min(lefts + rights, len(line.times)))
 
 
 @helper
@@ -116,7 +116,7 @@ def _list_pending(line: Timeline, nodes: Ints, memo: Memo, op: int, work: int) -
                 return 0
             top = memo.state[TOP]
             lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
-            memo.state[TOP] += _join(line, nodes[node, OP], lefts, rights, memo.arena[top:])
+            memo.state[TOP] += _join(line, nodes[node, OP], lefts, rights, memo.arena[top : top + room])
             memo.spans[node, 0], memo.spans[node, 1] = top, memo.state[TOP]
             memo.kept[memo.state[KEPT]] = node
             memo.state[KEPT] += 1
@@ -178,7 +178,9 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
 
         joined = lefts
         if op != EVENT and op != DELAY:
-            joined = memo.arena[memo.state[TOP] :]
+            joined = memo.arena[
+                memo.state[TOP] : memo.state[TOP] + _room_for(line, nodes, memo, signed(op), left, right)
+            ]
             joined = joined[: _join(line, op, lefts, rights, joined)]
         if op == DELAY:
             high, low = total_delay(line, lefts, rights)

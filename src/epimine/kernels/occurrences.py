@@ -121,7 +121,7 @@ def join_serial(line: Timeline, firsts: Longs, seconds: Longs, joined: Longs) ->
 
 @helper
 def join_unordered(line: Timeline, ones: Longs, others: Longs, at_once: bool, joined: Longs) -> int:
-    """Write the list of `{one, other}`, or of `one & other`, and return its length, at most twice the shorter one."""
+    """Write the list of `{one, other}`, or of `one & other`, and return its length, at most that of both together."""
     one = other = length = 0
     while one < len(ones) and other < len(others):
         end = max(end_of(ones[one]), end_of(others[other]))

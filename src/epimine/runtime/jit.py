@@ -65,10 +65,10 @@ def _cache_folder(module: str) -> str | None:
     """Where the kernels of `module` are cached; None if nothing is writable, and then each run compiles.
 
     Numba notices edits to a kernel's own file only. Naming the folder after the sources that the module
-    imports keeps an upgrade from running old helpers.
+    imports keeps an upgrade from running old helpers. Nor does it tell code with bounds checks from code without.
     """
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("epimine")
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(bytes(bool(numba.config.BOUNDSCHECK)))
     for name in sorted(_with_imports(module, set())):
         digest.update(_source_of(name))
     folder = Path(root, f"{module}-{digest.hexdigest()[:16]}")
