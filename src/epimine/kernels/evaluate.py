@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
+from epimine.kernels.directories import Directories, join_by_directory, slot_with
 from epimine.kernels.measures import head_support, support_of, total_delay
 from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, SERIAL, SIMULTANEOUS
 from epimine.kernels.occurrences import join_serial, join_unordered, pack
@@ -13,6 +14,7 @@ from epimine.runtime.jit import helper, inline, lean_kernel, slicer
 DELAY = 4  # in place of an op: asks for `total_delay` of the right operand within the left
 TOP, KEPT, WANTED = range(3)
 _WORK_PER_CALL = 10_000_000
+_LOOK_UPS_PER_STEP = 6  # in a directory, for a step of a join without one
 _SPARE = 2**21  # room for lists that may be wanted again
 
 
@@ -25,6 +27,7 @@ class Memo(NamedTuple):
     kept: Ints  # the nodes in the arena, in order
     pending: Ints  # nodes that wait for their operands
     pinned: Flags
+    directories: Directories
     state: Longs  # TOP of the arena, how many are KEPT, and the arena length WANTED if this one is too short
 
 
@@ -48,11 +51,21 @@ def _is_listed(nodes: Ints, memo: Memo, node: int) -> bool:
     return nodes[node, OP] == EVENT or memo.spans[node, 0] > 0
 
 
+@inline
+def _suits_directory(line: Timeline, op: int, lefts: Longs, rights: Longs) -> bool:
+    return op == SERIAL and len(line.closes) == 0 and len(lefts) <= _LOOK_UPS_PER_STEP * len(rights)
+
+
 @helper
-def _join(line: Timeline, op: int, lefts: Longs, rights: Longs, joined: Longs) -> int:
-    if op == SERIAL:
-        return join_serial(line, lefts, rights, joined)
-    return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
+def _join(line: Timeline, memo: Memo, op: int, lefts: Longs, right: int, rights: Longs, joined: Longs) -> int:
+    """`rights` is the list of the node `right`, or of none if that is negative."""
+    if op != SERIAL:
+        return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
+    if right >= 0 and _suits_directory(line, op, lefts, rights):
+        slot = slot_with(memo.directories, right, rights, len(lefts))
+        if slot >= 0:
+            return join_by_directory(line, lefts, rights, memo.directories.words[slot], joined)
+    return join_serial(line, lefts, rights, joined)
 
 
 @helper
@@ -116,7 +129,9 @@ def _list_pending(line: Timeline, nodes: Ints, memo: Memo, op: int, work: int) -
                 return 0
             top = memo.state[TOP]
             lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
-            memo.state[TOP] += _join(line, nodes[node, OP], lefts, rights, memo.arena[top : top + room])
+            memo.state[TOP] += _join(
+                line, memo, signed(nodes[node, OP]), lefts, signed(right), rights, memo.arena[top : top + room]
+            )
             memo.spans[node, 0], memo.spans[node, 1] = top, memo.state[TOP]
             memo.kept[memo.state[KEPT]] = node
             memo.state[KEPT] += 1
@@ -141,7 +156,9 @@ def _zone_pays(line: Timeline, nodes: Ints, memo: Memo, asks: Ints, row: int, hu
     hubs = _list_of(line, nodes, memo, hub)
     steps = 0
     while row < len(asks) and _hub_of(nodes, asks, row) == hub:
-        steps += min(len(hubs), len(_list_of(line, nodes, memo, asks[row, LEFT] + asks[row, RIGHT] - hub)))
+        lefts, rights = _list_of(line, nodes, memo, asks[row, LEFT]), _list_of(line, nodes, memo, asks[row, RIGHT])
+        is_quick = _suits_directory(line, asks[row, OP], lefts, rights)
+        steps += len(lefts) // _LOOK_UPS_PER_STEP if is_quick else min(len(lefts), len(rights))
         row += 1
     return is_worth_a_zone(line, hubs, steps)
 
@@ -170,10 +187,11 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
             if _zone_pays(line, nodes, memo, asks, done, hub):
                 zoned = hub
                 work -= fill_zone(line, _list_of(line, nodes, memo, hub), zone)
+        whole_right = signed(right)
         if hub >= 0 and hub == zoned:
             code = min(left + right - hub, len(zone.spans) - 1)
             near = zone.occurrences[zone.spans[code, 0] : zone.spans[code, 1]]
-            lefts, rights = (lefts, near) if hub == left else (near, rights)
+            lefts, rights, whole_right = (lefts, near, -1) if hub == left else (near, rights, whole_right)
         work -= min(len(lefts), len(rights)) + 8
 
         joined = lefts
@@ -181,7 +199,7 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
             joined = memo.arena[
                 memo.state[TOP] : memo.state[TOP] + _room_for(line, nodes, memo, signed(op), left, right)
             ]
-            joined = joined[: _join(line, op, lefts, rights, joined)]
+            joined = joined[: _join(line, memo, signed(op), lefts, whole_right, rights, joined)]
         if op == DELAY:
             high, low = total_delay(line, lefts, rights)
         elif line.measure != HEAD:

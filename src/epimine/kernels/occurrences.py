@@ -122,14 +122,22 @@ def join_serial(line: Timeline, firsts: Longs, seconds: Longs, joined: Longs) ->
 @helper
 def join_unordered(line: Timeline, ones: Longs, others: Longs, at_once: bool, joined: Longs) -> int:
     """Write the list of `{one, other}`, or of `one & other`, and return its length, at most that of both together."""
-    one = other = length = 0
+    limits = line.after if at_once else line.reach
+    one = other = length = last_end = 0
     while one < len(ones) and other < len(others):
-        end = max(end_of(ones[one]), end_of(others[other]))
-        one = last_ending_by(ones, one, end)
-        other = last_ending_by(others, other, end)
-        start = min(start_of(ones[one]), start_of(others[other]))
-        joined[length] = pack(start, end)
-        length += end <= (line.after[start] if at_once else line.reach[start])
-        one += start_of(ones[one]) == start
-        other += start_of(others[other]) == start
+        ours, theirs = ones[unsigned(one)], others[unsigned(other)]
+        start, end = start_of(min(ours, theirs)), max(end_of(ours), end_of(theirs))
+        # Single steps are quickest, unless one list has many occurrences between two of the other's.
+        if one + _NEAR < len(ones) and end_of(ones[unsigned(one + _NEAR)]) <= end:
+            one = last_ending_by(ones, one + _NEAR, end)
+        elif other + _NEAR < len(others) and end_of(others[unsigned(other + _NEAR)]) <= end:
+            other = last_ending_by(others, other + _NEAR, end)
+        else:
+            fits = end <= limits[start]
+            length -= end == last_end  # a later start for the same end takes its place
+            joined[unsigned(length)] = pack(start, end)
+            length += fits
+            last_end = end * fits
+            one += ours <= theirs | _POSITION
+            other += theirs <= ours | _POSITION
     return length

@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
+from epimine.kernels.bits import trailing_zeros
 from epimine.kernels.measures import windows_added
 from epimine.kernels.occurrences import end_of, pack, start_of
 from epimine.kernels.timeline import HEAD, Timeline
@@ -114,7 +115,7 @@ def list_planes(line: Timeline, base: Longs, size: int, state: Longs, occurrence
         word = _word_of(line, first)
         left = state[word + (line.window - 1) * BLOCK_WORDS]
         while left:
-            bit = _trailing_zeros(left)
+            bit = trailing_zeros(left)
             left &= left - 1
             ticks = line.window
             for plane in range(size - 1, line.window):
@@ -128,14 +129,6 @@ def list_planes(line: Timeline, base: Longs, size: int, state: Longs, occurrence
             occurrences[length] = pack(start, line.after[last])
             length += 1
     return length
-
-
-@intrinsic
-def _trailing_zeros(context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.int64(types.int64), emit
 
 
 @intrinsic

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from epimine.kernels.arrays import Integers, Ints, Longs, Supports, grown
+from epimine.kernels.directories import empty_directories
 from epimine.kernels.evaluate import DELAY, TOP, WANTED, Memo, list_singles, measure_all
 from epimine.kernels.measures import LOW_BITS
 from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT
@@ -143,6 +144,7 @@ class Evaluator:
             kept=np.empty(count, np.int32),
             pending=np.empty(count + 4, np.int32),
             pinned=np.zeros(count, np.bool_),
+            directories=empty_directories(counter.line),
             state=np.array([1, 0, 0]),
         )
 
