@@ -3,8 +3,13 @@
 import numpy as np
 import polars as pl
 
-from epimine.kernels.arrays import Integers, Supports
+from epimine.kernels.arrays import Integers, Longs, Supports
+from epimine.log.build import stable_order
+from epimine.runtime.threads import run_all
 from epimine.search.threshold import Found
+
+_ROWS_WORTH_SHARING = 20_000
+_MOST_SHARES = 4  # each writes the texts of its episodes' parts again
 
 
 def support_column(supports: Supports, name: str = "support") -> pl.Series:
@@ -35,7 +40,7 @@ def episode_table(texts: pl.Series, sizes: Integers, supports: Supports, divisor
     )
 
 
-def ranked(found: Found, top: int | None) -> tuple[Found, pl.Series]:
+def ranked(found: Found, top: int | None, threads: int = 1) -> tuple[Found, pl.Series]:
     """The first `top` episodes by support descending, then size, then text; and their texts."""
     graph, supports, sizes = found.graph, found.supports, found.sizes
     most, size_bits, text_bits = (
@@ -49,14 +54,30 @@ def ranked(found: Found, top: int | None) -> tuple[Found, pl.Series]:
     classes = (most - supports.astype(np.int64, copy=False)) << size_bits | sizes
     text_ranks = graph.text_ranks()
     if text_ranks is None:
-        texts = graph.texts(found.nodes)
-        order = sorting_order(classes, texts)[:top]
-        return found.where(order), texts.gather(order)
+        order, texts = _by_class_and_text(found, classes, threads)
+        return found.where(order[:top]), texts[:top]
     # Sorting whole keys, and looking their rows up after, is several times quicker than `argsort`.
     text_ranks, rows = text_ranks[found.nodes], np.empty(len(graph) + 1, np.int64)
     rows[text_ranks] = np.arange(len(text_ranks))
     found = found.where(rows[np.sort(classes << text_bits | text_ranks)[:top] & 2**text_bits - 1])
     return found, graph.texts(found.nodes)
+
+
+def _by_class_and_text(found: Found, classes: Longs, threads: int) -> tuple[Longs, pl.Series]:
+    """The order of the rows, and their texts in it. Each thread writes and sorts the texts of some whole classes."""
+    order = stable_order(classes)
+    classes = classes[order]
+    shares = min(threads, _MOST_SHARES, len(order) // _ROWS_WORTH_SHARING + 1)
+    cuts = np.searchsorted(classes, classes[np.arange(1, shares) * len(order) // shares]).tolist()
+
+    def sort(share: slice) -> pl.Series:
+        texts = found.graph.texts(found.nodes[order[share]])
+        within = sorting_order(classes[share], texts)
+        order[share] = order[share][within]
+        return texts.gather(within)
+
+    texts = run_all(sort, map(slice, [0, *cuts], [*cuts, None]), threads)
+    return order, pl.concat(texts)
 
 
 def sorting_order(*keys: Integers | pl.Series) -> Integers:

@@ -4,6 +4,8 @@ Each level takes one pass over the log, so this search also serves logs in parti
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import and_
 from typing import Protocol
 
 import numpy as np
@@ -73,8 +75,9 @@ class LevelwiseSearch:
         return found.where(threshold.passed_by(found.supports, found.sizes))
 
     def _admit(self, found: Found, traits: Traits, threshold: Threshold) -> Found:
-        is_answer = (found.sizes >= self._query.min_size) & traits.of(found.nodes).all(axis=1)
-        threshold.admit(found.supports, found.sizes, is_answer)
+        sizes = found.sizes
+        is_answer = reduce(and_, traits.of(found.nodes).T, sizes >= self._query.min_size)
+        threshold.admit(found.supports, sizes, is_answer)
         return found.where(is_answer)
 
 
