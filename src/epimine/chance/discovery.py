@@ -3,11 +3,12 @@
 import heapq
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from epimine.chance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, Linker
+from epimine.chance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, Linker, Probe
 from epimine.chance.ordering import ordered
 from epimine.chance.tails import Floats
 from epimine.chance.terrain import Terrain
@@ -25,6 +26,7 @@ _LEAST_ANCHORS = 5
 _LEAST_SHARE = 0.3  # of the first pair's occurrences, which a larger episode must keep
 _LEAST_OWN_SHARE = 0.5  # of a larger episode's occurrences, which its part must have without it to be more than a part
 _PIECES_PER_THREAD = 8
+_ANCHORS_WORTH_THREADS = 500
 
 
 class Occurrences(NamedTuple):
@@ -74,7 +76,8 @@ class Discovery:
     def __init__(self, terrain: Terrain, scope: Scope, threads: int) -> None:
         self._terrain, self._scope, self._threads = terrain, scope, threads
         self._free = np.ones(len(terrain.log), np.bool_)
-        self._linker = Linker(terrain, self._free)
+        self._linkers = {probe: Linker(terrain, self._free) for probe in PROBES}
+        self._linker = self._linkers[PROBES[0]]
         self._hubs = np.flatnonzero(np.diff(terrain.type_starts) >= _LEAST_ANCHORS)
         # Bonferroni: each hub is tried with each other by each probe, and so is each episode that grows.
         hubs = max(len(self._hubs), 1)
@@ -133,13 +136,16 @@ class Discovery:
 
     def _links(self, members: list[int], firsts: Longs, lasts: Longs, least: float) -> list[_Link]:
         """The links of other types to occurrences with these first and last events, strongest first."""
-        links = []
-        for probe in PROBES:
-            anchors = lasts if probe.side == BEFORE else firsts
-            for row in self._linker.firm_links(anchors, probe, least).tolist():
+
+        def links_by(probe: Probe) -> list[_Link]:
+            links, anchors = [], lasts if probe.side == BEFORE else firsts
+            for row in self._linkers[probe].firm_links(anchors, probe, least).tolist():
                 spared = 1 - row[CHANCE] / len(anchors)  # the share of anchors that chance does not hit
                 caused, odds = (row[HITS] - row[CHANCE]) / spared, spared**-probe.fraction - 1
                 links.append(_Link(row[SURPRISE], int(row[TYPE]), len(anchors), caused, odds))
+            return links
+
+        links = chain(*run_all(links_by, PROBES, self._threads if len(firsts) > _ANCHORS_WORTH_THREADS else 1))
         return sorted((link for link in links if link.code not in members), reverse=True)
 
     def _grow(self, hub: int, link: _Link) -> _Team:

@@ -8,18 +8,22 @@ just one of these windows. A type counts once in a window, however it chatters, 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from epimine.chance.draws import scrambled
+from epimine.chance.landmarks import Landmarks, first_from, load_round
 from epimine.chance.tails import Floats, surprise_of
-from epimine.chance.terrain import Terrain, scrambled
-from epimine.kernels.arrays import Flags, Ints, Longs
-from epimine.runtime.jit import helper, lean_kernel
+from epimine.chance.terrain import Terrain
+from epimine.kernels.arrays import Flags, Ints, Longs, signed, unsigned
+from epimine.kernels.bits import count_ones
+from epimine.kernels.prefetch import prefetch
+from epimine.runtime.jit import inline, lean_kernel
 
 AFTER, BEFORE, AROUND = 1, -1, 0
 _MOST_WINDOWS = 7  # the case, and its controls
 # Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
 _LEAST_RATIO = 1.5
 _MOST_ANCHORS = 20_000
+_AHEAD = 4  # anchors
 _WORK_PER_CALL = 20_000_000
 
 SET, TYPE, HITS, CHANCE, SURPRISE = range(5)  # the columns of a link; CHANCE is the hits that the controls predict
@@ -41,6 +45,7 @@ class _Ground(NamedTuple):
     groups: Ints
     group_starts: Longs
     periods: Longs
+    landmarks: Landmarks
     free: Flags
     window: int
     ties_are_ordered: bool
@@ -65,6 +70,7 @@ class Linker:
             terrain.groups,
             log.group_starts,
             terrain.periods,
+            terrain.landmarks,
             free,
             terrain.window,
             log.ties == "row-order",
@@ -76,7 +82,7 @@ class Linker:
     def anchors(self, events: Longs) -> Longs:
         """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
         kept = np.empty(len(events), np.bool_)
-        _keep_apart(self._ground, events, scrambled(events, 0), kept)
+        _keep_apart(self._ground, events, kept)
         events = events[kept]
         return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
 
@@ -101,7 +107,7 @@ class Linker:
 
 
 @lean_kernel
-def _keep_apart(ground: _Ground, events: Longs, ranks: NDArray[np.uint64], kept: Flags) -> None:
+def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
     """Keep each event that outranks all others within a window of it."""
     for index in range(len(events)):
         event, wins = events[index], True
@@ -113,32 +119,16 @@ def _keep_apart(ground: _Ground, events: Longs, ranks: NDArray[np.uint64], kept:
                 and ground.groups[events[other]] == ground.groups[event]
                 and abs(ground.ages[events[other]] - ground.ages[event]) < ground.window
             ):
-                wins = ranks[other] < ranks[index]
+                wins = scrambled(events[other], 0) < scrambled(event, 0)
                 other += step
         kept[index] = wins
 
 
-@helper
-def _first_from(ages: Longs, low: int, high: int, guess: int, age: int) -> int:
-    """The first position in [low, high] of at least `age`, in time logarithmic in its distance from `guess`."""
-    reach = 2
-    while (guess - reach > low and ages[guess - reach] >= age) or (guess + reach < high and ages[guess + reach] < age):
-        reach *= 4
-    low, high = max(low, guess - reach), min(high, guess + reach)
-    while low < high:
-        middle = (low + high) >> 1
-        if ages[middle] < age:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@helper
+@inline
 def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
     """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
     group, age, window = ground.groups[anchor], ground.ages[anchor], ground.window
-    low, high = ground.group_starts[group], ground.group_starts[group + 1]
+    ages = ground.ages[: ground.group_starts[group + 1]]
     stride = ground.periods[group] if calendar and ground.periods[group] else window * (side == AROUND)
     windows = types = events = 0
     for place in range(_MOST_WINDOWS if stride else _MOST_WINDOWS - 1):
@@ -149,36 +139,34 @@ def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, cale
         shift = turn * ((place + 1) >> 1) * stride if stride else facing * (place >> 1) * window
         begin = age + shift - (window - 1) * (AFTER - facing) // 2
         # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
-        if shift and (begin < 0 or begin + window - 1 > ground.ages[high - 1]):
+        if shift and (begin < 0 or begin + window - 1 > ages[-1]):
             continue
-        first = _first_from(ground.ages, low, high, anchor, begin)
-        stop = _first_from(ground.ages, low, high, min(first, high - 1), begin + window)
+        first = first_from(ground.landmarks, group, ages, begin)
+        stop = first_from(ground.landmarks, group, ages, begin + window)
         first += ground.is_text and shift != 0  # as the anchor takes up one place of the case
         if ground.ties_are_ordered and not shift and side != AROUND:
             first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
-        for event in range(first, stop):
-            if ground.free[event]:
-                code = ground.types[event]
-                scratch.in_anchor[types] = code
-                types += scratch.seen[code] == 0
-                scratch.seen[code] |= 1 << windows
+        for event in range(unsigned(first), unsigned(stop)):
+            code, is_free = unsigned(ground.types[event]), ground.free[event]
+            seen = scratch.seen[code]
+            scratch.in_anchor[unsigned(types)] = code
+            types += is_free & (seen == 0)
+            scratch.seen[code] = seen | is_free << windows
         windows += 1
         events += stop - first
     return windows, types, events
 
 
-@helper
+@inline
 def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
     """Add one anchor's marks to the tallies, and clear them. Returns how many types have a tally."""
     tallies = scratch.tallies
     for index in range(types):
-        code = scratch.in_anchor[index]
+        code = unsigned(scratch.in_anchor[index])
         seen, scratch.seen[code] = scratch.seen[code], 0
         if windows == 1:
             continue
-        hit, holding = seen & 1, 0
-        for bit in range(_MOST_WINDOWS):
-            holding += seen >> bit & 1
+        hit, holding = seen & 1, count_ones(signed(seen))
         scratch.in_set[tallied] = code
         tallied += tallies[code, HITS] + tallies[code, CHANCE] == 0
         tallies[code, HITS] += hit
@@ -208,6 +196,14 @@ def _find_links(
     while done < len(starts) - 1 and written + len(tallies) <= len(rows) and work < _WORK_PER_CALL:
         tallied = 0
         for index in range(starts[done], starts[done + 1]):
+            later = anchors[min(index + _AHEAD, len(anchors) - 1)]
+            prefetch(ground.groups, later)
+            prefetch(ground.free, later)
+            for offset in (-12, -4, 4, 12):
+                prefetch(ground.ages, later + offset)
+                prefetch(ground.types, later + offset)
+            sooner = anchors[min(index + _AHEAD // 2, len(anchors) - 1)]
+            load_round(ground.landmarks, ground.groups[sooner], ground.ages[sooner])
             windows, types, events = _look_round(ground, scratch, anchors[index], side, calendar)
             tallied = _tally(scratch, windows, types, tallied)
             work += events + 50

@@ -15,7 +15,7 @@ from epimine.log.scope import Scope
 from epimine.runtime.jit import lean_kernel
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
-from epimine.search.counter import LogCounter, supports_of
+from epimine.search.counter import OnePassCounter, supports_of
 from epimine.search.graph import EpisodeGraph
 
 _NUDGED, _ROTATED = 16, 8
@@ -58,7 +58,7 @@ def _against_chance(
     copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
 
     def count(log: EventLog, measure: str = scope.measure) -> Floats:
-        counter = LogCounter(log, replace(scope, measure=measure), threads_each)
+        counter = OnePassCounter(log, replace(scope, measure=measure), threads_each)
         return supports_of(counter, graph, nodes).astype(np.float64)
 
     # What one occurrence adds to the support.

@@ -1,14 +1,28 @@
 """Copies of a log in which the types have been moved against each other, and all else is kept."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from epimine.chance.terrain import Terrain, scrambled
-from epimine.kernels.arrays import Flags, Longs
+from epimine.chance.draws import draw, draws
+from epimine.chance.terrain import Terrain
+from epimine.kernels.arrays import Flags, Ints, Longs, unsigned
 from epimine.log.build import stable_order
 from epimine.log.eventlog import EventLog
+from epimine.runtime.jit import lean_kernel
 
 _NUDGE_WINDOWS = 4  # the width of the range of a nudge
 _LONGEST_RUN_WINDOWS = 32
+
+
+class _Moves(NamedTuple):
+    """How pieces of streams move round a circle of time that starts with their group."""
+
+    leaders: Longs  # for each event, the first of its piece
+    choices: Longs  # for each group, like the rest: a piece moves by (a draw below this) * steps - back
+    steps: Longs
+    back: Longs
+    circles: Longs
 
 
 class Surrogates:
@@ -16,63 +30,83 @@ class Surrogates:
 
     def __init__(self, terrain: Terrain, wanted: Flags) -> None:
         self._terrain, self._wanted = terrain, wanted
-        log, window = terrain.log, terrain.window
-        self._events = events = terrain.by_type[wanted[log.types[terrain.by_type]]]
+        log, window, spans = terrain.log, terrain.window, terrain.spans
+        events = terrain.by_type[wanted[log.types[terrain.by_type]]]
+        # By group, type and time, so that sorting a copy by time moves no event out of its group.
+        self._events = events = events[stable_order(terrain.groups[events])]
         self._ages, self._types, self._groups = terrain.ages[events], log.types[events], terrain.groups[events]
-        self._streams = terrain.stream_starts(events)
+        streams = terrain.stream_starts(events)
         # Runs lie so far apart that no nudge brings two within a window. A type that never pauses is cut now and
         # then all the same, at places of its own, or one draw would decide everything.
-        phases = self._draw(self._types, 0, np.array(_LONGEST_RUN_WINDOWS))
-        self._runs = self._streams.copy()
-        self._runs[1:] |= np.diff(self._ages) >= (_NUDGE_WINDOWS + 1) * window
-        self._runs[1:] |= np.diff((self._ages // window + phases) // _LONGEST_RUN_WINDOWS) != 0
-        fits = terrain.spans.sum(dtype=np.float64) < 2**61
-        self._group_origins = np.cumsum(terrain.spans) - terrain.spans if fits else None
+        phases = draws(self._types, 0, _LONGEST_RUN_WINDOWS)
+        runs = streams.copy()
+        runs[1:] |= np.diff(self._ages) >= (_NUDGE_WINDOWS + 1) * window
+        runs[1:] |= np.diff((self._ages // window + phases) // _LONGEST_RUN_WINDOWS) != 0
+
+        def leaders(firsts: Flags) -> Longs:
+            return events[firsts][np.cumsum(firsts) - 1]
+
+        widths, periods = np.minimum(spans, _NUDGE_WINDOWS * window), np.maximum(terrain.periods, 1)
+        cycles = -(-spans // periods)
+        self._nudges = _Moves(leaders(runs), widths, np.ones_like(spans), widths // 2, spans)
+        self._rotations = _Moves(leaders(streams), cycles, periods, np.zeros_like(spans), cycles * periods)
+        # One sort will do where the groups' circles, each less than twice its span, fit end to end.
+        self._groups_fit = spans.sum(dtype=np.float64) < 2**61
+        self._origins = 2 * (np.cumsum(spans) - spans) * self._groups_fit
 
     def nudged(self, seed: int) -> EventLog:
         """Each run of a type moves by up to two windows. This keeps bursts, and busy spells that types share."""
-        terrain = self._terrain
-        if terrain.is_text:
-            return self._shuffled(seed)
-        spans = terrain.spans[self._groups[self._runs]]
-        widths = np.minimum(spans, _NUDGE_WINDOWS * terrain.window)
-        return self._moved(self._runs, self._draw(self._events[self._runs], seed, widths) - widths // 2, spans, seed)
+        return self._shuffled(seed) if self._terrain.is_text else self._moved(self._nudges, seed)
 
     def rotated(self, seed: int) -> EventLog:
         """Each type's whole stream in a group moves by whole periods. This keeps bursts and the calendar."""
-        groups = self._groups[self._streams]
-        steps = np.maximum(self._terrain.periods[groups], 1)
-        cycles = -(-self._terrain.spans[groups] // steps)
-        moves = self._draw(self._events[self._streams], seed, cycles) * steps
-        return self._moved(self._streams, moves, cycles * steps, seed)
+        return self._moved(self._rotations, seed)
 
     def _shuffled(self, seed: int) -> EventLog:
         """Text has one event at each tick, and must keep that: its tokens change places within short blocks."""
         terrain = self._terrain
         places, length = np.arange(len(terrain.log)), _NUDGE_WINDOWS * terrain.window
         blocks = np.cumsum(((terrain.ages + seed * terrain.window) % length == 0) | (terrain.ages == 0))
-        types = terrain.log.types[stable_order(blocks << 16 | self._draw(places, seed, np.array(2**16)))]
+        types = terrain.log.types[stable_order(blocks << 16 | draws(places, seed, 2**16))]
         places = places[self._wanted[types]]
         return terrain.log_of(terrain.ages[places], types[places], terrain.groups[places], places)
 
-    def _moved(self, firsts: Flags, moves: Longs, circles: Longs, seed: int) -> EventLog:
-        """Move the pieces that begin at `firsts`, each round a circle of time that starts with its group."""
-        pieces = np.cumsum(firsts) - 1
-        ages = (self._ages + moves[pieces]) % circles[pieces]
+    def _moved(self, moves: _Moves, seed: int) -> EventLog:
+        moved = np.empty_like(self._ages)
+        _move(self._ages, self._groups, self._origins, moves, seed, moved)
         keeps_ties = self._terrain.log.ties == "row-order"
-        order = stable_order(self._draw(self._events, ~seed, np.array(2**16))) if keeps_ties else np.arange(len(ages))
-        # One sort where the groups' circles, each less than twice its span, fit end to end.
-        keys = [ages, self._groups] if self._group_origins is None else [2 * self._group_origins[self._groups] + ages]
-        for key in keys:
-            order = order[stable_order(key[order])]
-        ages, types, groups = ages[order], self._types[order], self._groups[order]
-        if not keeps_ties:
-            new = np.ones(len(ages), np.bool_)
-            new[1:] = (np.diff(ages) != 0) | (np.diff(types) != 0) | (np.diff(groups) != 0)
-            if not new.all():
-                ages, types, groups, order = ages[new], types[new], groups[new], order[new]
-        return self._terrain.log_of(ages, types, groups, order)
+        if keeps_ties:
+            order = stable_order(draws(self._events, ~seed, 2**16))
+            order = order[stable_order(moved[order])]
+        else:
+            order = stable_order(moved)
+        if not self._groups_fit:
+            order = order[stable_order(self._groups[order])]
+        times, types, groups = map(np.empty_like, (moved, self._types, self._groups))
+        count = _arrange(order, moved, self._types, self._groups, keeps_ties, times, types, groups)
+        return self._terrain.log_of(times[:count], types[:count], groups[:count], order[:count])
 
-    @staticmethod
-    def _draw(keys: np.ndarray, seed: int, limits: Longs) -> Longs:
-        return (scrambled(keys, seed) % limits.astype(np.uint64)).astype(np.int64)
+
+@lean_kernel
+def _move(ages: Longs, groups: Ints, origins: Longs, moves: _Moves, seed: int, moved: Longs) -> None:
+    for event in range(len(ages)):
+        group = unsigned(groups[event])
+        circle = moves.circles[group]
+        age = ages[event] + draw(moves.leaders[event], seed, moves.choices[group]) * moves.steps[group]
+        age -= moves.back[group]
+        moved[event] = origins[group] + age + circle * ((age < 0) - (age >= circle))
+
+
+@lean_kernel
+def _arrange(
+    order: Longs, moved: Longs, codes: Ints, members: Ints, keeps_ties: bool, times: Longs, types: Ints, groups: Ints
+) -> int:
+    """Write the events in `order`, without those that have come to repeat another, and return their number."""
+    count, last_time, last_code, last_group = 0, -1, -1, -1
+    for index in range(len(order)):
+        event = unsigned(order[index])
+        time, code, group = moved[event], codes[event], members[index]
+        times[count], types[count], groups[count] = time, code, group
+        count += keeps_ties | (time != last_time) | (code != last_code) | (group != last_group)
+        last_time, last_code, last_group = time, code, group
+    return count

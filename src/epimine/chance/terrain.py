@@ -1,10 +1,11 @@
 """What chance must respect in a log: each group's extent, the calendar, and each type's own stream."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from epimine.chance.landmarks import Landmarks, landmarks_of
 from epimine.errors import EpimineError
 from epimine.kernels.arrays import Flags, Integers, Longs
 from epimine.log.build import stable_order
@@ -37,6 +38,10 @@ class Terrain:
         self.by_type = stable_order(log.types)
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))
 
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return landmarks_of(self.ages, self.log.group_starts, self.spans)
+
     def _periods(self) -> Longs:
         """For each group, the calendar's period in ticks, or 0. Plain numbers count as seconds: at worst, in vain."""
         periods = np.zeros(len(self.spans), np.int64)
@@ -50,7 +55,7 @@ class Terrain:
         return self.by_type[self.type_starts[code] : self.type_starts[code + 1]]
 
     def stream_starts(self, events: Longs) -> Flags:
-        """Which of the events, taken from `by_type` in order, are the first of their type and group."""
+        """Which of the events, sorted by type and group in either order, are the first of their type and group."""
         starts = np.ones(len(events), np.bool_)
         starts[1:] = (np.diff(self.log.types[events]) != 0) | (np.diff(self.groups[events]) != 0)
         return starts
@@ -61,15 +66,5 @@ class Terrain:
 
     def log_of(self, ages: Longs, types: Integers, groups: Integers, events: Longs) -> EventLog:
         """Good for counting only: the names of groups are not carried along."""
-        starts = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
-        starts = starts if len(events) else np.zeros(1, np.int64)
+        starts = np.flatnonzero(np.concatenate([[True], groups[1:] != groups[:-1], [True]]))[: len(events) + 1]
         return replace(self.log, times=ages, types=types, rows=events, group_starts=starts, start=None, end=None)
-
-
-def scrambled(keys: Integers, seed: int) -> NDArray[np.uint64]:
-    """A fixed pseudo-random number for each key, so that a draw depends on nothing but what is drawn for."""
-    mixed = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for multiplier in (0xD6E8FEB86659FD93, 0xCA5A826395121157):
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= np.uint64(multiplier)
-    return mixed ^ mixed >> np.uint64(32)

@@ -17,7 +17,7 @@ from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.runtime.memory import require_memory
-from epimine.search.counter import BYTES_PER_PAIR, LogCounter
+from epimine.search.counter import BYTES_PER_PAIR, LogCounter, OnePassCounter, added
 from epimine.search.graph import EpisodeGraph
 from epimine.search.narrowing import Need, near_needed
 
@@ -60,9 +60,9 @@ class PartitionedCounter:
         question = Spilled.write(self.folder, nodes=graph.nodes, asks=asks)
         counted = self.workers.map(partial(_measure, question, self.scope, self.needs), tasks, f"{label}, partitions")
         for (_, share), supports in zip(tasks, counted, strict=True):
-            if supports.dtype == object or int(totals[share].max()) + int(supports.max()) >= 2**62:
-                totals = totals.astype(object, copy=False)
-            totals[share] += supports
+            sums = added(totals[share], supports)
+            totals = totals.astype(sums.dtype, copy=False)
+            totals[share] = sums
         question.remove()
         return totals
 
@@ -121,9 +121,9 @@ def _events_of(partition: Partition, scope: Scope, needs: tuple[Need, ...]) -> E
 def _measure(question: Spilled, scope: Scope, needs: tuple[Need, ...], task: tuple[list[Partition], slice]) -> Supports:
     (chain, rows), arrays = task, question.read()
     graph, asks = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["asks"][rows]
-    if scope.measure not in ("disjoint", "groups"):
+    if scope.measure not in ("disjoint", "groups") or len(chain) == 1:
         (partition,) = chain
-        supports = LogCounter(_events_of(partition, scope, needs), scope, 1).measure(graph, asks, None)
+        supports = OnePassCounter(_events_of(partition, scope, needs), scope, 1).measure(graph, asks)
         if partition.has_overlap:
             supports = supports - LogCounter(partition.load(partition.owned), scope, 1).measure(graph, asks, None)
         return supports

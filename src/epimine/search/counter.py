@@ -2,7 +2,8 @@
 
 import threading
 from dataclasses import replace
-from typing import Protocol
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
 
 _PIECES_PER_THREAD = 16
+_CACHED_EVENTS = 100_000
+_EVENTS_PER_ASK = 20  # so that going through the asks again for each part costs little
 BYTES_PER_PAIR = 64  # while a row of `neighbours` is copied and sorted
 
 
@@ -46,13 +49,38 @@ class Counter(Protocol):
         """Rows (hub, type, events) that cover each type with `least` events near those of a hub. Hubs must rise."""
 
 
-def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
+def supports_of(counter: "Counter | OnePassCounter", graph: EpisodeGraph, nodes: Integers) -> Supports:
     """The support of each node. Joining operands, not listing the nodes, lets like nodes share a sweep."""
     asks = graph.nodes[nodes, : RIGHT + 1]
     order = np.argsort(asks[:, LEFT], kind="stable")
     supports = counter.measure(graph, asks[order])
     supports[order] = supports.copy()
     return supports
+
+
+def added(totals: Supports, supports: Supports) -> Supports:
+    """The sums, exact at any size."""
+    is_wide = int(totals.max(initial=0)) + int(supports.max(initial=0)) >= 2**62
+    return (totals.astype(object) if is_wide else totals) + supports
+
+
+class OnePassCounter(NamedTuple):
+    """For a log that is asked once. It takes a few groups at a time, whose arrays stay in the processor's cache."""
+
+    log: EventLog
+    scope: Scope
+    threads: int
+
+    def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = None) -> Supports:
+        log, totals = self.log, np.zeros(len(asks), np.int64)
+        events = max(_CACHED_EVENTS, _EVENTS_PER_ASK * (len(asks) + len(log.type_names)))
+        cuts = np.unique(np.searchsorted(log.group_starts, [*range(0, len(log), events), len(log)]))
+        for first, stop in pairwise(cuts):
+            starts = log.group_starts[first : stop + 1]
+            times, types = log.times[starts[0] : starts[-1]], log.types[starts[0] : starts[-1]]
+            part = replace(log, times=times, types=types, group_starts=starts - starts[0])
+            totals = added(totals, LogCounter(part, self.scope, self.threads).measure(graph, asks, label))
+        return totals
 
 
 class LogCounter:
