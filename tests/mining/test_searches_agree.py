@@ -8,11 +8,15 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from random_options import MEASURES
+from random_logs import random_episode
+from random_options import KINDS, MEASURES
 
 import epimine
+from epimine.api.count import count_in_one_pass
+from epimine.log.options import ReadOptions
 from epimine.log.scope import Scope
 from epimine.results.tables import ranked
+from epimine.search import counter, narrowing
 from epimine.search.counter import LogCounter
 from epimine.search.frequent import answer
 from epimine.search.levelwise import LevelwiseSearch
@@ -43,10 +47,8 @@ def test_depth_first_and_levelwise(measure):
         least = epimine.mine(log, top=1500, **scope, **limits)["support"][-1] + 1
         mined = epimine.mine(log, min_support=least, threads=rng.choice([1, 2, 5]), **scope, **limits)
 
-        query, counter = Query.of(min_support=least, **limits), LogCounter(log, Scope.of(log.clock, **scope), 2)
-        found, texts = ranked(
-            answer(LevelwiseSearch(counter, log.type_names, query), query, counter.scope, least), None
-        )
+        query, whole = Query.of(min_support=least, **limits), LogCounter(log, Scope.of(log.clock, **scope), 2)
+        found, texts = ranked(answer(LevelwiseSearch(whole, log.type_names, query), query, whole.scope, least), None)
         assert mined["episode"].to_list() == texts.to_list(), (seed, scope)
         assert mined["support"].to_list() == found.supports.tolist(), (seed, scope)
 
@@ -80,3 +82,37 @@ def test_top_is_the_head_of_the_whole_answer_on_any_number_of_threads(kind):
     assert top.height == 700
     assert top.equals(whole.head(700))
     assert epimine.count(log, top["episode"][::7], window=12).equals(top[::7])
+
+
+@pytest.mark.parametrize(("kind", "measure"), KINDS)
+def test_a_sample_of_the_log_changes_no_leader(kind, measure, monkeypatch):
+    for seed in range(6):
+        rng = random.Random(f"{kind} {measure} {seed}")
+        log = large_log(rng, rng.choice([2000, 12000]), rng.choice([3, 40]))
+        options = {"window": rng.choice([4, 20]), "kind": kind, "measure": measure, "top": rng.choice([1, 20, 300])}
+        options |= rng.choice([{}, {"keep": "closed"}, {"min_size": 3}, {"include": "2"}, {"min_support": 200}])
+        options |= {"simultaneous": kind == "serial" and seed % 2 == 1, "max_size": 6}
+        expected = epimine.mine(log, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(narrowing, "_WORTH_SAMPLING", 500)
+            assert epimine.mine(log, **options).equals(expected), (seed, options)
+
+
+@pytest.mark.parametrize("measure", ["windows", "minimal", "disjoint", "groups"])
+def test_joins_of_long_lists_agree_with_the_machines(measure):
+    for seed in range(6):
+        rng = random.Random(f"{measure} {seed}")
+        log = large_log(rng, 4000, rng.choice([4, 12]))
+        episodes = [random_episode(rng, "composite", "11112230", 7, simultaneous=True) for _ in range(40)]
+        scope = {"window": rng.choice([5, 30, 300]), "measure": measure}
+        reading = ReadOptions.of(time="time", event="type", by="group")
+        expected, _ = count_in_one_pass(log.to_frame(), reading, [*map(epimine.parse, episodes)], **scope)
+        assert epimine.count(log, episodes, **scope).equals(expected), (seed, scope)
+
+
+def test_a_log_counted_in_cached_parts_gives_the_same_scores(monkeypatch):
+    table = large_log(random.Random(1), 6000, 8).to_frame().with_columns(group=pl.int_range(pl.len()) // 70)
+    log = epimine.read(table, time="time", event="type", by="group")
+    expected = epimine.mine(log, window=10, top=40, score=True)
+    monkeypatch.setattr(counter, "_CACHED_EVENTS", 1)
+    assert epimine.mine(log, window=10, top=40, score=True).equals(expected)

@@ -18,7 +18,7 @@ _LONGEST_RUN_WINDOWS = 32
 class _Moves(NamedTuple):
     """How pieces of streams move round a circle of time that starts with their group."""
 
-    leaders: Longs  # for each event, the first of its piece
+    firsts: Longs  # for each event, the first of its piece
     choices: Longs  # for each group, like the rest: a piece moves by (a draw below this) * steps - back
     steps: Longs
     back: Longs
@@ -43,13 +43,13 @@ class Surrogates:
         runs[1:] |= np.diff(self._ages) >= (_NUDGE_WINDOWS + 1) * window
         runs[1:] |= np.diff((self._ages // window + phases) // _LONGEST_RUN_WINDOWS) != 0
 
-        def leaders(firsts: Flags) -> Longs:
-            return events[firsts][np.cumsum(firsts) - 1]
+        def firsts(begins: Flags) -> Longs:
+            return events[begins][np.cumsum(begins) - 1]
 
         widths, periods = np.minimum(spans, _NUDGE_WINDOWS * window), np.maximum(terrain.periods, 1)
         cycles = -(-spans // periods)
-        self._nudges = _Moves(leaders(runs), widths, np.ones_like(spans), widths // 2, spans)
-        self._rotations = _Moves(leaders(streams), cycles, periods, np.zeros_like(spans), cycles * periods)
+        self._nudges = _Moves(firsts(runs), widths, np.ones_like(spans), widths // 2, spans)
+        self._rotations = _Moves(firsts(streams), cycles, periods, np.zeros_like(spans), cycles * periods)
         # One sort will do where the groups' circles, each less than twice its span, fit end to end.
         self._groups_fit = spans.sum(dtype=np.float64) < 2**61
         self._origins = 2 * (np.cumsum(spans) - spans) * self._groups_fit
@@ -82,9 +82,9 @@ class Surrogates:
             order = stable_order(moved)
         if not self._groups_fit:
             order = order[stable_order(self._groups[order])]
-        times, types, groups = map(np.empty_like, (moved, self._types, self._groups))
-        count = _arrange(order, moved, self._types, self._groups, keeps_ties, times, types, groups)
-        return self._terrain.log_of(times[:count], types[:count], groups[:count], order[:count])
+        ages, types, groups = moved.take(order), self._types.take(order), self._groups.copy()
+        count = _settle(ages, types, groups, self._origins, keeps_ties)
+        return self._terrain.log_of(ages[:count], types[:count], groups[:count], order[:count])
 
 
 @lean_kernel
@@ -92,21 +92,18 @@ def _move(ages: Longs, groups: Ints, origins: Longs, moves: _Moves, seed: int, m
     for event in range(len(ages)):
         group = unsigned(groups[event])
         circle = moves.circles[group]
-        age = ages[event] + draw(moves.leaders[event], seed, moves.choices[group]) * moves.steps[group]
+        age = ages[event] + draw(moves.firsts[event], seed, moves.choices[group]) * moves.steps[group]
         age -= moves.back[group]
         moved[event] = origins[group] + age + circle * ((age < 0) - (age >= circle))
 
 
 @lean_kernel
-def _arrange(
-    order: Longs, moved: Longs, codes: Ints, members: Ints, keeps_ties: bool, times: Longs, types: Ints, groups: Ints
-) -> int:
-    """Write the events in `order`, without those that have come to repeat another, and return their number."""
+def _settle(times: Longs, types: Ints, groups: Ints, origins: Longs, keeps_ties: bool) -> int:
+    """Turn times back into ages and drop the events that now repeat another, in place. Returns how many are left."""
     count, last_time, last_code, last_group = 0, -1, -1, -1
-    for index in range(len(order)):
-        event = unsigned(order[index])
-        time, code, group = moved[event], codes[event], members[index]
-        times[count], types[count], groups[count] = time, code, group
+    for event in range(len(times)):
+        time, code, group = times[event], types[event], groups[event]
+        times[count], types[count], groups[count] = time - origins[group], code, group
         count += keeps_ties | (time != last_time) | (code != last_code) | (group != last_group)
         last_time, last_code, last_group = time, code, group
     return count

@@ -20,9 +20,18 @@ from epimine.runtime.memory import free_memory, memory_limit
 from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
-from epimine.search.frequent import answer, frequent_episodes, may_run_away, nothing_found, refuse_runaway
+from epimine.search.frequent import (
+    answer,
+    frequent_episodes,
+    hint_of,
+    may_run_away,
+    nothing_found,
+    refuse_runaway,
+    wants_leaders,
+)
+from epimine.search.leaders import Hint
 from epimine.search.levelwise import LevelwiseSearch
-from epimine.search.narrowing import narrowed, needs_of
+from epimine.search.narrowing import narrowed, needs_of, sample_of
 from epimine.search.query import Query
 from epimine.search.threshold import Found
 
@@ -60,15 +69,15 @@ class PartitionedSite:
         if not others and not self._pool.is_cluster:  # it fits after all, and the searches in memory are quicker
             whole = replace(first.load(), type_names=self.type_names, start=self._log.start, end=self._log.end)
             return frequent_episodes(whole, scope, query, self._pool.count)
-        if may_run_away(query):
-            # Levels would reach the limit only after every shorter episode, each counted on the whole log.
-            probe = partial(_refuse_runaway, scope, query, least, self.type_names)
+        counter, hint = replace(self.counter(scope), needs=needs_of(query, self.type_names)), None
+        if may_run_away(query) or wants_leaders(query):
+            middle = counter.partitions[len(others) // 2]
+            probe = partial(_try_partition, scope, query, least, counter.events, self.type_names)
             if self._pool.is_cluster:
-                list(self._pool.map(partial(probe, 1), [first], "Trying one partition"))
+                (hint,) = self._pool.map(partial(probe, 1), [middle], "Trying one partition")
             else:
-                probe(self._pool.count, first)
-        counter = replace(self.counter(scope), needs=needs_of(query, self.type_names))
-        return answer(LevelwiseSearch(counter, self.type_names, query), query, scope, least)
+                hint = probe(self._pool.count, middle)
+        return answer(LevelwiseSearch(counter, self.type_names, query), query, scope, least, hint)
 
     def describe(self) -> str:
         assert self._counter is not None
@@ -78,11 +87,18 @@ class PartitionedSite:
         return f"{text}, in {counted(len(parts), 'partition')}"
 
 
-def _refuse_runaway(
-    scope: Scope, query: Query, least: int, type_names: list[str], threads: int, partition: Partition
-) -> None:
+def _try_partition(
+    scope: Scope, query: Query, least: int, events: int, type_names: list[str], threads: int, partition: Partition
+) -> Hint | None:
+    """Learn in memory what levels would show only after many passes: where a `top` ends, or that there is no end."""
     log = replace(partition.load(), type_names=type_names)
-    refuse_runaway(narrowed(log, scope, query, least, threads), scope, query, least, threads)
+    if not wants_leaders(query):
+        refuse_runaway(narrowed(log, scope, query, least, threads), scope, query, least, threads)
+        return None
+    least = least * len(log) // events
+    log = narrowed(log, scope, query, least, threads)
+    sample = sample_of(log, scope) or log
+    return hint_of(sample, scope, query, least * len(sample) // max(len(log), 1), threads)
 
 
 @contextmanager

@@ -137,13 +137,17 @@ class LogCounter:
 
     def neighbours(self, hubs: Ints, least: int) -> Longs:
         found = [np.empty((0, 3), np.int64)]
-        with progress("Pairing types", len(hubs)) as shown:
-            while len(hubs):
-                rows, covered = self.first_neighbours(hubs, least, self.candidates_per_pass)
+
+        def pair(share: Ints) -> None:
+            while len(share):
+                rows, covered = self.first_neighbours(share, least, self.candidates_per_pass)
                 found.append(rows)
                 require_memory(sum(map(len, found)) * BYTES_PER_PAIR)
-                hubs = hubs[covered:]
-                shown.advance(covered)
+                share = share[covered:]
+
+        shares = min(len(hubs), self._threads * _PIECES_PER_THREAD)
+        with progress("Pairing types", shares) as shown:
+            run_all(pair, [hubs[first::shares].copy() for first in range(shares)], self._threads, shown.advance)
         return np.concatenate(found)
 
     def first_neighbours(self, hubs: Ints, least: int, enough: int) -> tuple[Longs, int]:

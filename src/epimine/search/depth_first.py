@@ -140,6 +140,11 @@ class _Run:
 
     def finish(self) -> Found:
         threads = self._search.threads
+        for stack in self._waiting[:1]:  # many runs end sooner than a thread starts
+            self._waiting[0] = stack = resumable(stack)
+            self._advance(stack)
+        if not any(stack.state[field.FRAMES] for stack in self._waiting):
+            return self._found()
         try:
             with progress("Mining") as shown:
                 run_all(

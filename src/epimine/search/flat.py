@@ -25,6 +25,9 @@ class FlatCandidates:
         self._join_op = PARALLEL if query.kind == "parallel" else SIMULTANEOUS
         # Otherwise a type can be frequent after a prefix although it was not after a shorter one.
         self._siblings_prune = scope.measure != "minimal" and scope.max_gap is None
+        # Except under `head`, an episode is no more frequent than its last step.
+        self._steps_prune = scope.measure != "head"
+        self._frequent_steps = np.empty(0, np.int64)
 
     def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
         nodes = self._graph.nodes
@@ -34,6 +37,7 @@ class FlatCandidates:
         by_siblings = self._siblings_prune & (~is_type if self._query.kind == "parallel" else is_serial)
         hopeful = ~by_siblings | self._siblings_can_complete(level, origins, last_types)
         order = np.argsort(origins, kind="stable")
+        self._frequent_steps = np.concatenate([self._frequent_steps, level[nodes[level, OP] == SIMULTANEOUS]])
 
         def extensions(rows: Flags, from_siblings: Flags, sibling_origins: Longs) -> Iterator[tuple[Longs, Longs]]:
             """Rows of the level, each with a type that may extend it."""
@@ -52,8 +56,11 @@ class FlatCandidates:
             for rows, codes in extensions(hopeful, ~is_type, origins):
                 rows, codes = rows[codes > last_types[rows]], codes[codes > last_types[rows]]
                 asks, inner = asks_of(self._join_op, last_steps[rows], codes), is_serial[rows]
-                asks[inner] = asks_of(SERIAL, nodes[level[rows[inner]], LEFT], self._graph.add(asks[inner]))
-                yield np.column_stack([asks, 2 * level[rows] + 1])
+                steps = self._graph.add(asks[inner])
+                asks[inner] = asks_of(SERIAL, nodes[level[rows[inner]], LEFT], steps)
+                kept = np.ones(len(rows), np.bool_)
+                kept[inner] = np.isin(steps, self._frequent_steps) | (not self._steps_prune)
+                yield np.column_stack([asks, 2 * level[rows] + 1])[kept]
 
     def _siblings_can_complete(self, level: Longs, origins: Longs, last_types: Longs) -> Flags:
         """Whether each type that an episode still needs extends its prefix too."""

@@ -6,10 +6,11 @@ depth-first run would first wander among long, rare episodes. So runs begin high
 
 import math
 from itertools import count
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from epimine.errors import EpimineError
 from epimine.kernels.arrays import Supports
 from epimine.runtime.memory import OutOfMemory
 from epimine.search.query import Query
@@ -18,7 +19,16 @@ from epimine.search.threshold import Found, Threshold
 _ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
 
 
+class Hint(NamedTuple):
+    """What a sample of the log says of the last of its leaders. A wrong hint costs time, and changes no answer."""
+
+    share: float  # its support, against the sum of the types' supports
+    largest: int  # the size of the largest leader
+
+
 class Search(Protocol):
+    type_supports: Supports
+
     def first_limits(self, top: int) -> tuple[int, int]:
         """The floor and the largest size with which to begin looking for the first `top` episodes."""
 
@@ -26,11 +36,13 @@ class Search(Protocol):
         """Every episode that meets the query's constraints and the threshold, as it stands at the end."""
 
 
-def leaders(search: Search, query: Query, least: int, top: int | None) -> Found:
+def leaders(search: Search, query: Query, least: int, top: int | None, hint: Hint | None = None) -> Found:
     """At least the first `top` episodes with a support of `least` or more; all of them if there is no `top`."""
     if top is None:
         return _run(search, Threshold(query, least, query.max_size))
     floor, max_size = search.first_limits(top)
+    if hint:
+        floor, max_size = int(hint.share * _total(search)), max(max_size, _with_headroom(hint.largest))
     threshold, lowerings = Threshold(query, max(floor, least), max_size, top), count()
     while True:
         found = _run(search, threshold)
@@ -40,7 +52,30 @@ def leaders(search: Search, query: Query, least: int, top: int | None) -> Found:
             return found
         else:
             floor = _lower(threshold.floor, threshold.seen_supports(), top / max(len(found.nodes), 1), next(lowerings))
-            threshold = Threshold(query, max(floor, least), threshold.max_size, top)
+            threshold = Threshold(
+                query, max(floor, least), max(threshold.max_size, _with_headroom(threshold.largest)), top
+            )
+
+
+def hint_from(sample: Search, query: Query, least: int) -> Hint | None:
+    """From a search of a sample, for a query with a `top`."""
+    assert query.top
+    top = query.top + query.top // 2 + 3 * math.isqrt(query.top)  # a floor too high costs another run
+    try:
+        found = leaders(sample, query, least, top)
+    except EpimineError:
+        return None
+    support = found.supports.min() if len(found.nodes) >= top else least
+    return Hint(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
+
+
+def _total(search: Search) -> int:
+    return int(search.type_supports.sum(dtype=np.float64))
+
+
+def _with_headroom(size: int) -> int:
+    """A limit that the next run will likely stay under, so that it need not be repeated with a higher one."""
+    return size + size // 4 + 3
 
 
 def _run(search: Search, threshold: Threshold) -> Found:

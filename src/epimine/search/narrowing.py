@@ -1,4 +1,4 @@
-"""Cutting a log down to the events that an answer can use. Episodes that meet the query keep their supports."""
+"""Cutting a log down: to the events that an answer can use, or to a sample."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,8 @@ from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
 from epimine.search.query import Query
 
+_WORTH_SAMPLING, _ONE_IN, _STRETCHES = 100_000, 16, 8
+
 
 class Need(NamedTuple):
     """A type that every episode has, and on which sides of it the other events may lie."""
@@ -23,7 +25,10 @@ class Need(NamedTuple):
 
 
 def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, threads: int) -> EventLog:
-    """The log without excluded or hopelessly rare types, and without events far from a type that is needed."""
+    """The log without excluded or hopelessly rare types, and without events far from a type that is needed.
+
+    Episodes that meet the query keep their supports.
+    """
     counts = np.bincount(log.types, minlength=len(log.type_names))
     most_per_event = scope.window or 1 if scope.measure == "windows" else 1
     useful = counts >= (1 if scope.measure == "head" else min(-(-least_support // most_per_event), len(log) + 1))
@@ -49,6 +54,25 @@ def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int
         near = np.zeros(len(log), np.bool_)
         mark_near(line, *need, near)
         kept &= near
+    return _select(log, kept)
+
+
+def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
+    """Stretches from all over a log, or whole groups if they are many. None if that would save little."""
+    if len(log) < _WORTH_SAMPLING or (scope.measure == "groups" and log.group_count < _STRETCHES * _ONE_IN):
+        return None
+    if scope.measure == "groups" or log.group_count > 4 * _STRETCHES * _ONE_IN:
+        return _select(log, np.repeat(np.arange(log.group_count) % _ONE_IN == 0, np.diff(log.group_starts)))
+    stride, kept = len(log) // _STRETCHES, np.zeros(len(log), np.bool_)
+    length = stride // _ONE_IN
+
+    def lull_from(position: int) -> int:
+        """A cut through a burst would cost long episodes more than short ones. Between groups, time may run back."""
+        return position + 1 + int(np.diff(log.times[position : position + length]).view(np.uint64).argmax())
+
+    for position in range(0, _STRETCHES * stride, stride):
+        first = lull_from(position)
+        kept[first : lull_from(first + length // 2)] = True
     return _select(log, kept)
 
 

@@ -36,7 +36,7 @@ class Threshold:
     def __init__(self, query: Query, floor: int, max_size: int, top: int | None = None) -> None:
         self.max_size, self._deep_support = min(max_size, query.max_size), 0
         self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
-        self.visited = self.answers = self._largest = 0
+        self.visited = self.answers = self.largest = 0
         self._query = query
         self._seen: list[Supports] = []
         self._leaders: Supports = np.empty(0, np.int64)
@@ -52,7 +52,7 @@ class Threshold:
         """Take note of new frequent episodes. Raises the floor, or an error if there are too many."""
         self.visited += len(supports)
         require_memory(self.visited * _BYTES_PER_EPISODE)
-        self._largest = max(self._largest, int(sizes.max(initial=0)))
+        self.largest = max(self.largest, int(sizes.max(initial=0)))
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))
         else:
@@ -99,5 +99,5 @@ class Threshold:
         )
         raise EpimineError(
             f"{cause} It had found {self.visited:,} episodes with a support of {self.floor:,} or more, of up to "
-            f"{self._largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
+            f"{self.largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
         )
