@@ -15,7 +15,7 @@ from epimine.kernels.arrays import Longs, unsigned
 from epimine.kernels.bits import count_ones
 from epimine.kernels.occurrences import end_of, next_step_from, pack, start_of
 from epimine.kernels.timeline import Timeline
-from epimine.runtime.jit import helper, inline
+from epimine.runtime.jit import helper, inline, slicer
 
 _NODE, _WASTED = range(2)
 _FEWEST_SLOTS, _MOST_SLOTS, _FREE_WORDS = 17, 509, 2**21
@@ -35,17 +35,17 @@ def empty_directories(line: Timeline) -> Directories:
     return Directories(np.empty((slots, words), np.int64), np.zeros((slots, 2), np.int64))
 
 
-@inline
-def slot_with(directories: Directories, node: int, occurrences: Longs, look_ups: int) -> int:
-    """The slot of a node's directory, or -1. It is built once doing without has cost as much as building does."""
+@slicer
+def directory_of(directories: Directories, node: int, occurrences: Longs, look_ups: int) -> Longs:
+    """A node's directory. It is empty until doing without has cost as much as building it does."""
     slot = node % len(directories.slots)
-    if directories.slots[slot, _NODE] != node + 1:
-        directories.slots[slot, _WASTED] += _STEP_WITHOUT * look_ups
-        if directories.slots[slot, _WASTED] < len(occurrences) + 2 * directories.words.shape[1]:
-            return -1
-        directories.slots[slot, _NODE], directories.slots[slot, _WASTED] = node + 1, 0
-        _fill(occurrences, directories.words[slot])
-    return slot
+    state, words = directories.slots[slot], directories.words[slot]
+    if state[_NODE] != node + 1:
+        state[_WASTED] += _STEP_WITHOUT * look_ups
+        if state[_WASTED] >= len(occurrences) + 2 * len(words):
+            state[_NODE], state[_WASTED] = node + 1, 0
+            _fill(occurrences, words)
+    return words[: len(words) * (state[_NODE] == node + 1)]
 
 
 @helper
@@ -65,14 +65,18 @@ def _fill(occurrences: Longs, directory: Longs) -> None:
         earlier += count_ones(bits)
 
 
+@inline
+def starts_before(directory: Longs, position: int) -> int:
+    word = directory[unsigned(position >> 5)]
+    return (word >> 32) + count_ones(word & (1 << (position & 31)) - 1)
+
+
 @helper
 def join_by_directory(line: Timeline, firsts: Longs, seconds: Longs, directory: Longs, joined: Longs) -> int:
     """As `join_serial`, without `--max-gap`."""
     length = last_end = 0
     for index in range(len(firsts)):
-        position, start = next_step_from(line, firsts[index]), start_of(firsts[index])
-        word = directory[position >> 5]
-        second = (word >> 32) + count_ones(word & (1 << (position & 31)) - 1)
+        start, second = start_of(firsts[index]), starts_before(directory, next_step_from(line, firsts[index]))
         if second == len(seconds):
             break
         end = end_of(seconds[unsigned(second)])

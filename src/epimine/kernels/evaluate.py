@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from epimine.kernels.arrays import Flags, Ints, Longs, signed
-from epimine.kernels.directories import Directories, join_by_directory, slot_with
+from epimine.kernels.arrays import Flags, Ints, Longs, Positions, signed
+from epimine.kernels.directories import Directories, directory_of, join_by_directory
 from epimine.kernels.measures import head_support, support_of, total_delay
 from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, SERIAL, SIMULTANEOUS
 from epimine.kernels.occurrences import join_serial, join_unordered, pack
@@ -22,6 +22,7 @@ class Memo(NamedTuple):
     """One thread's lists. When the arena fills, all but those in use are forgotten."""
 
     singles: Longs  # the types' lists, laid out as `Timeline.by_type`; shared
+    earliest: Positions  # as `head_support` needs it, and empty under other measures; shared
     arena: Longs
     spans: Longs  # for each node, where its list begins and ends in the arena; 0, 0 if it is not there
     kept: Ints  # the nodes in the arena, in order
@@ -62,9 +63,9 @@ def _join(line: Timeline, memo: Memo, op: int, lefts: Longs, right: int, rights:
     if op != SERIAL:
         return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
     if right >= 0 and _suits_directory(line, op, lefts, rights):
-        slot = slot_with(memo.directories, right, rights, len(lefts))
-        if slot >= 0:
-            return join_by_directory(line, lefts, rights, memo.directories.words[slot], joined)
+        directory = directory_of(memo.directories, right, rights, len(lefts))
+        if len(directory):
+            return join_by_directory(line, lefts, rights, directory, joined)
     return join_serial(line, lefts, rights, joined)
 
 
@@ -207,7 +208,9 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
         elif op == SIMULTANEOUS:
             high, low = 0, len(joined)
         else:
-            high, low = 0, head_support(line, joined, _list_of(line, nodes, memo, first_step))
+            heads = _list_of(line, nodes, memo, first_step)
+            directory = directory_of(memo.directories, first_step, heads, 2 * len(joined))
+            high, low = 0, head_support(joined, memo.earliest, heads, directory)
         totals[done, 0], totals[done, 1] = high, low
         done += 1
         if work <= 0:

@@ -1,6 +1,7 @@
 """The support measures: each is one pass over a list of occurrences."""
 
-from epimine.kernels.arrays import Longs
+from epimine.kernels.arrays import Longs, Positions
+from epimine.kernels.directories import starts_before
 from epimine.kernels.occurrences import end_of, first_starting_from, start_of
 from epimine.kernels.timeline import DISJOINT, MINIMAL, WINDOWS, Timeline
 from epimine.runtime.jit import helper, inline
@@ -50,15 +51,20 @@ def support_of(line: Timeline, occurrences: Longs, free_from: int) -> tuple[int,
 
 
 @helper
-def head_support(line: Timeline, occurrences: Longs, first_steps: Longs) -> int:
-    """The number of `first_steps` at which an occurrence, minimal or not, begins."""
-    support = unseen = 0
-    for occurrence in occurrences:
-        latest = step = first_starting_from(first_steps, unseen, start_of(occurrence))
-        while step >= unseen and line.reach[start_of(first_steps[step])] >= end_of(occurrence):
-            step -= 1
-        support += latest - step
-        unseen = latest + 1
+def head_support(occurrences: Longs, earliest: Positions, first_steps: Longs, directory: Longs) -> int:
+    """The number of `first_steps` at which an occurrence, minimal or not, begins. Their directory may be empty.
+
+    `earliest` has, for each end, the first position that shares a window with it.
+    """
+    support = passed = unseen = 0
+    for index in range(len(occurrences)):
+        first, unseen = max(earliest[end_of(occurrences[index])], unseen), start_of(occurrences[index]) + 1
+        if len(directory):
+            support += starts_before(directory, unseen) - starts_before(directory, first)
+        else:
+            skipped = first_starting_from(first_steps, passed, first)
+            passed = first_starting_from(first_steps, skipped, unseen)
+            support += passed - skipped
     return support
 
 

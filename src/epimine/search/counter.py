@@ -91,6 +91,8 @@ class LogCounter:
         self.line = build_timeline(log, scope, threads)
         self.singles = np.empty(len(log), np.int64)
         list_singles(self.line, self.singles)
+        reaches = np.bincount(self.line.reach + 1) if scope.measure == "head" else np.empty(0)
+        self.earliest = np.cumsum(reaches, dtype=np.uint32)
 
     def measure(
         self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting", free_from: Longs | None = None
@@ -171,6 +173,7 @@ class Evaluator:
         count = len(graph)
         self._memo = Memo(
             singles=counter.singles,
+            earliest=counter.earliest,
             arena=np.empty(2**19, np.int64),
             spans=np.zeros((count, 2), np.int64),
             kept=np.empty(count, np.int32),
