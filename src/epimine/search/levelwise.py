@@ -18,6 +18,7 @@ from epimine.search.flat import FlatCandidates
 from epimine.search.graph import EpisodeGraph, asks_of
 from epimine.search.pairs import likely_pairs
 from epimine.search.query import Query
+from epimine.search.remembered import Remembered
 from epimine.search.threshold import Found, Threshold
 from epimine.search.traits import Traits
 
@@ -34,6 +35,7 @@ class LevelwiseSearch:
     def __init__(self, counter: Counter, type_names: Sequence[str], query: Query, threads: int = 1) -> None:
         self._threads = threads
         self._counter, self._type_names, self._query = counter, type_names, query
+        self._remembered = Remembered(counter, type_names)
         codes = np.arange(len(type_names))
         self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
         self.type_supports[[code for code, name in enumerate(type_names) if name in query.exclude]] = 0
@@ -45,7 +47,7 @@ class LevelwiseSearch:
 
     def run(self, threshold: Threshold) -> Found:
         query, graph = self._query, EpisodeGraph(self._type_names)
-        traits = Traits(graph, query)
+        traits, counter = Traits(graph, query), self._remembered if threshold.top else self._counter
         level = origins = np.flatnonzero(self.type_supports >= threshold.floor)
         supports = self.type_supports[level]
         answers = [self._admit(Found(graph, level, supports), traits, threshold)]
@@ -64,7 +66,7 @@ class LevelwiseSearch:
             parts = [(level[:0], supports[:0], origins[:0])]
             for rows in _passes(candidates.after(level[alive], origins[alive]), self._counter.candidates_per_pass):
                 asks: Ints = rows[:, :3].astype(np.int32)
-                counted = self._counter.measure(graph, asks, f"Level {size}")
+                counted = counter.measure(graph, asks, f"Level {size}")
                 frequent: Flags = counted >= threshold.least(size)
                 found = Found(graph, graph.add(asks[frequent]).astype(np.int64), counted[frequent])
                 answers.append(self._admit(found, traits, threshold))
