@@ -16,7 +16,7 @@ from epimine.api.count import count_in_one_pass
 from epimine.log.options import ReadOptions
 from epimine.log.scope import Scope
 from epimine.results.tables import ranked
-from epimine.search import counter, narrowing
+from epimine.search import counter, narrowing, pairs
 from epimine.search.counter import LogCounter
 from epimine.search.frequent import answer
 from epimine.search.levelwise import LevelwiseSearch
@@ -116,3 +116,13 @@ def test_a_log_counted_in_cached_parts_gives_the_same_scores(monkeypatch):
     expected = epimine.mine(log, window=10, top=40, score=True)
     monkeypatch.setattr(counter, "_CACHED_EVENTS", 1)
     assert epimine.mine(log, window=10, top=40, score=True).equals(expected)
+
+
+@pytest.mark.parametrize("options", [{"kind": "composite"}, {"kind": "parallel"}, {"simultaneous": True}])
+def test_a_level_may_take_many_passes_while_its_graph_grows(options, monkeypatch):
+    log = large_log(random.Random(3), 1000, 12)
+    options = options | {"window": 20, "top": 3000, "max_size": 5, "threads": 1}
+    expected = epimine.mine(log, **options)
+    monkeypatch.setattr(LogCounter, "candidates_per_pass", 20)
+    monkeypatch.setattr(pairs, "MATCHES_AT_ONCE", 20)
+    assert epimine.mine(log, **options).equals(expected)

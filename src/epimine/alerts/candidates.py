@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from epimine.alerts.history import History, part_of, runs
+from epimine.alerts.history import History
 from epimine.episodes import Episode, parse_all
-from epimine.kernels.arrays import Longs
+from epimine.kernels.arrays import Longs, spread
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
 from epimine.results.tables import ranked
@@ -30,14 +30,12 @@ def run_ups(history: History) -> EventLog:
     stops = _first_within(log, firsts, incidents, max(timing.min_lead, log.ties == "unordered") - 1)
     if window is not None:
         firsts = _first_within(log, firsts, incidents, timing.horizon + window - 1)
-    counts = np.maximum(stops - firsts, 0)
-    every = int(counts.sum()) // _MOST_EVENTS + 1
-    firsts, counts = firsts[::every], counts[::every]
-    events = runs(firsts, counts)
+    stops = np.maximum(stops, firsts)
+    every = int((stops - firsts).sum()) // _MOST_EVENTS + 1
+    owners, events = spread(firsts[::every], stops[::every])
     # The last event of an incident is followed by quiet, so a target event has little to foretell.
     is_kept = ~history.is_target[events]
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return part_of(log, events[is_kept], np.bincount(owners[is_kept]))
+    return log.regrouped(events[is_kept], np.append(0, np.cumsum(np.bincount(owners[is_kept]))))
 
 
 def _first_within(log: EventLog, lows: Longs, incidents: Longs, length: int) -> Longs:
@@ -54,9 +52,7 @@ def recurring(
     lead_ups: EventLog, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
 ) -> list[Episode]:
     """The serial and parallel episodes of these types, from the one size to the other, in the most run-ups."""
-    is_kept = np.isin(lead_ups.types, [lead_ups.type_codes[name] for name in types])
-    events = np.flatnonzero(is_kept)
-    log = part_of(lead_ups, events, np.bincount(lead_ups.groups_of(events)))
+    log = lead_ups.where(np.isin(lead_ups.types, [lead_ups.type_codes[name] for name in types]))
     texts: list[str] = []
     for kind in ("serial", "parallel") if len(log) else ():
         query = Query(kind, min_support=FEWEST_INCIDENTS, top=_MOST_OF_A_KIND, min_size=sizes[0], max_size=sizes[1])

@@ -9,8 +9,7 @@ import polars as pl
 
 from epimine.alerts.incidents import NEVER, lasts_until, may_alert
 from epimine.episodes import Episode
-from epimine.kernels.arrays import Flags, Ints, Longs
-from epimine.log.eventlog import EventLog
+from epimine.kernels.arrays import Flags, Ints, Longs, spread
 from epimine.machines.layout import elapsed
 from epimine.runtime.jit import lean_kernel
 from epimine.search.counter import Evaluator, LogCounter
@@ -75,8 +74,8 @@ class History:
         """The incidents that scored alerts, in the log's order, foretell; and the earliest alert of each."""
         beyond = self._outlook.beyond[alerts]
         soonest = np.maximum(self._outlook.soonest[alerts], np.append(0, beyond[:-1]))
-        counts = np.maximum(beyond - soonest, 0)
-        return self._all_incidents[runs(soonest, counts)], np.repeat(alerts, counts)
+        owners, incidents = spread(soonest, np.maximum(beyond, soonest))
+        return self._all_incidents[incidents], alerts[owners]
 
     def always_warning(self) -> tuple[float, float, int]:
         """Of the scored ticks outside incidents, how many there are and how many an incident follows in time; and
@@ -99,19 +98,6 @@ class History:
         busy = _length_of_union(inside)
         ticks = float(np.maximum(closes + 1 - opens, 0).sum())
         return ticks - busy, _length_of_union(pl.concat([inside, ahead])) - busy, ahead.height
-
-
-def runs(firsts: Longs, counts: Longs) -> Longs:
-    """The ranges of `counts` numbers from each of `firsts`, end to end."""
-    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-
-
-def part_of(log: EventLog, events: Longs, group_sizes: Longs) -> EventLog:
-    """A log of the given events, in nameless groups of the given sizes."""
-    starts = np.append(0, np.cumsum(group_sizes[group_sizes > 0]))
-    names = pl.repeat(None, len(starts) - 1, dtype=pl.String, eager=True)
-    columns = log.times[events], log.types[events], log.rows[events]
-    return EventLog(*columns, starts, log.type_names, names, log.clock, log.ties)
 
 
 def _length_of_union(stretches: pl.DataFrame) -> float:

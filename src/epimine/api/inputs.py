@@ -37,6 +37,7 @@ class Site(Protocol):
 
     clock: Clock
     ties: Ties
+    threads: int  # that this process may use
 
     @property
     def type_names(self) -> Sequence[str]: ...

@@ -9,7 +9,6 @@ from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.log.scope import Scope
 from epimine.results.tables import episode_table, ranked
-from epimine.runtime.threads import thread_count
 from epimine.search.query import DEFAULT_MAX_RESULTS, Names, Query, Share
 
 
@@ -94,6 +93,6 @@ def mine(
                 "--score needs the whole log in memory. Leave out --memory and --scheduler, or score a part of the log."
             )
         query.check(scope, site.ties, site.type_names)
-        found, texts = ranked(site.frequent(scope, query), query.top, thread_count(threads))
+        found, texts = ranked(site.frequent(scope, query), query.top, site.threads)
         table = episode_table(texts, found.sizes, found.supports, site.divisor(scope))
         return table.hstack(site.scores(scope, found)) if isinstance(site, MemorySite) and score else table

@@ -8,11 +8,10 @@ from datetime import date
 from difflib import get_close_matches
 from fractions import Fraction
 
-import numpy as np
 import polars as pl
 
 from epimine.alerts.choosing import choose
-from epimine.alerts.history import History, Timing, part_of
+from epimine.alerts.history import History, Timing
 from epimine.alerts.model import event_options, save_model
 from epimine.alerts.outcome import Prediction, TargetOutcome
 from epimine.alerts.targets import Target, targets_of
@@ -125,10 +124,7 @@ def backtest(
     boundary = _split_tick(log, split, first, last)
     _check_parts(log, timing, boundary - first if not given else None, last + 1 - boundary)
     is_earlier = log.times < boundary
-    earlier_log = part_of(
-        log, np.flatnonzero(is_earlier), np.add.reduceat(is_earlier, log.group_starts[:-1], dtype=int)
-    )
-    earlier_counter, counter = LogCounter(earlier_log, scope, threads), LogCounter(log, scope, threads)
+    earlier_counter, counter = LogCounter(log.where(is_earlier), scope, threads), LogCounter(log, scope, threads)
 
     outcomes = []
     for each, is_target in zip(targets, marks, strict=True):

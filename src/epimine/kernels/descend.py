@@ -181,8 +181,8 @@ def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_no
     """Extend the stack's frames, numbering the records from `first_node`.
 
     Pauses after `enough` records or a moment's work, when another thread is idle, when the arena is used past
-    TIDY_ABOVE, and when `frames`, `path` or
-    `arena` may be too short. `records` must have room for `enough` and a row for each type.
+    TIDY_ABOVE, and when `frames`, `path` or `arena` may be too short. `records` must have room for `enough` and a
+    row for each type.
     """
     state, events = stack.state, len(line.times)
     work = 0

@@ -1,6 +1,6 @@
 """The event log in memory: what every reader makes and every search takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -87,6 +87,16 @@ class EventLog:
     def groups_of(self, events: NDArray[np.integer]) -> NDArray[np.int64]:
         """The group number of each of the given event positions."""
         return np.searchsorted(self.group_starts, events, side="right") - 1
+
+    def where(self, kept: NDArray[np.bool_]) -> "EventLog":
+        """Some of the events, as `regrouped` gives them, in the groups that they have."""
+        events = np.flatnonzero(kept)
+        return self.regrouped(events, np.searchsorted(events, self.group_starts))
+
+    def regrouped(self, events: NDArray[np.int64] | slice, starts: NDArray[np.int64]) -> "EventLog":
+        """The given events in new groups, less the empty ones. It is for counting: it has no rows or group names."""
+        starts = starts[np.concatenate([[True], starts[1:] != starts[:-1]])]
+        return replace(self, times=self.times[events], types=self.types[events], group_starts=starts)
 
     def events_where(self, column: str, value: str, equal: bool = True) -> NDArray[np.bool_]:
         """For each event, whether any of its rows has `value` (or, if not `equal`, another) in a kept column."""

@@ -48,6 +48,7 @@ class PartitionedSite:
         self._log = sort_log(log, folder, events, pool)
         self.clock, self.ties, self.type_names = self._log.clock, self._log.ties, self._log.type_names
         self._folder, self._events, self._pool = folder, events, pool
+        self.threads = 1 if pool.is_cluster else pool.count
         self._counter: PartitionedCounter | None = None
 
     def counter(self, scope: Scope) -> PartitionedCounter:
@@ -68,15 +69,15 @@ class PartitionedSite:
         first, *others = self.counter(scope).partitions
         if not others and not self._pool.is_cluster:  # it fits after all, and the searches in memory are quicker
             whole = replace(first.load(), type_names=self.type_names, start=self._log.start, end=self._log.end)
-            return frequent_episodes(whole, scope, query, self._pool.count)
+            return frequent_episodes(whole, scope, query, self.threads)
         counter, hint = replace(self.counter(scope), needs=needs_of(query, self.type_names)), None
         if may_run_away(query) or wants_leaders(query):
             middle = counter.partitions[len(others) // 2]
-            probe = partial(_try_partition, scope, query, least, counter.events, self.type_names)
+            probe = partial(_try_partition, scope, query, least, counter.events, self.type_names, self.threads)
             if self._pool.is_cluster:
-                (hint,) = self._pool.map(partial(probe, 1), [middle], "Trying one partition")
+                (hint,) = self._pool.map(probe, [middle], "Trying one partition")
             else:
-                hint = probe(self._pool.count, middle)
+                hint = probe(middle)
         return answer(LevelwiseSearch(counter, self.type_names, query), query, scope, least, hint)
 
     def describe(self) -> str:

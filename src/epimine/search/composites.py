@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from epimine.kernels.arrays import Ints, Longs
-from epimine.kernels.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIZE, TOP
+from epimine.kernels.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIZE, TOP, NodeTable
 from epimine.kernels.relatives import have_all_deletions
 from epimine.log.build import stable_order
 from epimine.runtime.threads import run_all
@@ -30,9 +30,9 @@ class CompositeCandidates:
             yield from map(_with_origins, self._of_size_two())
             return
         self._deletions.catch_up(self._threads)
-        table, deletions = self._graph.table(), self._deletions
+        deletions = self._deletions
 
-        def sift(join: Callable[[], Ints]) -> Longs:
+        def sift(table: NodeTable, join: Callable[[], Ints]) -> Longs:
             asks = join()
             op, left, right = asks.T
             nodes = table.nodes
@@ -45,7 +45,7 @@ class CompositeCandidates:
 
         joins = self._joins(level)
         while pieces := list(islice(joins, 4 * self._threads)):
-            yield from run_all(sift, pieces, self._threads)
+            yield from run_all(partial(sift, self._graph.table()), pieces, self._threads)
 
     def _of_size_two(self) -> Iterator[Ints]:
         for begin in range(0, len(self._pairs), MATCHES_AT_ONCE):

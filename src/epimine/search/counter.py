@@ -77,8 +77,7 @@ class OnePassCounter(NamedTuple):
         cuts = np.unique(np.searchsorted(log.group_starts, [*range(0, len(log), events), len(log)]))
         for first, stop in pairwise(cuts):
             starts = log.group_starts[first : stop + 1]
-            times, types = log.times[starts[0] : starts[-1]], log.types[starts[0] : starts[-1]]
-            part = replace(log, times=times, types=types, group_starts=starts - starts[0])
+            part = log.regrouped(slice(starts[0], starts[-1]), starts - starts[0])
             totals = added(totals, LogCounter(part, self.scope, self.threads).measure(graph, asks, label))
         return totals
 

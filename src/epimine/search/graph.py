@@ -104,7 +104,10 @@ class EpisodeGraph:
         return added
 
     def table(self, room: int = 0) -> NodeTable:
-        """The hash table for kernels. They may add nodes to it if `room` is asked for."""
+        """The hash table for kernels. They may add nodes to it if `room` is asked for.
+
+        It is good only until the graph is next asked for room, which may move the nodes from under it.
+        """
         parts = np.empty(4 * int(self.sizes.max(initial=1)), np.int32)
         needed = len(self) + room + len(parts)
         if room and needed > len(self._nodes):

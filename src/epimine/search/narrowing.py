@@ -1,12 +1,10 @@
 """Cutting a log down: to the events that an answer can use, or to a sample."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags
 from epimine.kernels.timeline import build_timeline
 from epimine.kernels.zones import mark_near
 from epimine.log.eventlog import EventLog
@@ -34,7 +32,7 @@ def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, thre
     useful = counts >= (1 if scope.measure == "head" else min(-(-least_support // most_per_event), len(log) + 1))
     useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
     if not useful.all():
-        log = _select(log, useful[log.types])
+        log = log.where(useful[log.types])
     return near_needed(log, scope, needs_of(query, log.type_names), threads)
 
 
@@ -54,7 +52,7 @@ def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int
         near = np.zeros(len(log), np.bool_)
         mark_near(line, *need, near)
         kept &= near
-    return _select(log, kept)
+    return log.where(kept)
 
 
 def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
@@ -62,7 +60,7 @@ def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
     if len(log) < _WORTH_SAMPLING or (scope.measure == "groups" and log.group_count < _STRETCHES * _ONE_IN):
         return None
     if scope.measure == "groups" or log.group_count > 4 * _STRETCHES * _ONE_IN:
-        return _select(log, np.repeat(np.arange(log.group_count) % _ONE_IN == 0, np.diff(log.group_starts)))
+        return log.where(np.repeat(np.arange(log.group_count) % _ONE_IN == 0, np.diff(log.group_starts)))
     stride, kept = len(log) // _STRETCHES, np.zeros(len(log), np.bool_)
     length = stride // _ONE_IN
 
@@ -73,12 +71,4 @@ def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
     for position in range(0, _STRETCHES * stride, stride):
         first = lull_from(position)
         kept[first : lull_from(first + length // 2)] = True
-    return _select(log, kept)
-
-
-def _select(log: EventLog, kept: Flags) -> EventLog:
-    """Good for counting only: rows and the names of groups are not carried along."""
-    events = np.flatnonzero(kept)
-    starts = np.searchsorted(events, log.group_starts)
-    starts = starts[np.concatenate([[True], starts[1:] != starts[:-1]])]
-    return replace(log, times=log.times[events], types=log.types[events], group_starts=starts)
+    return log.where(kept)
