@@ -125,6 +125,19 @@ def test_it_runs_and_says_so_where_no_cache_can_be_written(tmp_path):
     assert "minimal occurrences" in done.stdout
 
 
+def test_a_first_mine_compiles_the_counting_kernels_in_another_process(tmp_path):
+    code = """
+import sys
+from epimine.cli.app import run
+assert run(sys.argv[1:]) == 0
+from epimine.kernels.descend import descend
+from epimine.kernels.evaluate import measure_all
+assert descend.stats.cache_misses and measure_all.stats.cache_hits and not measure_all.stats.cache_misses
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code, *MINE, "--threads", "2"], env=env, capture_output=True, check=True)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_files(stop, tmp_path):
     command = [

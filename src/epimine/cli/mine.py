@@ -12,6 +12,9 @@ from epimine.cli.count import with_occurrences
 from epimine.cli.output import SHOWN_ROWS, chosen_format, write
 from epimine.cli.search_options import TOP_SERIAL, Search
 from epimine.episodes import parse
+from epimine.runtime.rehearsal import rehearsing
+
+_COUNT = "import epimine; epimine.count(epimine.read({'time': [0], 'event': ['A']}), 'A', window=1)"
 
 
 def mine(
@@ -36,11 +39,14 @@ def mine(
       epimine mine alarms.csv --by site --window 1h --ends-with 'Site down' --no-repeats -o causes.csv
     """
     is_table = chosen_format(output, files) == "table"
+    shows_occurrences = is_table and measure == "windows"
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
-        frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
+        counts_next = shows_occurrences and search.kind == "serial" and log.threads > 1
+        with rehearsing(*[_COUNT] * counts_next):
+            frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
-        if is_table and measure == "windows":
+        if shows_occurrences:
             frame = with_occurrences(frame, epimine.count(log, shown, measure="disjoint", **scope)["support"].to_list())
         above = [what_was_read(log.describe()), how_counted(measure, window)] if is_table else []
     write(frame, output, above, chatter_advice(shown[:SHOWN_ROWS]) if search.repeats else ())

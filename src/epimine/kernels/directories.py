@@ -37,15 +37,22 @@ def empty_directories(line: Timeline) -> Directories:
 
 @slicer
 def directory_of(directories: Directories, node: int, occurrences: Longs, look_ups: int) -> Longs:
-    """A node's directory. It is empty until doing without has cost as much as building it does."""
-    slot = node % len(directories.slots)
-    state, words = directories.slots[slot], directories.words[slot]
-    if state[_NODE] != node + 1:
-        state[_WASTED] += _STEP_WITHOUT * look_ups
-        if state[_WASTED] >= len(occurrences) + 2 * len(words):
-            state[_NODE], state[_WASTED] = node + 1, 0
-            _fill(occurrences, words)
-    return words[: len(words) * (state[_NODE] == node + 1)]
+    """A node's directory. It is empty if there is nothing to look up, or if it is not yet worth building."""
+    slot = _slot_with(directories, node, occurrences, look_ups)
+    return directories.words[max(slot, 0)][: directories.words.shape[1] * (slot >= 0)]
+
+
+@inline
+def _slot_with(directories: Directories, node: int, occurrences: Longs, look_ups: int) -> int:
+    """A directory is built once doing without has cost as much as building does."""
+    slots, slot = directories.slots, node % len(directories.slots)
+    if look_ups and slots[slot, _NODE] != node + 1:
+        slots[slot, _WASTED] += _STEP_WITHOUT * look_ups
+        if slots[slot, _WASTED] < len(occurrences) + 2 * directories.words.shape[1]:
+            return -1
+        slots[slot, _NODE], slots[slot, _WASTED] = node + 1, 0
+        _fill(occurrences, directories.words[slot])
+    return slot if look_ups else -1
 
 
 @helper

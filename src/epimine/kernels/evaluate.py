@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from epimine.kernels.arrays import Flags, Ints, Longs, Positions, signed
+from epimine.kernels.arrays import Flags, Ints, Longs, Positions
 from epimine.kernels.directories import Directories, directory_of, join_by_directory
 from epimine.kernels.measures import head_support, support_of, total_delay
 from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, SERIAL, SIMULTANEOUS
@@ -13,6 +13,7 @@ from epimine.runtime.jit import helper, inline, lean_kernel, slicer
 
 DELAY = 4  # in place of an op: asks for `total_delay` of the right operand within the left
 TOP, KEPT, WANTED = range(3)
+_ASKED = 3  # the first pending nodes: a row's operands, and its first step
 _WORK_PER_CALL = 10_000_000
 _LOOK_UPS_PER_STEP = 6  # in a directory, for a step of a join without one
 _SPARE = 2**21  # room for lists that may be wanted again
@@ -24,7 +25,7 @@ class Memo(NamedTuple):
     singles: Longs  # the types' lists, laid out as `Timeline.by_type`; shared
     earliest: Positions  # as `head_support` needs it, and empty under other measures; shared
     arena: Longs
-    spans: Longs  # for each node, where its list begins and ends in the arena; 0, 0 if it is not there
+    spans: Longs  # for each node, where its list begins and ends: in `singles`, or in the arena, or else 0, 0
     kept: Ints  # the nodes in the arena, in order
     pending: Ints  # nodes that wait for their operands
     pinned: Flags
@@ -40,33 +41,23 @@ def list_singles(line: Timeline, singles: Longs) -> None:
 
 
 @slicer
-def _list_of(line: Timeline, nodes: Ints, memo: Memo, node: int) -> Longs:
-    if nodes[node, OP] == EVENT:
-        code = min(node, len(line.type_starts) - 2)
-        return memo.singles[line.type_starts[code] : line.type_starts[code + 1]]
-    return memo.arena[memo.spans[node, 0] : memo.spans[node, 1]]
+def _list_of(nodes: Ints, memo: Memo, node: int) -> Longs:
+    return (memo.singles if nodes[node, OP] == EVENT else memo.arena)[memo.spans[node, 0] : memo.spans[node, 1]]
 
 
 @inline
-def _is_listed(nodes: Ints, memo: Memo, node: int) -> bool:
-    return nodes[node, OP] == EVENT or memo.spans[node, 0] > 0
+def _length_of(spans: Longs, node: int) -> int:
+    return spans[node, 1] - spans[node, 0]
 
 
 @inline
-def _suits_directory(line: Timeline, op: int, lefts: Longs, rights: Longs) -> bool:
-    return op == SERIAL and len(line.closes) == 0 and len(lefts) <= _LOOK_UPS_PER_STEP * len(rights)
+def _is_listed(nodes: Ints, spans: Longs, node: int) -> bool:
+    return nodes[node, OP] == EVENT or spans[node, 0] > 0
 
 
-@helper
-def _join(line: Timeline, memo: Memo, op: int, lefts: Longs, right: int, rights: Longs, joined: Longs) -> int:
-    """`rights` is the list of the node `right`, or of none if that is negative."""
-    if op != SERIAL:
-        return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
-    if right >= 0 and _suits_directory(line, op, lefts, rights):
-        directory = directory_of(memo.directories, right, rights, len(lefts))
-        if len(directory):
-            return join_by_directory(line, lefts, rights, directory, joined)
-    return join_serial(line, lefts, rights, joined)
+@inline
+def _suits_directory(closes: Positions, op: int, lefts: int, rights: int) -> bool:
+    return op == SERIAL and len(closes) == 0 and lefts <= _LOOK_UPS_PER_STEP * rights
 
 
 @helper
@@ -93,12 +84,6 @@ def _forget(nodes: Ints, memo: Memo, waiting: int) -> None:
 
 
 @helper
-def _room_for(line: Timeline, nodes: Ints, memo: Memo, op: int, left: int, right: int) -> int:
-    lefts, rights = len(_list_of(line, nodes, memo, left)), len(_list_of(line, nodes, memo, right))
-    return 1 + (rights if op == SERIAL else min(lefts + rights, len(line.times)))
-
-
-@helper
 def _make_room(nodes: Ints, memo: Memo, waiting: int, room: int) -> bool:
     if memo.state[TOP] + room >= len(memo.arena):
         _forget(nodes, memo, waiting)
@@ -109,37 +94,21 @@ def _make_room(nodes: Ints, memo: Memo, waiting: int, room: int) -> bool:
     return True
 
 
-@helper
-def _list_pending(line: Timeline, nodes: Ints, memo: Memo, op: int, work: int) -> int:
-    """List the first three pending nodes, with room to join two. Returns the `work` left; none if unfinished."""
-    asked = signed(3)
-    for place in range(asked):
-        waiting = asked
-        if not _is_listed(nodes, memo, memo.pending[place]):
-            memo.pending[waiting] = memo.pending[place]
+@inline
+def _dig(nodes: Ints, spans: Longs, pending: Ints, waiting: int) -> int:
+    """Add pending nodes until the last can be listed, and return their number: _ASKED if the row needs no more."""
+    for place in range(_ASKED):
+        if waiting == _ASKED and not _is_listed(nodes, spans, pending[place]):
+            pending[waiting] = pending[place]
             waiting += 1
-        while waiting > asked:
-            node = memo.pending[waiting - 1]
-            left, right = nodes[node, LEFT], nodes[node, RIGHT]
-            if not (_is_listed(nodes, memo, left) and _is_listed(nodes, memo, right)):
-                memo.pending[waiting] = right if _is_listed(nodes, memo, left) else left
-                waiting += 1
-                continue
-            room = _room_for(line, nodes, memo, signed(nodes[node, OP]), left, right)
-            if work <= 0 or not _make_room(nodes, memo, waiting, room):
-                return 0
-            top = memo.state[TOP]
-            lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
-            memo.state[TOP] += _join(
-                line, memo, signed(nodes[node, OP]), lefts, signed(right), rights, memo.arena[top : top + room]
-            )
-            memo.spans[node, 0], memo.spans[node, 1] = top, memo.state[TOP]
-            memo.kept[memo.state[KEPT]] = node
-            memo.state[KEPT] += 1
-            waiting -= 1
-            work -= room + len(lefts)
-    room = _room_for(line, nodes, memo, op, memo.pending[0], memo.pending[1])
-    return max(work, 1) if _make_room(nodes, memo, asked, room) else 0
+    while waiting > _ASKED:
+        left, right = nodes[pending[waiting - 1], LEFT], nodes[pending[waiting - 1], RIGHT]
+        operand = right if _is_listed(nodes, spans, left) else left
+        if _is_listed(nodes, spans, operand):
+            break
+        pending[waiting] = operand
+        waiting += 1
+    return waiting
 
 
 @inline
@@ -152,16 +121,25 @@ def _hub_of(nodes: Ints, asks: Ints, row: int) -> int:
     return asks[row, RIGHT] if nodes[asks[row, LEFT], OP] == EVENT else -1
 
 
-@helper
-def _zone_pays(line: Timeline, nodes: Ints, memo: Memo, asks: Ints, row: int, hub: int) -> bool:
-    hubs = _list_of(line, nodes, memo, hub)
+@inline
+def _steps_with(closes: Positions, nodes: Ints, spans: Longs, asks: Ints, row: int, hub: int) -> int:
+    """The work of the rows from `row` on that share a hub, if they are joined without its zone."""
     steps = 0
     while row < len(asks) and _hub_of(nodes, asks, row) == hub:
-        lefts, rights = _list_of(line, nodes, memo, asks[row, LEFT]), _list_of(line, nodes, memo, asks[row, RIGHT])
-        is_quick = _suits_directory(line, asks[row, OP], lefts, rights)
-        steps += len(lefts) // _LOOK_UPS_PER_STEP if is_quick else min(len(lefts), len(rights))
+        lefts, rights = _length_of(spans, asks[row, LEFT]), _length_of(spans, asks[row, RIGHT])
+        is_quick = _suits_directory(closes, asks[row, OP], lefts, rights)
+        steps += lefts // _LOOK_UPS_PER_STEP if is_quick else min(lefts, rights)
         row += 1
-    return is_worth_a_zone(line, hubs, steps)
+    return steps
+
+
+@inline
+def _join(line: Timeline, op: int, lefts: Longs, rights: Longs, directory: Longs, joined: Longs) -> int:
+    if op != SERIAL:
+        return join_unordered(line, lefts, rights, op == SIMULTANEOUS, joined)
+    if len(directory):
+        return join_by_directory(line, lefts, rights, directory, joined)
+    return join_serial(line, lefts, rights, joined)
 
 
 @lean_kernel
@@ -171,36 +149,49 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
     Returns how far it got. The row (EVENT, node, node) measures a type, or any other node. Rows that compose one
     episode with many types should be adjacent: they share one sweep.
     """
-    work, zoned, considered = signed(_WORK_PER_CALL), -1, -1
-    while done < len(asks):
-        op, left, right = asks[done, OP], asks[done, LEFT], asks[done, RIGHT]
-        first_step = left
+    spans, pending, state = memo.spans, memo.pending, memo.state
+    work, waiting, zoned, considered = _WORK_PER_CALL, _ASKED, -1, -1
+    # Each turn makes one join: of a node that the row needs, or else of the row.
+    while done < len(asks) and work > 0:
+        first_step = asks[done, LEFT]
         while line.measure == HEAD and nodes[first_step, OP] == SERIAL:
             first_step = nodes[first_step, LEFT]
-        memo.pending[0], memo.pending[1], memo.pending[2] = left, right, first_step
-        work = _list_pending(line, nodes, memo, signed(op), work)
-        if work == 0:
+        pending[0], pending[1], pending[2] = asks[done, LEFT], asks[done, RIGHT], first_step
+        waiting = _dig(nodes, spans, pending, waiting)
+        node = pending[waiting - 1] if waiting > _ASKED else -1
+        row = asks[done] if node < 0 else nodes[node]
+        op, left, right = row[OP], row[LEFT], row[RIGHT]
+        room = 1 + min(_length_of(spans, right) + _length_of(spans, left) * (op != SERIAL), len(line.times))
+        if not _make_room(nodes, memo, waiting, room):
             break
-        lefts, rights = _list_of(line, nodes, memo, left), _list_of(line, nodes, memo, right)
-        hub = _hub_of(nodes, asks, done)
+        lefts, rights = _list_of(nodes, memo, left), _list_of(nodes, memo, right)
+
+        hub = _hub_of(nodes, asks, done) if node < 0 else -1
         if hub >= 0 and hub != considered:
-            considered = hub
-            if _zone_pays(line, nodes, memo, asks, done, hub):
+            considered, hubs = hub, lefts if hub == left else rights
+            if is_worth_a_zone(line, hubs, _steps_with(line.closes, nodes, spans, asks, done, hub)):
                 zoned = hub
-                work -= fill_zone(line, _list_of(line, nodes, memo, hub), zone)
-        whole_right = signed(right)
+                work -= fill_zone(line, hubs, zone)
+        look_ups = len(lefts) * _suits_directory(line.closes, op, len(lefts), len(rights))
         if hub >= 0 and hub == zoned:
             code = min(left + right - hub, len(zone.spans) - 1)
             near = zone.occurrences[zone.spans[code, 0] : zone.spans[code, 1]]
-            lefts, rights, whole_right = (lefts, near, -1) if hub == left else (near, rights, whole_right)
+            lefts, rights, look_ups = (lefts, near, 0) if hub == left else (near, rights, min(look_ups, len(near)))
         work -= min(len(lefts), len(rights)) + 8
 
         joined = lefts
         if op != EVENT and op != DELAY:
-            joined = memo.arena[
-                memo.state[TOP] : memo.state[TOP] + _room_for(line, nodes, memo, signed(op), left, right)
-            ]
-            joined = joined[: _join(line, memo, signed(op), lefts, whole_right, rights, joined)]
+            joined = memo.arena[state[TOP] : state[TOP] + room]
+            directory = directory_of(memo.directories, right, rights, look_ups)
+            joined = joined[: _join(line, op, lefts, rights, directory, joined)]
+        if node >= 0:
+            spans[node, 0], spans[node, 1] = state[TOP], state[TOP] + len(joined)
+            memo.kept[state[KEPT]] = node
+            state[TOP] += len(joined)
+            state[KEPT] += 1
+            waiting -= 1
+            continue
+
         if op == DELAY:
             high, low = total_delay(line, lefts, rights)
         elif line.measure != HEAD:
@@ -208,11 +199,9 @@ def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints,
         elif op == SIMULTANEOUS:
             high, low = 0, len(joined)
         else:
-            heads = _list_of(line, nodes, memo, first_step)
+            heads = _list_of(nodes, memo, first_step)
             directory = directory_of(memo.directories, first_step, heads, 2 * len(joined))
             high, low = 0, head_support(joined, memo.earliest, heads, directory)
         totals[done, 0], totals[done, 1] = high, low
         done += 1
-        if work <= 0:
-            break
     return done

@@ -14,9 +14,13 @@ import numba
 import platformdirs
 from numba.core import event
 
+from epimine.runtime import rehearsal
 from epimine.runtime.messages import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A wrapper for C callers would hold a second copy of each function, and take as long again to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -37,9 +41,7 @@ def _compile(function: Function, **options: bool) -> Function:
     users_setting = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or ""
     try:
-        compiled = numba.njit(cache=bool(folder), nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-            function
-        )
+        compiled = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_setting
     return cast(Function, compiled)
@@ -47,12 +49,12 @@ def _compile(function: Function, **options: bool) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It has no Python wrapper, which shortens the first run."""
-    return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:
     """A `helper` that is always expanded in place: a call copies every field of its tuples of arrays."""
-    return cast(Function, numba.extending.register_jitable(error_model="numpy", forceinline=True)(function))
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def slicer(function: Function) -> Function:
@@ -103,9 +105,12 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("epimine."):
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.given and module.startswith("epimine."):
             self.given = True
             warn("Compiling kernels for this machine. It takes some seconds, on first use only.")
+            if _cache_folder(module):
+                rehearsal.begin()
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -1,6 +1,7 @@
 """Measuring given episodes on a log in memory."""
 
 import threading
+from bisect import bisect_left
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -170,11 +171,15 @@ class Evaluator:
         self._line, self._nodes = counter.line, graph.nodes
         self._zone = empty_zone(counter.line)
         count = len(graph)
+        types = bisect_left(graph.nodes[:, OP], True, key=lambda op: op != EVENT)
+        spans, starts = np.zeros((count, 2), np.int64), counter.line.type_starts[: types + 1]
+        # A type that the log lacks keeps an empty span.
+        spans[: len(starts) - 1, 0], spans[: len(starts) - 1, 1] = starts[:-1], starts[1:]
         self._memo = Memo(
             singles=counter.singles,
             earliest=counter.earliest,
             arena=np.empty(2**19, np.int64),
-            spans=np.zeros((count, 2), np.int64),
+            spans=spans,
             kept=np.empty(count, np.int32),
             pending=np.empty(count + 4, np.int32),
             pinned=np.zeros(count, np.bool_),
@@ -194,8 +199,6 @@ class Evaluator:
     def occurrences(self, node: int) -> tuple[Longs, Longs]:
         """The starts and ends of a node's list: see `kernels.occurrences`."""
         if self._nodes[node, OP] == EVENT:
-            starts = self._line.type_starts
-            code = min(node, len(starts) - 2)
-            return unpack(self._memo.singles[starts[code] : starts[code + 1]])
+            return unpack(self._memo.singles[slice(*self._memo.spans[node])])
         self.measure(asks_of(EVENT, [node], node), np.zeros((1, 3), np.int64))
         return unpack(self._memo.arena[slice(*self._memo.spans[node])])
