@@ -254,7 +254,7 @@ def test_a_table_without_a_header_or_without_rows(events):
         ("time,event\n1,A\n", {"mask": "("}, "--mask .* not a regular expression"),
         ("2024-03-01 10:00:00,12\n", {}, "--header"),
         ("", {}, "log.csv is empty"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
         (b"PAR1 and no more", {}, "Cannot read .* as a table"),
         (b"\xd0\xcf\x11\xe0 and no more", {}, "Cannot read .* as a workbook"),
