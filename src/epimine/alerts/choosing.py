@@ -7,6 +7,7 @@ episodes of its size. Each further rule is judged only by the incidents that the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import NormalDist
 
 import numpy as np
@@ -17,11 +18,14 @@ from epimine.alerts.scores import Score, f1, wilson
 from epimine.episodes import Episode, Shape, event
 from epimine.kernels.arrays import Flags, Longs
 from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
 
 _PERIODS = 10
 _FALSE_DISCOVERY = 0.05
 _TYPES_FOR_PAIRS = 1_000
 _TYPES_FOR_MORE = 25
+_PIECES_PER_THREAD = 8
+_EVENTS_WORTH_THREADS = 100_000  # on fewer, the threads only wait for each other in Python
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
     names = [history.log.type_names[code] for code in np.unique(lead_ups.types)]
     if not names:
         return Choice([], None, 0)
-    judge = _Judge(history, len(names))
+    judge = _Judge(history, len(names), threads)
     judge.try_out([event(name) for name in names])
     best_single = judge.highest_f1()
     for sizes, most_types in (((2, min(2, max_size)), _TYPES_FOR_PAIRS), ((3, max_size), _TYPES_FOR_MORE)):
@@ -61,24 +65,30 @@ def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
 
 
 class _Judge:
-    def __init__(self, history: History, type_count: int) -> None:
+    def __init__(self, history: History, type_count: int, threads: int) -> None:
+        self._threads = threads if len(history.log) > _EVENTS_WORTH_THREADS else 1
         self._history, self._type_count = history, type_count
         self._chance = Score.of_always_warning(history).precision or 0
         self._records: list[_Record] = []
         self.tried = 0
 
     def try_out(self, episodes: Sequence[Episode]) -> None:
-        history, times = self._history, self._history.log.times
         self.tried += len(episodes)
-        with progress("Trying rules", len(episodes)) as shown:
-            for episode, alerts in zip(episodes, history.alerts_of(episodes), strict=True):
-                are_hits = history.are_hits(alerts)
-                if np.count_nonzero(are_hits) >= (1 if episode.size == 1 else FEWEST_INCIDENTS):
-                    caught, earliest = history.foretold(alerts[are_hits])
-                    false_alerts = np.bincount(self._periods_of(alerts[~are_hits]), minlength=_PERIODS)
-                    lead = float(np.mean(times[caught] - times[earliest]))
-                    self._records.append(_Record(episode, false_alerts, caught, self._periods_of(earliest), lead))
-                shown.advance()
+        step = len(episodes) // (_PIECES_PER_THREAD * self._threads) + 1
+        pieces = [episodes[first : first + step] for first in range(0, len(episodes), step)]
+        with progress("Trying rules", len(pieces)) as shown:
+            self._records += chain(*run_all(self._records_of, pieces, self._threads, shown.advance))
+
+    def _records_of(self, episodes: Sequence[Episode]) -> list[_Record]:
+        history, times, records = self._history, self._history.log.times, []
+        for episode, alerts in zip(episodes, history.alerts_of(episodes), strict=True):
+            are_hits = history.are_hits(alerts)
+            if np.count_nonzero(are_hits) >= (1 if episode.size == 1 else FEWEST_INCIDENTS):
+                caught, earliest = history.foretold(alerts[are_hits])
+                false_alerts = np.bincount(self._periods_of(alerts[~are_hits]), minlength=_PERIODS)
+                lead = float(np.mean(times[caught] - times[earliest]))
+                records.append(_Record(episode, false_alerts, caught, self._periods_of(earliest), lead))
+        return records
 
     def _periods_of(self, alerts: Longs) -> Longs:
         history = self._history

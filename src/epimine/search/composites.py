@@ -8,7 +8,6 @@ import numpy as np
 
 from epimine.kernels.arrays import Ints, Longs
 from epimine.kernels.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIZE, TOP, NodeTable
-from epimine.kernels.relatives import have_all_deletions
 from epimine.log.build import stable_order
 from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
@@ -30,18 +29,13 @@ class CompositeCandidates:
             yield from map(_with_origins, self._of_size_two())
             return
         self._deletions.catch_up(self._threads)
-        deletions = self._deletions
 
         def sift(table: NodeTable, join: Callable[[], Ints]) -> Longs:
             asks = join()
             op, left, right = asks.T
             nodes = table.nodes
             asks = asks[(nodes[right, OP] != op) & ((op == SERIAL) | (nodes[left, TOP] < nodes[right, TOP]))]
-            passes = np.empty(len(asks), np.bool_)
-            have_all_deletions(
-                table._replace(parts=table.parts.copy()), deletions.starts, deletions.nodes, asks, passes
-            )
-            return _with_origins(asks[passes])
+            return _with_origins(asks[self._deletions.are_all_known(table, asks)])
 
         joins = self._joins(level)
         while pieces := list(islice(joins, 4 * self._threads)):

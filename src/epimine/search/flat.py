@@ -14,6 +14,7 @@ from epimine.log.scope import Scope
 from epimine.search.graph import EpisodeGraph, asks_of
 from epimine.search.pairs import matches
 from epimine.search.query import Query
+from epimine.search.relatives import Deletions
 from epimine.search.traits import STARTS, Traits
 
 
@@ -28,8 +29,18 @@ class FlatCandidates:
         # Except under `head`, an episode is no more frequent than its last step.
         self._steps_prune = scope.measure != "head"
         self._frequent_steps = np.empty(0, np.int64)
+        # Where support is monotone and every frequent episode is listed, a candidate needs all its deletions.
+        is_monotone = self._siblings_prune and self._steps_prune
+        self._deletions = Deletions(graph) if is_monotone and not query.needed else None
 
     def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
+        deletions = self._deletions and self._deletions.catch_up()
+        for rows in self._extensions(level, origins):
+            yield (
+                rows[deletions.are_all_known(self._graph.table(), rows[:, :3].astype(np.int32))] if deletions else rows
+            )
+
+    def _extensions(self, level: Longs, origins: Longs) -> Iterator[Longs]:
         nodes = self._graph.nodes
         is_serial, is_type = nodes[level, OP] == SERIAL, nodes[level, OP] == EVENT
         last_steps = np.where(is_serial, nodes[level, RIGHT], level)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import Ints, Longs, grown
-from epimine.kernels.relatives import list_deletions, list_tightenings
+from epimine.kernels.arrays import Flags, Ints, Longs, grown
+from epimine.kernels.nodes import NodeTable
+from epimine.kernels.relatives import have_all_deletions, list_deletions, list_tightenings
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph
@@ -36,6 +37,12 @@ class Deletions:
         run_all(cover, range(covered, len(self._graph), _NODES_PER_CALL), threads if covered else 1)
         self.without_last = np.concatenate([self.without_last, self.nodes[ends - 1]])
         return self
+
+    def are_all_known(self, table: NodeTable, asks: Ints) -> Flags:
+        """For each row (op, left, right) of covered nodes, whether deleting any one event leaves a node."""
+        known = np.empty(len(asks), np.bool_)
+        have_all_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, asks, known)
+        return known
 
 
 def tightenings(graph: EpisodeGraph) -> tuple[Longs, Ints]:
