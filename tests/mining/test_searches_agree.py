@@ -16,7 +16,7 @@ from epimine.api.count import count_in_one_pass
 from epimine.log.options import ReadOptions
 from epimine.log.scope import Scope
 from epimine.results.tables import ranked
-from epimine.search import counter, narrowing, pairs
+from epimine.search import narrowing, pairs, stretches
 from epimine.search.counter import LogCounter
 from epimine.search.frequent import answer
 from epimine.search.levelwise import LevelwiseSearch
@@ -110,12 +110,25 @@ def test_joins_of_long_lists_agree_with_the_machines(measure):
         assert epimine.count(log, episodes, **scope).equals(expected), (seed, scope)
 
 
-def test_a_log_counted_in_cached_parts_gives_the_same_scores(monkeypatch):
-    table = large_log(random.Random(1), 6000, 8).to_frame().with_columns(group=pl.int_range(pl.len()) // 70)
-    log = epimine.read(table, time="time", event="type", by="group")
-    expected = epimine.mine(log, window=10, top=40, score=True)
-    monkeypatch.setattr(counter, "_CACHED_EVENTS", 1)
-    assert epimine.mine(log, window=10, top=40, score=True).equals(expected)
+@pytest.mark.parametrize("measure", MEASURES)
+def test_a_log_counted_in_stretches_gives_the_same_answers(measure, monkeypatch):
+    for seed in range(8):
+        rng = random.Random(f"{measure} {seed}")
+        log, scope = large_log(rng, 3000, 5), {"window": rng.choice([1, 2, 5, 300, 2**70]), "measure": measure}
+        episodes = [random_episode(rng, "serial" if measure == "head" else "composite", "01234") for _ in range(20)]
+
+        def answers(log=log, scope=scope, episodes=episodes):
+            scored = epimine.mine(log, top=20, max_size=3, score=True, threads=3, **scope)
+            return (
+                scored.rows(),
+                epimine.count(log, episodes, **scope).rows(),
+                epimine.rules(log, top=20, **scope).rows(),
+            )
+
+        expected = answers()
+        with monkeypatch.context() as patch:
+            patch.setattr(stretches, "_CACHED_EVENTS", 1)
+            assert answers() == expected, (seed, scope)
 
 
 @pytest.mark.parametrize("options", [{"kind": "composite"}, {"kind": "parallel"}, {"simultaneous": True}])

@@ -56,9 +56,9 @@ class MemorySite:
         self.clock, self.ties, self.type_names, self.describe = log.clock, log.ties, log.type_names, log.describe
 
     def counter(self, scope: Scope) -> "Counter":
-        from epimine.search.counter import LogCounter
+        from epimine.search.stretches import StretchCounter
 
-        return LogCounter(self.log, scope, self.threads)
+        return StretchCounter(self.log, scope, self.threads)
 
     def divisor(self, scope: Scope) -> int:
         return divisor_of(self.log, scope)

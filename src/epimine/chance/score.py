@@ -15,8 +15,9 @@ from epimine.log.scope import Scope
 from epimine.runtime.jit import lean_kernel
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
-from epimine.search.counter import OnePassCounter, supports_of
+from epimine.search.counter import supports_of
 from epimine.search.graph import EpisodeGraph
+from epimine.search.stretches import StretchCounter
 
 _NUDGED, _ROTATED = 16, 8
 # Surrogates are true to chance only within a few percent, which a large enough log would find surprising.
@@ -58,7 +59,7 @@ def _against_chance(
     copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
 
     def count(log: EventLog, measure: str = scope.measure) -> Floats:
-        counter = OnePassCounter(log, replace(scope, measure=measure), threads_each)
+        counter = StretchCounter(log, replace(scope, measure=measure), threads_each)
         return supports_of(counter, graph, nodes).astype(np.float64)
 
     # What one occurrence adds to the support.

@@ -17,9 +17,10 @@ from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.runtime.memory import require_memory
-from epimine.search.counter import BYTES_PER_PAIR, LogCounter, OnePassCounter, added
+from epimine.search.counter import BYTES_PER_PAIR, LogCounter
 from epimine.search.graph import EpisodeGraph
 from epimine.search.narrowing import Need, near_needed
+from epimine.search.stretches import StretchCounter, added
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _measure(question: Spilled, scope: Scope, needs: tuple[Need, ...], task: tup
     graph, asks = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["asks"][rows]
     if scope.measure not in ("disjoint", "groups") or len(chain) == 1:
         (partition,) = chain
-        supports = OnePassCounter(_events_of(partition, scope, needs), scope, 1).measure(graph, asks)
+        supports = StretchCounter(_events_of(partition, scope, needs), scope, 1).measure(graph, asks, None)
         if partition.has_overlap:
             supports = supports - LogCounter(partition.load(partition.owned), scope, 1).measure(graph, asks, None)
         return supports

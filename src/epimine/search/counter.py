@@ -3,8 +3,7 @@
 import threading
 from bisect import bisect_left
 from dataclasses import replace
-from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -24,8 +23,6 @@ from epimine.runtime.threads import run_all
 from epimine.search.graph import EpisodeGraph, asks_of
 
 _PIECES_PER_THREAD = 16
-_CACHED_EVENTS = 100_000
-_EVENTS_PER_ASK = 20  # so that going through the asks again for each part costs little
 BYTES_PER_PAIR = 64  # while a row of `neighbours` is copied and sorted
 
 
@@ -50,37 +47,13 @@ class Counter(Protocol):
         """Rows (hub, type, events) that cover each type with `least` events near those of a hub. Hubs must rise."""
 
 
-def supports_of(counter: "Counter | OnePassCounter", graph: EpisodeGraph, nodes: Integers) -> Supports:
+def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
     """The support of each node. Joining operands, not listing the nodes, lets like nodes share a sweep."""
     asks = graph.nodes[nodes, : RIGHT + 1]
     order = np.argsort(asks[:, LEFT], kind="stable")
     supports = counter.measure(graph, asks[order])
     supports[order] = supports.copy()
     return supports
-
-
-def added(totals: Supports, supports: Supports) -> Supports:
-    """The sums, exact at any size."""
-    is_wide = int(totals.max(initial=0)) + int(supports.max(initial=0)) >= 2**62
-    return (totals.astype(object) if is_wide else totals) + supports
-
-
-class OnePassCounter(NamedTuple):
-    """For a log that is asked once. It takes a few groups at a time, whose arrays stay in the processor's cache."""
-
-    log: EventLog
-    scope: Scope
-    threads: int
-
-    def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = None) -> Supports:
-        log, totals = self.log, np.zeros(len(asks), np.int64)
-        events = max(_CACHED_EVENTS, _EVENTS_PER_ASK * (len(asks) + len(log.type_names)))
-        cuts = np.unique(np.searchsorted(log.group_starts, [*range(0, len(log), events), len(log)]))
-        for first, stop in pairwise(cuts):
-            starts = log.group_starts[first : stop + 1]
-            part = log.regrouped(slice(starts[0], starts[-1]), starts - starts[0])
-            totals = added(totals, LogCounter(part, self.scope, self.threads).measure(graph, asks, label))
-        return totals
 
 
 class LogCounter:
@@ -95,14 +68,22 @@ class LogCounter:
         self.earliest = np.cumsum(reaches, dtype=np.uint32)
 
     def measure(
-        self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting", free_from: Longs | None = None
+        self,
+        graph: EpisodeGraph,
+        asks: Ints,
+        label: str | None = "Counting",
+        free_from: Longs | None = None,
+        abandoned: threading.Event | None = None,
     ) -> Supports:
-        """`free_from`, which is read and then written, is that of `kernels.measures.support_of` for each row."""
+        """`free_from`, which is read and then written, is that of `kernels.measures.support_of` for each row.
+
+        Once another thread sets `abandoned`, it returns soon, with no meaningful result.
+        """
         totals = np.zeros((len(asks), 3), np.int64)
         if free_from is not None:
             totals[:, 2] = free_from
         step = len(asks) // (self._threads * _PIECES_PER_THREAD) + 1 if self._threads > 1 else len(asks) + 1
-        own, abandoned = threading.local(), threading.Event()
+        own, abandoned = threading.local(), abandoned or threading.Event()
 
         def measure_piece(first: int) -> None:
             if not hasattr(own, "evaluator"):
@@ -113,8 +94,9 @@ class LogCounter:
         try:
             with progress(label, len(pieces)) as shown:
                 run_all(measure_piece, pieces, self._threads, shown.advance)
-        finally:
+        except BaseException:
             abandoned.set()
+            raise
         high, low, free_next = totals.T
         if free_from is not None:
             free_from[:] = free_next

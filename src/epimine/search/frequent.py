@@ -48,10 +48,10 @@ def _is_plain(query: Query) -> bool:
 def _search_of(log: EventLog, scope: Scope, query: Query, threads: int) -> Search:
     if _is_plain(query) and divisor_of(log, scope) < 2**62:
         return DepthFirstSearch(log, scope, query, threads)
-    from epimine.search.counter import LogCounter
     from epimine.search.levelwise import LevelwiseSearch
+    from epimine.search.stretches import StretchCounter
 
-    return LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query, threads)
+    return LevelwiseSearch(StretchCounter(log, scope, threads), log.type_names, query, threads)
 
 
 def wants_leaders(query: Query) -> bool:
