@@ -67,6 +67,12 @@ def best_time(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     return best, result
 
 
+def best_times(works: Sequence[Callable[[], Any]], repeats: int) -> list[float]:
+    """The shortest run of each. They take turns, so that a slow spell of the machine does not fall on one alone."""
+    rounds = [[best_time(work, 1)[0] for work in works] for _ in range(repeats)]
+    return list(map(min, zip(*rounds, strict=True)))
+
+
 # A child's peak starts at its parent's size, so a small process stands between the benchmark and the command.
 _MEASURE = """
 import resource, subprocess, sys, time

@@ -13,7 +13,7 @@ STAGES = [
 
 def test_no_folder_imports_from_a_later_one():
     root = Path(epimine.__file__).parent
-    assert {path.stem for path in root.glob("[a-z]*")} == set(STAGES)
+    assert {path.stem for path in root.glob("[a-z]*") if path.suffix != ".typed"} == set(STAGES)
     for place, stage in enumerate(STAGES):
         for path in (root / stage).rglob("*.py"):
             imported = set(re.findall(r"(?:from|import) epimine\.(\w+)", path.read_text(encoding="utf-8")))

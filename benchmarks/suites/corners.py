@@ -13,7 +13,7 @@ import polars as pl
 
 import epimine
 from benchmarks import simulated
-from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_process
+from benchmarks.harness import EPIMINE, Bench, best_times, print_table, run_process
 
 SIZES = (2_000, 200_000, 2_000_000)
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
@@ -101,7 +101,7 @@ def _prepared(case: Case, path: Path) -> Callable[[], Any]:
 
 
 def _row(name: str, paths: list[Path], prepare: Callable[[Path], Callable[[], Any]], flags: list[Any]) -> list[Any]:
-    python = [best_time(prepare(path), repeats)[0] for path, repeats in zip(paths, (2, 2, 1), strict=True)]
+    python = best_times([prepare(path) for path in paths], repeats=3)
     command = [run_process([*EPIMINE, flags[0], path, *flags[1:]])[0] for path in paths]
     return [name, *python, python[2] / python[1], *command]
 

@@ -71,4 +71,4 @@ def _on_cluster(paths: list[Path], workers: int) -> float:
         Client(cluster) as client,
     ):
         mine(paths[:2])
-        return best_time(lambda: mine(paths), repeats=1)[0]
+        return best_time(lambda: mine(paths), repeats=2)[0]

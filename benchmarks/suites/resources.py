@@ -7,7 +7,7 @@ from pathlib import Path
 
 import epimine
 from benchmarks import simulated
-from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_process
+from benchmarks.harness import EPIMINE, Bench, best_times, print_table, run_process
 
 DEMO = Path(__file__).parents[2] / "examples" / "alarms.csv"
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
@@ -54,17 +54,19 @@ def _threads(bench: Bench) -> None:
     def of(table: object) -> epimine.EventLog:
         return epimine.read(table, **COLUMNS)
 
+    alarms = of(simulated.alarms(2_000_000))
     cases = {
         "lambda": (bench.log("lambda"), {"window": 20, "measure": "head", "min_support": 500}),
         "moby-dick": (bench.log("moby-dick"), {"window": 30, "measure": "head", "min_support": 60}),
-        "simulated alarms": (of(simulated.alarms(2_000_000)), {"window": 1200, "min_frequency": 0.001}),
+        "simulated alarms": (alarms, {"window": 1200, "min_frequency": 0.001}),
         "one type is 80%": (of(simulated.one_common_type(2_000_000)), {"window": 300, "min_frequency": 0.005}),
         "composite, wireless": (bench.log("wireless"), {"window": 300, "min_support": 1200, "kind": "composite"}),
+        "parallel, simulated alarms": (alarms, {"window": 600, "min_frequency": 0.002, "kind": "parallel"}),
     }
     rows = []
     for name, (log, options) in cases.items():
-        (one, found), (two, _) = (best_time(partial(epimine.mine, log, threads=n, **options), 5) for n in (1, 2))
-        rows.append([name, found.height, one * 1000, two * 1000, one / two])
+        one, two = best_times([partial(epimine.mine, log, threads=n, **options) for n in (1, 2)], repeats=7)
+        rows.append([name, epimine.mine(log, **options).height, one * 1000, two * 1000, one / two])
     print_table(["Input", "Episodes", "One thread, ms", "Two threads, ms", "Ratio"], rows)
     bench.goal("two threads against one, least", min(row[-1] for row in rows), at_least=1.7)
 

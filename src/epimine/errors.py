@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
@@ -31,6 +32,12 @@ def one_of(value: Any, option: str, choices: Sequence[str]) -> Any:
     if value not in choices:
         raise EpimineError(f"{option} must be one of {', '.join(choices)}; not {value!r}.")
     return value
+
+
+def did_you_mean(name: str, known: Sequence[str]) -> str:
+    """A sentence that names the known name most like `name`, in any letter case; empty if none is."""
+    by_key = {other.casefold(): other for other in known[:5000]}
+    return "".join(f" Did you mean {by_key[key]!r}?" for key in get_close_matches(name.casefold(), by_key, n=1))
 
 
 def exact_share(value: Any, option: str) -> Fraction:

@@ -161,3 +161,30 @@ def test_an_interrupted_run_leaves_no_files(stop, tmp_path):
         process.send_signal(stop)
         assert process.wait() == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_figures_stay_in_their_columns_after_a_very_long_episode(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text(f"time,type\n1,{'x' * 300}\n5,B\n")
+    assert run(["mine", str(tmp_path / "log.csv"), "--window", "2"]) == 0
+    *_, short, name, figures = capsys.readouterr().out.splitlines()
+    assert name == "x" * 300
+    assert figures == short.replace("B", " ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["mine", DEMO], "--window is missing."),
+        (["mine", DEMO, "--window", "5m", "--top", "1"], "add --by 'site'"),
+        (["predict", *MINE[1:], "--target", "LINK DOWN", "--horizon", "5m"], "Did you mean 'Link down'?"),
+    ],
+)
+def test_a_first_try_is_told_what_to_add(arguments, said, capsys):
+    run(arguments)
+    assert said in capsys.readouterr().err
+
+
+def test_fasta_is_told_to_add_tokens(tmp_path, capsys):
+    (tmp_path / "genome.fa").write_text(">one\nACGT\n")
+    assert run(["inspect", str(tmp_path / "genome.fa")]) == 2
+    assert "--tokens chars" in capsys.readouterr().err

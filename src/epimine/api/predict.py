@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from datetime import date
-from difflib import get_close_matches
 from fractions import Fraction
 
 import polars as pl
@@ -17,7 +16,7 @@ from epimine.alerts.outcome import Prediction, TargetOutcome
 from epimine.alerts.targets import Target, targets_of
 from epimine.api.inputs import require_log
 from epimine.episodes import Episode, parse_all
-from epimine.errors import EpimineError, whole_number
+from epimine.errors import EpimineError, did_you_mean, whole_number
 from epimine.kernels.arrays import Flags
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
@@ -149,9 +148,8 @@ def _events_of(target: Target, log: EventLog) -> Flags:
         return is_target
     if target.condition is not None:
         raise EpimineError(f"No event meets --target-where {target.name}.")
-    alike = get_close_matches(target.name, log.type_names[:5000], n=1)
-    mend = f"Did you mean {alike[0]!r}?" if alike else "`epimine inspect` lists the types."
-    raise EpimineError(f"The log has no event of the type {target.name!r}, which --target names. {mend}")
+    mend = did_you_mean(target.name, log.type_names) or " `epimine inspect` lists the types."
+    raise EpimineError(f"The log has no event of the type {target.name!r}, which --target names.{mend}")
 
 
 def _timing(log: EventLog, horizon: Duration, quiet: Duration | None, min_lead: Duration) -> Timing:

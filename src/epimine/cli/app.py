@@ -64,6 +64,10 @@ def run(arguments: list[str]) -> int:
 def _message(error: Exception) -> str:
     if isinstance(error, MissingArgumentError) and error.keyword:
         return f"{error.keyword} needs a value. Write one that begins with - as {error.keyword}=VALUE."
+    if isinstance(error, MissingArgumentError) and error.argument:
+        name = error.argument.name
+        mend = " `epimine inspect FILE` suggests some." if name == "--window" else ""
+        return f"{name} is missing. {error.argument.parameter.help}{mend}"
     if isinstance(error, UnicodeEncodeError):  # the system passes such bytes on as lone surrogates
         return f"{error.object[:200]!r} is not valid {error.encoding} text. Type it again, or rename the file."
     if isinstance(error, OSError):

@@ -98,18 +98,18 @@ def readable(
     """The first rows as aligned text. Nothing in a cell is cut or acted on by the terminal."""
     from rich.cells import cell_len
 
-    shown = frame.head(rows)
-    table = []
-    for column in shown.iter_columns():
+    table = [[""] for _ in range(min(frame.height, rows) + 2)]
+    indent = 0
+    for column in frame.head(rows).iter_columns():
         cells = [column.name, *(printable(format_cell(value)) for value in column)]
-        lengths = [cell_len(cell) for cell in cells]
-        # One very long name must not push every other row's figures off the screen.
-        width = min(max(lengths), max(80, shutil.get_terminal_size().columns - 45))
-        pads = [" " * (width - length) for length in lengths]
-        on_right = column.dtype.is_numeric()
-        cells = [pad + cell if on_right else cell + pad for cell, pad in zip(cells, pads, strict=True)]
-        table.append([cells[0], "-" * width, *cells[1:]])
-    lines = ["  ".join(row).rstrip() for row in zip(*table, strict=True)]
+        # One very long name must not push every other row's figures off the screen. Its own go on the next line.
+        width = min(max(map(cell_len, cells)), max(80, shutil.get_terminal_size().columns - 45))
+        indent += width + 2
+        for row, cell in zip(table, [cells[0], "-" * width, *cells[1:]], strict=True):
+            pad = " " * (width - cell_len(cell))
+            row[-1] += f"{pad}{cell}  " if column.dtype.is_numeric() else f"{cell}{pad}  "
+            row += [" " * indent] * (cell_len(cell) > width)
+    lines = [line.rstrip() for row in table for line in row if line.strip()]
     if frame.is_empty():
         lines.append("(no rows)")
     if frame.height > rows:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, Literal, get_args, get_origin
 
-from epimine.errors import EpimineError, one_of, whole_number, yes_or_no
+from epimine.errors import EpimineError, did_you_mean, one_of, whole_number, yes_or_no
 
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -125,9 +124,8 @@ class ReadOptions:
         """The options that a Python caller's keywords name."""
         known = [field.name for field in fields(cls)]
         for name in options.keys() - known:
-            close = get_close_matches(name, known, 1)
-            mend = f"Did you mean {close[0]!r}?" if close else f"They are {', '.join(known)}."
-            raise EpimineError(f"{name!r} is not an option for reading a log. {mend}")
+            mend = did_you_mean(name, known) or f" They are {', '.join(known)}."
+            raise EpimineError(f"{name!r} is not an option for reading a log.{mend}")
         return cls(**options)
 
 

@@ -17,6 +17,9 @@ _PLAIN_TIME_WORDS |= {"unix", "s", "ms", "us", "ns"}
 _EVENT_WORDS = {"event", "type", "alarm", "alert", "activity", "action", "error", "fault", "code", "message", "msg"}
 # Likewise `event_id`, which may number the rows, and `device_type`.
 _PLAIN_EVENT_WORDS = _EVENT_WORDS | {"name", "text"}
+_GROUP_WORDS = {"case", "trace", "session", "visit", "visitor", "user", "customer", "patient", "group"}
+_GROUP_WORDS |= {"device", "machine", "turbine", "asset", "site", "host", "node"}
+_PLAIN_GROUP_WORDS = _GROUP_WORDS | {"id", "name", "num", "number", "no", "concept"}
 _MOST_LISTED = 40
 
 
@@ -78,6 +81,14 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
             raise EpimineError(f"{request.name} has several columns named {shown(column)}. Rename all but one.")
     flags = [f"--time {shown(name)}" for name in guessed_time] + [f"--event {shown(name)}" for name in guessed_event]
     return Choice(roles, found, tuple(flags))
+
+
+def likely_group(columns: Sequence[str], roles: Roles) -> str | None:
+    """A column that is named as groups are, if none are read. It is never chosen: a log may mean to mix them."""
+    unused = (name for name in columns if not roles.by and name not in (*roles.time, *roles.event))
+    return next(
+        (name for name in unused if _GROUP_WORDS & (words := {*_words(name)}) and words <= _PLAIN_GROUP_WORDS), None
+    )
 
 
 def no_such_column(source: str, option: str, names: Sequence[str], columns: Sequence[str]) -> EpimineError:

@@ -16,7 +16,7 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Layout, Origin
 from epimine.log.options import ReadOptions
-from epimine.reading.columns import Choice, choose, no_such_column, parse_condition
+from epimine.reading.columns import Choice, choose, likely_group, no_such_column, parse_condition
 from epimine.reading.events import Names, column_text, joined_time, matching, names_of
 from epimine.reading.formats.detect import open_table
 from epimine.reading.sources import list_sources
@@ -182,6 +182,10 @@ class Reader:
         self._layouts.append(layout)
         if choice.guessed:
             self._note(f"Chose {' '.join(choice.guessed)} from the header.")
+        if not table.roles.event and (group := likely_group(table.columns, choice.roles)):
+            self._note(
+                f"The rows of every {shown(group)} form one sequence. To keep them apart, add --by {shown(group)}."
+            )
 
     def _check_names(self, found: set[str]) -> None:
         """A file may lack a column that another has, but one that none has is a slip."""

@@ -70,7 +70,7 @@ class Progress:
         text = printable(f"{self._label}, {detail}" if detail else self._label)
         if sys.stderr.isatty():
             self._draw(text)
-        else:
+        elif self._done or not self._total:  # "0 of 1" would say nothing
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
             note(f"{text}: {self._done:,} of {self._total:,}" if self._total else text)
 

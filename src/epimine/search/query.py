@@ -5,12 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from difflib import get_close_matches
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
-from epimine.errors import EpimineError, exact_share, one_of, whole_number, yes_or_no
+from epimine.errors import EpimineError, did_you_mean, exact_share, one_of, whole_number, yes_or_no
 from epimine.log.eventlog import Ties
 from epimine.log.scope import Scope
 from epimine.runtime.messages import warn
@@ -127,9 +126,8 @@ def warn_of_absent(names: Iterable[str], type_names: Sequence[str]) -> None:
     """A type that the log lacks gives a true answer, but is more often a slip of the keys."""
     if absent := set(names).difference(type_names):
         name = min(absent)
-        alike = get_close_matches(name, type_names[:5000], n=1)
         others = f", nor {len(absent) - 1} more of those named" if len(absent) > 1 else ""
-        warn(f"The log has no type {name!r}{others}." + (f" Did you mean {alike[0]!r}?" if alike else ""))
+        warn(f"The log has no type {name!r}{others}.{did_you_mean(name, type_names)}")
 
 
 def _name(value: Any, option: str) -> str:

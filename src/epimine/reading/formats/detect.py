@@ -77,6 +77,8 @@ def _open_lines(blocks: Iterator[str], form: str | None, request: Request) -> Ta
         header = likeliest_header(lines, request, sure=not last_look)
         if header and (form == "csv" or len(header.names) > 1 or request.options.event):
             return open_delimited(rest, header, request)
+        if last_look and head.lstrip().startswith(">"):
+            raise EpimineError(f"{request.name} looks like FASTA. Add --tokens chars to make each letter an event.")
         if last_look:
             raise EpimineError(
                 f"Cannot tell how to read {request.name}: its first lines hold neither a table's header nor known "
