@@ -1,7 +1,7 @@
 """`mine` beside Desbordante and SPMF, two threads each, from loaded data to results in Python."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import epimine
-from benchmarks.harness import Bench, best_time, geometric_mean, print_table
+from benchmarks.harness import Bench, best_time, best_times, geometric_mean, print_table
 from benchmarks.peers import THREADS, Work, answer_of, desbordante, equal_work, spmf, work_of
 
 # A log, the window in its ticks, and a support at which the peer needs over a second.
@@ -81,15 +81,19 @@ def _work(bench: Bench, name: str, window: int, support: int) -> Work:
     return equal_work(log, window, support, bench.scratch)
 
 
-def _mine(work: Work, **options: Any) -> tuple[float, pl.DataFrame]:
+def _call(work: Work, **options: Any) -> Callable[[], pl.DataFrame]:
     options = {"window": work.window, "measure": "head", "min_support": work.support, "threads": THREADS} | options
-    return best_time(partial(epimine.mine, work.log, **options), repeats=5)
+    return partial(epimine.mine, work.log, **options)
+
+
+def _mine(work: Work, **options: Any) -> tuple[float, pl.DataFrame]:
+    return best_time(_call(work, **options), repeats=5)
 
 
 def _against_afem(name: str, work: Work) -> list[Any]:
-    ours, found = _mine(work)
+    found = _call(work)()
     like_support = epimine.mine(work.log, window=work.window, top=found.height)["support"][-1]
-    by_windows, _ = _mine(work, measure="windows", min_support=like_support)
+    ours, by_windows = best_times([_call(work), _call(work, measure="windows", min_support=like_support)], repeats=5)
     theirs, answer = desbordante(work)
     assert answer == answer_of(found), f"the answers on {name} differ"
     sizes = [work.window, work.support, len(work.log.type_names), found.height]

@@ -71,7 +71,7 @@ def raw_lines(bench: Bench) -> None:
     table, path = [], bench.scratch / "raw.log"
     for name in ("OpenStack", "Zookeeper"):
         _write_varied(bench.data / "logs" / f"{name}_2k.log", path)
-        seconds, log = best_time(lambda: epimine.read(path), 2)
+        seconds, log = best_time(lambda: epimine.read(path))
         table.append(
             (name, log.origin.rows, path.stat().st_size // RAW_LINES, len(log.type_names), RAW_LINES / seconds)
         )

@@ -56,7 +56,7 @@ def check_mask(pattern: str) -> None:
 
 def templates(messages: pl.Series, masks: Sequence[str]) -> pl.Series:
     """The template of each message's first line. The user's `masks` apply first."""
-    masked = pl.first().str.replace(r"(?s)\n.*", "").str.replace_all(COLOUR_CODE, "")
+    masked = pl.first().str.replace_all(rf"(?s)\n.*|{COLOUR_CODE}", "")
     for pattern in (*masks, _VARIABLES):
         masked = masked.str.replace_all(pattern, MASK)
     found = on_all_cores(messages.to_frame(), masked).to_series()

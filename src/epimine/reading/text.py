@@ -5,9 +5,11 @@ import io
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
+from epimine.runtime.strings import from_buffers
 
 MAX_LINE = 16 << 20  # characters
 
@@ -16,6 +18,7 @@ UNDECODED = "\ufdd0"
 ENCODING_MEND = "Give the file's encoding with --encoding, such as cp1252 or utf-16."
 codecs.register_error("epimine.mark", lambda error: (UNDECODED, error.end))
 
+_SAMPLE = 2_000
 _PADDING = r"^[\s\x00\u200b\ufeff]+|[\s\x00\u200b\ufeff]+$"
 
 
@@ -52,7 +55,11 @@ def line_blocks(texts: Iterable[str], name: str) -> Iterator[str]:
 
 
 def lines_of(block: str) -> pl.Series:
-    return pl.Series([block[:-1]]).str.split("\n")[0].alias("line")
+    """The lines of a block, as views of one buffer: splitting the text would copy each of them twice."""
+    text = np.frombuffer(block.encode(), np.uint8)
+    ends = np.flatnonzero(text == ord("\n"))
+    lines_and_ends = from_buffers(np.append(0, ends[:, None] + [0, 1]), text)
+    return lines_and_ends.gather_every(2).alias("line")
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -84,7 +91,10 @@ def tidy_one(text: str) -> str:
 
 
 def by_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> tuple[pl.Series, pl.Series]:
-    """`change` of each text, worked out once for each distinct one, and what it made of the distinct ones."""
+    """`change` of each text, worked out once for each distinct one; and those results, of which some may repeat."""
+    if texts.head(_SAMPLE).n_unique() > _SAMPLE // 2:  # as messages are; matching them up again would cost more
+        changed = change(texts)
+        return changed, changed
     distinct = texts.unique()
     changed = change(distinct)
     return texts if changed.equals(distinct) else texts.replace_strict(distinct, changed), changed

@@ -142,7 +142,7 @@ def _timed_lines(lines: list[str], name: str) -> tuple[pl.Expr, dict[str, pl.Exp
     line, rest = pl.col("line"), pl.col(" rest")
     # Slicing by lengths spares the capture groups, which make a regular expression several times slower.
     before = line.str.head(line.str.len_chars() - rest.str.len_chars())
-    time = before.str.extract_all(_STAMP).list.last()
+    time = before.str.extract(f"{_STAMP}$", 0)
     columns = {" rest": line.str.replace(start, ""), "time": time.fill_null(line.str.head(30))}
     if _most(lines, start, r"<[0-9]+>1 "):
         fields = _RFC_5424
