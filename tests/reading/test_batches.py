@@ -15,6 +15,7 @@ from epimine.log.build import build_log
 from epimine.log.clock import Clock
 from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches
+from epimine.reading.reader import Reader
 
 
 def rows_of(found):
@@ -117,3 +118,14 @@ def test_what_the_rows_so_far_cannot_tell_is_refused():
         list(batches(iter([b"time,event\n03/04/2024,A\n", b"13/04/2024,B\n"]), ReadOptions()))
     with pytest.raises(EpimineError, match=r"Row 2 .* time order"):
         list(batches(iter([b"time,event\n5,A\n", b"4,A\n"]), ReadOptions(debounce="1")))
+
+
+def test_reading_ahead_keeps_the_order_of_rows_and_of_errors(tmp_path):
+    def read(lines):
+        (tmp_path / "log.csv").write_text("\n".join(["time,event", *lines]))
+        return rows_of(Reader(tmp_path / "log.csv", ReadOptions(), batch_bytes=40, look_ahead=True))
+
+    lines = [f"{row},e{row}" for row in range(1, 200)]
+    assert read(lines) == [(row, row, f"e{row}") for row in range(1, 200)]
+    with pytest.raises(EpimineError, match="row 151 "):
+        read([*lines[:150], "soon,A", *lines[:8], "1,2,3"])

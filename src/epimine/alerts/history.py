@@ -11,7 +11,7 @@ from epimine.alerts.incidents import NEVER, lasts_until, may_alert
 from epimine.episodes import Episode
 from epimine.kernels.arrays import Flags, Ints, Longs, spread
 from epimine.machines.layout import elapsed
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 from epimine.search.counter import Evaluator, LogCounter
 from epimine.search.graph import EpisodeGraph
 
@@ -106,7 +106,7 @@ def _length_of_union(stretches: pl.DataFrame) -> float:
     return float(stretches.sort("group", "low").select(added.sum()).item())
 
 
-@lean_kernel
+@kernel
 def _look_round(
     outlook: _Outlook, is_target: Flags, quiet: np.uint64, min_lead: np.uint64, horizon: np.uint64, incidents: Longs
 ) -> int:
@@ -136,7 +136,7 @@ def _look_round(
     return count
 
 
-@lean_kernel
+@kernel
 def _keep_alerts(outlook: _Outlook, ends: Longs, quiet: np.uint64, horizon: np.uint64) -> int:
     """Move the alerts among the last events of a rule's occurrences to the front, and return how many they are."""
     count = 0

@@ -14,7 +14,7 @@ from epimine.log.clock import Clock
 from epimine.machines.advance import Events
 from epimine.machines.layout import NONE, Table, elapsed
 from epimine.machines.running import Machines
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 LANES = 2
 _LEAST_RETURNS = 3  # rows in the lane behind, which outvote a shorter spell ahead
@@ -97,7 +97,7 @@ class Lanes:
         self._courses = self._courses[: len(wanted)][wanted]
 
 
-@lean_kernel
+@kernel
 def _route(courses: Table, events: Events, begin: int, lifetime: np.uint64) -> int:
     for i in range(begin, len(events.times)):
         time, course = events.times[i], courses[events.groups[i] // LANES]

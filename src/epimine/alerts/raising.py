@@ -8,7 +8,7 @@ from epimine.alerts.incidents import NEVER, may_alert
 from epimine.kernels.arrays import Flags, Ints, Longs
 from epimine.machines.advance import Events, State
 from epimine.machines.layout import NONE, STEP, Table, claim, elapsed, slot_of
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 
 class Rulebook(NamedTuple):
@@ -39,7 +39,7 @@ def _remember(state: State, group: int, key: int, time: int) -> None:
         state.cells[slot]["stamp"] = time
 
 
-@lean_kernel
+@kernel
 def raise_alerts(
     book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Ints
 ) -> int:
@@ -63,7 +63,7 @@ def raise_alerts(
     return count
 
 
-@lean_kernel
+@kernel
 def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Ints, chosen: Ints, events: Ints) -> int:
     """Write a row (alert, match of a step) for each event of each alert, in their order, and return how many.
 
@@ -104,7 +104,7 @@ def _is_same_event(nodes: Table, matches: Table, one: int, other: int) -> bool:
     return is_same_type and matches[one]["end"] == matches[other]["end"]
 
 
-@lean_kernel
+@kernel
 def mark_chatter(state: State, events: Events, first_key: int, gap: np.uint64, is_chatter: Flags) -> None:
     """Mark the events that follow one of their type and group by at most `gap`. The cells must have room for each."""
     for i in range(len(events.times)):

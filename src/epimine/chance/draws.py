@@ -3,7 +3,7 @@
 import numpy as np
 
 from epimine.kernels.arrays import Longs, signed, unsigned
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 _GOLDEN, _FIRST_MIX, _SECOND_MIX = map(unsigned, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xCA5A826395121157))
 _HALF = unsigned(32)
@@ -28,7 +28,7 @@ def draws(keys: np.ndarray, seed: int, limit: int) -> Longs:
     return drawn
 
 
-@lean_kernel
+@kernel
 def _draw_all(keys: Longs, seed: int, limit: int) -> None:
     for index in range(len(keys)):
         keys[index] = draw(keys[index], seed, limit)

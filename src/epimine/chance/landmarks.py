@@ -7,7 +7,7 @@ import numpy as np
 from epimine.kernels.arrays import Longs, Positions, signed, unsigned
 from epimine.kernels.occurrences import first_at_least
 from epimine.kernels.prefetch import prefetch
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 
 class Landmarks(NamedTuple):
@@ -26,7 +26,7 @@ def landmarks_of(ages: Longs, group_starts: Longs, spans: Longs) -> Landmarks:
     return landmarks
 
 
-@lean_kernel
+@kernel
 def _fill(ages: Longs, group_starts: Longs, landmarks: Landmarks) -> None:
     for group in range(len(group_starts) - 1):
         event, begin = group_starts[group], landmarks.starts[group]

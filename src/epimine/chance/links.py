@@ -16,7 +16,7 @@ from epimine.chance.terrain import Terrain
 from epimine.kernels.arrays import Flags, Ints, Longs, signed, unsigned
 from epimine.kernels.bits import count_ones
 from epimine.kernels.prefetch import prefetch
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 AFTER, BEFORE, AROUND = 1, -1, 0
 _MOST_WINDOWS = 7  # the case, and its controls
@@ -106,7 +106,7 @@ class Linker:
         return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
 
 
-@lean_kernel
+@kernel
 def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
     """Keep each event that outranks all others within a window of it."""
     for index in range(len(events)):
@@ -178,7 +178,7 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
     return tallied
 
 
-@lean_kernel
+@kernel
 def _find_links(
     ground: _Ground,
     scratch: _Scratch,

@@ -12,7 +12,7 @@ from epimine.kernels.arrays import Integers, Ints, Supports
 from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, want_operands
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.search.counter import supports_of
@@ -95,7 +95,7 @@ def _against_chance(
     return np.maximum.reduce([mean, rotated / _ROTATED, unit / len(seeds)]), surprise
 
 
-@lean_kernel
+@kernel
 def _find_sole_types(nodes: Ints, sole_types: Ints) -> None:
     """Each node's only type, or -1 if it has several."""
     for node in range(len(nodes)):

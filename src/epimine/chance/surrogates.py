@@ -9,7 +9,7 @@ from epimine.chance.terrain import Terrain
 from epimine.kernels.arrays import Flags, Ints, Longs, unsigned
 from epimine.log.build import stable_order
 from epimine.log.eventlog import EventLog
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 
 _NUDGE_WINDOWS = 4  # the width of the range of a nudge
 _LONGEST_RUN_WINDOWS = 32
@@ -87,7 +87,7 @@ class Surrogates:
         return self._terrain.log_of(ages[:count], types[:count], groups[:count], order[:count])
 
 
-@lean_kernel
+@kernel
 def _move(ages: Longs, groups: Ints, origins: Longs, moves: _Moves, seed: int, moved: Longs) -> None:
     for event in range(len(ages)):
         group = unsigned(groups[event])
@@ -97,7 +97,7 @@ def _move(ages: Longs, groups: Ints, origins: Longs, moves: _Moves, seed: int, m
         moved[event] = origins[group] + age + circle * ((age < 0) - (age >= circle))
 
 
-@lean_kernel
+@kernel
 def _settle(times: Longs, types: Ints, groups: Ints, origins: Longs, keeps_ties: bool) -> int:
     """Turn times back into ages and drop the events that now repeat another, in place. Returns how many are left."""
     count, last_time, last_code, last_group = 0, -1, -1, -1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from epimine.runtime.jit import helper, lean_kernel
+from epimine.runtime.jit import helper, kernel
 
 Floats = NDArray[np.float64]
 
@@ -26,7 +26,7 @@ def surprise_of(hits: float, trials: float, chance: float) -> float:
     return max(0.0, (math.log1p(-ratio) - first_term) / math.log(10))
 
 
-@lean_kernel
+@kernel
 def _fill_surprises(tests: Floats, surprises: Floats) -> None:
     for row in range(len(tests)):
         surprises[row] = surprise_of(tests[row, 0], tests[row, 1], tests[row, 2])

@@ -42,7 +42,7 @@ from epimine.kernels.planes import (
 )
 from epimine.kernels.steps import enter_planes, extend_by_sweep, extend_in_turn, extend_planes, prepare_list
 from epimine.kernels.timeline import Timeline
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 _WORK_PER_CALL = 30_000_000
 _WORK_BEFORE_SHARING = 100_000
@@ -176,7 +176,7 @@ def _has_room(stack: Stack, frame: Longs, words: int) -> bool:
     return stack.state[ARENA_WANTED] <= len(stack.arena)
 
 
-@lean_kernel
+@kernel
 def descend(line: Timeline, ahead: Lookahead, goal: Goal, stack: Stack, first_node: int, enough: int) -> None:
     """Extend the stack's frames, numbering the records from `first_node`.
 

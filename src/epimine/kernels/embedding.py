@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
 from epimine.kernels.nodes import NOTHING, SERIAL, SIMULTANEOUS, SIZE, slot_of, split_last
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 PARENT, ITEM, ENDS, NEAREST_END, VISITOR = range(5)
 TRIE_FIELDS = 5
@@ -86,7 +86,7 @@ def _insert(trie: Trie, branch: int, items: Ints, episode: int) -> None:
     branches[branch, ENDS] = episode + 1
 
 
-@lean_kernel
+@kernel
 def find_contained(nodes: Ints, episodes: Ints, classes: Ints, trie: Trie, contained: Flags, done: int) -> int:
     """Mark the `episodes`, sorted by size, that a larger one of their class contains. Returns how far it got."""
     work = 0

@@ -9,7 +9,7 @@ from epimine.kernels.nodes import EVENT, LEFT, OP, RIGHT, SERIAL, SIMULTANEOUS
 from epimine.kernels.occurrences import join_serial, join_unordered, pack
 from epimine.kernels.timeline import HEAD, Timeline
 from epimine.kernels.zones import Zone, fill_zone, is_worth_a_zone
-from epimine.runtime.jit import helper, inline, lean_kernel, slicer
+from epimine.runtime.jit import helper, inline, kernel, slicer
 
 DELAY = 4  # in place of an op: asks for `total_delay` of the right operand within the left
 TOP, KEPT, WANTED = range(3)
@@ -33,7 +33,7 @@ class Memo(NamedTuple):
     state: Longs  # TOP of the arena, how many are KEPT, and the arena length WANTED if this one is too short
 
 
-@lean_kernel
+@kernel
 def list_singles(line: Timeline, singles: Longs) -> None:
     for index in range(len(singles)):
         end = line.after[line.by_type[index]]
@@ -142,7 +142,7 @@ def _join(line: Timeline, op: int, lefts: Longs, rights: Longs, directory: Longs
     return join_serial(line, lefts, rights, joined)
 
 
-@lean_kernel
+@kernel
 def measure_all(line: Timeline, nodes: Ints, memo: Memo, zone: Zone, asks: Ints, totals: Longs, done: int) -> int:
     """Write (high, low, free_from), as `support_of` does, for each row (op, left, right) from `done` on.
 

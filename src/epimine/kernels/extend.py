@@ -20,7 +20,7 @@ from epimine.kernels.occurrences import (
     start_of,
 )
 from epimine.kernels.timeline import WINDOWS, Timeline
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 SEEN, BOUND, LENGTH = range(3)
 _FAR_APART = 2**30  # events
@@ -38,7 +38,7 @@ class Lookahead(NamedTuple):
     earlier: Positions  # under `head`: for each event, one more than the position of the last one of its type
 
 
-@lean_kernel
+@kernel
 def fill_distances(line: Timeline, code: int, distances: NDArray[np.uint16]) -> None:
     """Where the next step is beyond the window, the distance leads to the first end that is."""
     end = 1
@@ -51,7 +51,7 @@ def fill_distances(line: Timeline, code: int, distances: NDArray[np.uint16]) -> 
         distances[rest] = line.reach[rest - 1] + 1 - rest
 
 
-@lean_kernel
+@kernel
 def fill_for_measure(line: Timeline, ahead: Lookahead, latest: Positions) -> None:
     for position in range(len(ahead.earlier)):
         ahead.earlier[position] = latest[line.types[position]]

@@ -8,7 +8,7 @@ episode has one spelling, and a hash table finds it.
 from typing import NamedTuple
 
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 OP, LEFT, RIGHT, SIZE, TOP = range(5)
 EVENT, SERIAL, PARALLEL, SIMULTANEOUS = range(4)
@@ -87,7 +87,7 @@ def split_last(nodes: Ints, op: int, node: int) -> tuple[int, int]:
     return signed(NOTHING), signed(node)
 
 
-@lean_kernel
+@kernel
 def want_operands(nodes: Ints, wanted: Flags) -> None:
     """Mark the nodes that the marked ones are made from."""
     for node in range(len(wanted) - 1, -1, -1):
@@ -95,7 +95,7 @@ def want_operands(nodes: Ints, wanted: Flags) -> None:
             wanted[nodes[node, LEFT]] = wanted[nodes[node, RIGHT]] = True
 
 
-@lean_kernel
+@kernel
 def index_nodes(table: NodeTable) -> None:
     for node in range(table.used[0]):
         if table.nodes[node, OP] != EVENT:
@@ -104,7 +104,7 @@ def index_nodes(table: NodeTable) -> None:
             )
 
 
-@lean_kernel
+@kernel
 def combine_all(table: NodeTable, asks: Ints, combined: Ints, done: int) -> int:
     """Combine each row (op, first, second) from `done` on, and return how far there was room."""
     while done < len(asks) and has_room(table):

@@ -14,7 +14,7 @@ from epimine.kernels.nodes import (
     combine,
     split_last,
 )
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 
 @inline
@@ -26,7 +26,7 @@ def _delete(table: NodeTable, starts: Longs, deletions: Ints, op: int, left: int
     return combine(table, op, left, deletions[starts[right] + event - in_left])
 
 
-@lean_kernel
+@kernel
 def list_deletions(table: NodeTable, starts: Longs, deletions: Ints, first: int, stop: int) -> None:
     """For the nodes `first` to `stop`, fill deletions[starts[node]:starts[node + 1]]: the node without each event."""
     nodes = table.nodes
@@ -38,7 +38,7 @@ def list_deletions(table: NodeTable, starts: Longs, deletions: Ints, first: int,
             )
 
 
-@lean_kernel
+@kernel
 def have_all_deletions(table: NodeTable, starts: Longs, deletions: Ints, asks: Ints, have: Flags) -> None:
     """For each row (op, left, right), whether deleting any one event leaves a node of the table."""
     for row in range(len(asks)):
@@ -76,7 +76,7 @@ def _interleave(table: NodeTable, one: int, other: int, rest: int, found: Ints, 
         c = combine(table, SERIAL, step, c)
 
 
-@lean_kernel
+@kernel
 def list_tightenings(table: NodeTable, starts: Longs, found: Ints, first: int, stop: int) -> int:
     """For the nodes `first` to `stop`, list the nodes that order their events a little more. Returns how far it got.
 

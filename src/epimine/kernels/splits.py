@@ -2,12 +2,12 @@
 
 from epimine.kernels.arrays import Flags, Ints, Longs
 from epimine.kernels.nodes import EVENT, LEFT, NOTHING, OP, RIGHT, SERIAL, NodeTable, combine, has_room
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 
 _SPLITS_PER_CALL = 1_000_000
 
 
-@lean_kernel
+@kernel
 def list_splits(
     table: NodeTable, wanted: Flags, prefixes_only: bool, starts: Longs, splits: Ints, seen: Ints, done: int
 ) -> int:

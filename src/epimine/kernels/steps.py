@@ -41,7 +41,7 @@ from epimine.kernels.planes import (
     whole_blocks,
 )
 from epimine.kernels.timeline import GROUPS, HEAD, MINIMAL, WINDOWS, Timeline
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 _LONG_LIST = 50_000  # worth merging, to save memory
 
@@ -151,7 +151,7 @@ def _list_type(line: Timeline, code: int, occurrences: Longs) -> int:
     return len(events)
 
 
-@lean_kernel
+@kernel
 def measure_types(line: Timeline, codes: Longs, scratch: Longs, supports: Longs) -> None:
     for code in codes:
         supports[code] = _narrow_support(line, scratch[: _list_type(line, code, scratch)])

@@ -14,7 +14,7 @@ from epimine.kernels.nodes import (
     split_last,
     want_operands,
 )
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 # The texts begin with these marks, as if they were nodes -5 to -1, so that one routine copies everything.
 MARKS = [PUNCTUATION[Shape.SERIAL][1], PUNCTUATION[Shape.SIMULTANEOUS][1], *PUNCTUATION[Shape.PARALLEL]]
@@ -22,7 +22,7 @@ _THEN, _AND, _OPEN, _COMMA, _CLOSE = range(-len(MARKS), 0)
 _SHIFT = len(MARKS)
 
 
-@lean_kernel
+@kernel
 def lay_out(nodes: Ints, wanted: Flags, offsets: Longs) -> None:
     """Set the offsets of the `wanted` nodes' texts, and of the operands' that they are made from.
 
@@ -78,7 +78,7 @@ def _write_parallel(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints, node:
         place = _copy(text, offsets, _COMMA if slot else _CLOSE, _copy(text, offsets, parts[slot], place))
 
 
-@lean_kernel
+@kernel
 def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
     for node in range(len(nodes)):
         op = nodes[node, OP]
@@ -91,7 +91,7 @@ def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
             _copy(text, offsets, nodes[node, RIGHT], _copy(text, offsets, _THEN if op == SERIAL else _AND, place))
 
 
-@lean_kernel
+@kernel
 def rank_sequences(nodes: Ints, types: int, scratch: Ints, ranks: Longs) -> None:
     """Number the nodes, which must be plain serial episodes, in the dictionary order of their type codes.
 

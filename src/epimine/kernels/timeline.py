@@ -9,7 +9,7 @@ from epimine.errors import EpimineError
 from epimine.kernels.arrays import Ints, Longs, Positions, unsigned
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import MEASURES, Scope
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_all
 
 WINDOWS, MINIMAL, DISJOINT, HEAD, GROUPS = map(MEASURES.index, ("windows", "minimal", "disjoint", "head", "groups"))
@@ -83,7 +83,7 @@ def _widest_span(log: EventLog) -> int:
     return int((log.times[log.group_starts[1:] - 1] - log.times[log.group_starts[:-1]]).view(np.uint64).max())
 
 
-@lean_kernel
+@kernel
 def _find_first_beyond(times: Longs, group_starts: Longs, length: int, firsts: Positions) -> None:
     for group in range(len(group_starts) - 1):
         event, stop = unsigned(group_starts[group]), unsigned(group_starts[group + 1])
@@ -99,7 +99,7 @@ def _find_first_beyond(times: Longs, group_starts: Longs, length: int, firsts: P
             event += unsigned(1)
 
 
-@lean_kernel
+@kernel
 def _sort_by_type(types: Ints, by_type: Positions, starts: Longs) -> None:
     for event in range(len(types)):
         starts[types[event] + 2] += 1

@@ -10,7 +10,7 @@ import numpy as np
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
 from epimine.kernels.occurrences import end_of, load_ahead, pack, start_of
 from epimine.kernels.timeline import Timeline
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 _SAMPLES = 16
 _EVENTS_PER_JOIN_STEP = 4
@@ -75,7 +75,7 @@ def fill_zone(line: Timeline, occurrences: Longs, zone: Zone) -> int:
     return events
 
 
-@lean_kernel
+@kernel
 def count_neighbours(
     line: Timeline, singles: Longs, zone: Zone, hubs: Ints, least: int, pairs: Longs
 ) -> tuple[int, int]:
@@ -94,7 +94,7 @@ def count_neighbours(
     return done, rows
 
 
-@lean_kernel
+@kernel
 def mark_near(line: Timeline, code: int, before: bool, later: bool, near: Flags) -> None:
     """Mark the instants of a type, and the events that share a window with one `before` it or `later`."""
     swept = 0

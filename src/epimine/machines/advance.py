@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.machines.layout import BOTH, NONE, STEP, Table, claim, elapsed, slot_of
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 _VISITS_PER_CALL = 2_000_000
 
@@ -38,7 +38,7 @@ class State(NamedTuple):
     counters: Table  # one row
 
 
-@lean_kernel
+@kernel
 def advance(wiring: Wiring, state: State, events: Events, begin: int, room: int) -> int:
     """Take events from `begin` on, and return the first not taken: it stops soon, or with under `room` places free."""
     nodes, starts, visits, settings = wiring.nodes, wiring.starts, wiring.visits, wiring.settings[0]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 
 Table = NDArray[np.void]
 
@@ -105,7 +105,7 @@ def table_of(live: Table, room: int) -> Table:
     return cells
 
 
-@lean_kernel
+@kernel
 def _place(live: Table, cells: Table) -> None:
     for i in range(len(live)):
         cells[slot_of(cells, live[i]["group"], live[i]["key"])] = live[i]

@@ -19,7 +19,7 @@ from epimine.log.scope import Scope
 from epimine.machines.advance import Events, State, Wiring, advance
 from epimine.machines.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Table, table_of
 from epimine.machines.network import Network
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 
 LONGEST = 2**64 - 1
 SPARE_MATCHES = 1 << 15
@@ -243,7 +243,7 @@ def ticks_of(tally: np.void) -> int:
     return (int(tally["ticks_high"]) << 64) + int(tally["ticks_low"])
 
 
-@lean_kernel
+@kernel
 def _mark_parts(matches: Table, needed: NDArray[np.bool_]) -> None:
     for i in range(len(matches) - 1, -1, -1):
         if needed[i]:

@@ -1,6 +1,7 @@
 """The one pipeline from sources to batches of events, which `read` collects and `batches` hands on."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from epimine.reading.templates import check_mask
 from epimine.reading.text import shown
 from epimine.reading.times.reader import ColumnError, TimeReader, UndecidedError
 from epimine.runtime.messages import counted
+from epimine.runtime.threads import one_ahead
 
 BATCH_BYTES = 8 << 20
 _STRAYS_IN_A_PIECE = 100
@@ -163,7 +165,11 @@ class Reader:
             if source is self._sources[-1]:
                 self._check_names(self._found | awaited.keys())
             rows_before = self._rows
-            for piece in table.pieces(choice.wanted):
+            pieces = table.pieces(choice.wanted)
+            # Not a pipe, on which a thread could wait for ever.
+            if self._look_ahead and os.path.isfile(source.path or "") and pl.thread_pool_size() > 1:
+                pieces = one_ahead(pieces)
+            for piece in pieces:
                 self._rows = rows_before + piece.last_row
                 self._found |= {name for name, column in awaited.items() if piece.frame[column].count()}
                 if self._need_time and self.clock.blank:

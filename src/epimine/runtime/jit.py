@@ -24,24 +24,16 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk."""
-    return _compile(function)
+    """Compile a function that Python calls. It releases the GIL, and its machine code is cached on disk.
 
-
-def lean_kernel(function: Function) -> Function:
-    """A `kernel` that makes no arrays, and so can do without counting references to them.
-
-    Those counts are atomic: threads that pass shared arrays to helpers spend their time fighting over them.
+    It may make no arrays, and so can do without counting references to them. Those counts are atomic: threads that
+    pass shared arrays to helpers would spend their time fighting over them.
     """
-    return _compile(function, _nrt=False)
-
-
-def _compile(function: Function, **options: bool) -> Function:
     folder = _cache_folder(function.__module__)
     users_setting = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or ""
     try:
-        compiled = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS, **options)(function)
+        compiled = numba.njit(cache=bool(folder), nogil=True, _nrt=False, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_setting
     return cast(Function, compiled)
@@ -58,7 +50,7 @@ def inline(function: Function) -> Function:
 
 
 def slicer(function: Function) -> Function:
-    """A `helper` that returns a slice of an array, which in a `lean_kernel` only a pasted body may do."""
+    """A `helper` that returns a slice of an array, which in a `kernel` only a pasted body may do."""
     return cast(Function, numba.njit(inline="always")(function))
 
 

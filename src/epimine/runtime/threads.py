@@ -1,8 +1,9 @@
 """Running kernels on all cores while the calling thread stays free for Ctrl-C."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
 from epimine.errors import whole_number
@@ -42,3 +43,14 @@ def run_all(
         return [future.result() for future in futures]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, from the third on each made on another thread while the caller works on the one before."""
+    yield from islice(items, 1)
+    with ThreadPoolExecutor(1, thread_name_prefix="epimine") as pool:
+        ready = list(islice(items, 1))
+        while ready:
+            coming = pool.submit(list, islice(items, 1))
+            yield from ready
+            ready = coming.result()

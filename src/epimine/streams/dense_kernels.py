@@ -7,7 +7,7 @@ x * (sequences of size k - 1) + r, so that an item adds one whole level to one s
 from typing import NamedTuple
 
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
-from epimine.runtime.jit import helper, lean_kernel
+from epimine.runtime.jit import helper, kernel
 from epimine.streams.items import ENDS, STARTS, Run
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_multiple, add_one, add_span
 
@@ -19,7 +19,7 @@ class Levels(NamedTuple):
     carries: Longs
 
 
-@lean_kernel
+@kernel
 def sweep(levels: Levels, run: Run, recent: Wide, begin: int, end: int, sign: int) -> None:
     """The paper's Algorithm 1 and its recurrence for gaps. `recent` is a ring of what items added to `prefixes`."""
     starts, counts, prefixes, carries = levels
@@ -50,7 +50,7 @@ def sweep(levels: Levels, run: Run, recent: Wide, begin: int, end: int, sign: in
                 add_span(prefixes, base + at, prefixes, source, width, ADD, carries)
 
 
-@lean_kernel
+@kernel
 def undo(levels: Levels, types: Ints, groups: Ints) -> None:
     """Drop the oldest items of their groups. Without a gap limit, x begins one x r for each r that comes after it."""
     starts, counts, prefixes, _ = levels
@@ -66,7 +66,7 @@ def undo(levels: Levels, types: Ints, groups: Ints) -> None:
                     add_one(prefixes, base + at, prefixes, source, SUBTRACT)
 
 
-@lean_kernel
+@kernel
 def count_piece(piece: Levels, block: Wide, types: Ints, block_length: int) -> None:
     """Count a stretch of one group into `piece.counts`, in blocks so short that one limb holds their counts."""
     starts, table = piece.starts, block[0]
@@ -83,7 +83,7 @@ def count_piece(piece: Levels, block: Wide, types: Ints, block_length: int) -> N
         _concatenate(starts, piece.counts, signed(0), piece.counts, signed(0), block, max_size, piece.carries)
 
 
-@lean_kernel
+@kernel
 def append_piece(levels: Levels, group: int, piece: Wide) -> None:
     """Go on with a stretch of `group` that was counted by itself."""
     starts, counts, prefixes, carries = levels

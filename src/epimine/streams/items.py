@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Flags, Integers, Ints, Longs, grown, unsigned
-from epimine.runtime.jit import lean_kernel
+from epimine.runtime.jit import kernel
 from epimine.streams.plan import LATEST, Extent
 
 # An item's role in a run: whether the occurrences that start at it, and those that end at it, are counted.
@@ -68,7 +68,7 @@ class Run(NamedTuple):
         return Run(self.types[first:end], self.groups[first:end], roles, np.maximum(self.reach[first:end] - first, 0))
 
 
-@lean_kernel
+@kernel
 def _find_reach(groups: Ints, clock: Longs, max_gap: int, reach: Longs) -> None:
     first = 0
     for item in range(len(groups)):

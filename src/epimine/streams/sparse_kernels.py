@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
 from epimine.kernels.prefetch import prefetch
-from epimine.runtime.jit import inline, lean_kernel
+from epimine.runtime.jit import inline, kernel
 from epimine.streams.items import ENDS, STARTS, Run
 from epimine.streams.rows import Entries
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_one, copy_one
@@ -72,7 +72,7 @@ def _child(trie: Trie, parent: int, last: int, create: bool) -> int:
     return node
 
 
-@lean_kernel
+@kernel
 def index_nodes(trie: Trie, begin: int, end: int) -> None:
     for node in range(begin, end):
         prefetch(trie.slots, _first_slot(trie, trie.keys[min(node + _AHEAD, end - 1)]))
@@ -82,7 +82,7 @@ def index_nodes(trie: Trie, begin: int, end: int) -> None:
         trie.slots[slot] = node
 
 
-@lean_kernel
+@kernel
 def descend(trie: Trie, nodes: Longs, types: Ints, begin: int, create: bool) -> int:
     """Replace each node by its child of that type, or by -1. Returns where it stopped for want of room."""
     for index in range(begin, len(nodes)):
@@ -130,7 +130,7 @@ def _enqueue(sweep: Sweep, owner: int, node: int, seat: int) -> None:
     sweep.marks[TAIL] += 1
 
 
-@lean_kernel
+@kernel
 def advance(trie: Trie, tracked: Tracked, sweep: Sweep, run: Run, max_size: int, sign: int) -> None:
     """Extend the active prefixes by one item after another. Stops after a while, or before an item that may not fit."""
     marks, queue, earlier = sweep.marks, sweep.queue, sweep.earlier

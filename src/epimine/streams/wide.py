@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Longs, Supports, unsigned
-from epimine.runtime.jit import helper, inline, lean_kernel
+from epimine.runtime.jit import helper, inline, kernel
 
 Wide = NDArray[np.int64]
 
@@ -109,7 +109,7 @@ def add_multiple(
             carries[index] = large * high + (middle >> _HALF) + (first >> BITS) + (second >> BITS) + (third >> BITS)
 
 
-@lean_kernel
+@kernel
 def add_at(target: Wide, places: Longs, source: Wide) -> None:
     """Add each number of `source` at its place. Places may repeat."""
     for index in range(len(places)):
