@@ -138,3 +138,11 @@ def test_one_event_inside_many_overlapping_occurrences():
     log = epimine.read(pl.DataFrame({"time": range(len(types)), "type": types}))
     episode = "{" + " -> ".join("A" * 30) + ", B}"
     assert epimine.count(log, [episode], window=31, measure="minimal")["support"].to_list() == [31]
+
+
+def test_a_top_with_a_rare_type_does_not_wander_among_the_common_ones():
+    types = [f"t{place % 20}" for place in range(4000)]
+    types[2000] = "rare"
+    log = epimine.read(pl.DataFrame({"time": range(len(types)), "type": types}))
+    found = epimine.mine(log, window="inf", measure="disjoint", kind="composite", include="rare", top=3)
+    assert found["episode"].to_list() == ["rare", "rare -> t0", "rare -> t1"]

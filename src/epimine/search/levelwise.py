@@ -39,6 +39,9 @@ class LevelwiseSearch:
         codes = np.arange(len(type_names))
         self.type_supports = counter.measure(EpisodeGraph(type_names), asks_of(EVENT, codes, codes), "Level 1")
         self.type_supports[[code for code, name in enumerate(type_names) if name in query.exclude]] = 0
+        # No answer is more frequent than a type that it must have, though the episodes that lack it may go on for long.
+        is_bounded = counter.scope.measure not in ("head", "minimal")
+        self._bounds = self.type_supports[[type_names.index(name) for name in query.needed if is_bounded]]
 
     def first_limits(self, top: int) -> tuple[int, int]:
         """Low, since every run costs passes over the log, and each level raises the threshold for the next."""
@@ -54,7 +57,7 @@ class LevelwiseSearch:
         candidates: Candidates | None = None
         for size in range(2, query.max_size + 1):
             alive = supports >= threshold.least(size)
-            if not alive.any():
+            if not alive.any() or (self._bounds < threshold.least(size)).any():
                 break
             if candidates is None:
                 pairs = likely_pairs(self._counter, self.type_supports, threshold.least(size))
