@@ -8,6 +8,7 @@ episode has one spelling, and a hash table finds it.
 from typing import NamedTuple
 
 from epimine.kernels.arrays import Flags, Ints, Longs, signed
+from epimine.kernels.prefetch import prefetch
 from epimine.runtime.jit import helper, inline, kernel
 
 OP, LEFT, RIGHT, SIZE, TOP = range(5)
@@ -15,6 +16,7 @@ EVENT, SERIAL, PARALLEL, SIMULTANEOUS = range(4)
 
 NOTHING = -1  # the episode with no events
 UNKNOWN = -2  # an episode that the table lacks
+_AHEAD = 12
 
 
 class NodeTable(NamedTuple):
@@ -108,6 +110,8 @@ def index_nodes(table: NodeTable) -> None:
 def combine_all(table: NodeTable, asks: Ints, combined: Ints, done: int) -> int:
     """Combine each row (op, first, second) from `done` on, and return how far there was room."""
     while done < len(asks) and has_room(table):
+        later = asks[min(done + _AHEAD, len(asks) - 1)]
+        prefetch(table.slots, slot_of(later[LEFT], later[RIGHT] * 4 + later[OP], len(table.slots)))
         combined[done] = combine(table, asks[done, OP], asks[done, LEFT], asks[done, RIGHT])
         done += 1
     return done

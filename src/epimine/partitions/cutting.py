@@ -54,7 +54,7 @@ class Partition:
 
 def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:
     """Partitions of about `events` events. The runs are used up."""
-    keys = _cuts(log.samples, events, window)
+    keys = _cuts(log.samples, events, window, workers)
     gather = partial(_gather, replace(log, samples=log.samples.clear()), window, folder)
     bounds = list(zip([None, *keys], [*keys, None], strict=True))
     partitions = [partition for partition in workers.map(gather, bounds, "Sorting partitions") if partition]
@@ -67,10 +67,11 @@ def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: W
     return partitions
 
 
-def _cuts(samples: pl.DataFrame, events: int, window: int | None) -> list[Key]:
+def _cuts(samples: pl.DataFrame, events: int, window: int | None, workers: Workers) -> list[Key]:
     spacing = sample_spacing(events)
     step, keys = events // spacing, samples.rows()
     most = max(int(_MOST_GROWTH * step), _ALWAYS_FITS // spacing)
+    step = workers.even_share(len(keys), step) if len(keys) > step else step
     cuts: list[Key] = []
     for place in range(step, len(keys), step):
         group, time = keys[place]

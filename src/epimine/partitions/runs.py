@@ -29,6 +29,7 @@ from epimine.runtime.messages import note, warn
 from epimine.runtime.strings import from_buffers, to_buffers
 
 SAMPLES_PER_PARTITION = 256
+_TASKS_EACH = 8  # files differ in size, so a worker needs several for all to finish together
 _BYTES_PER_TYPE = 400  # every task holds all the names, and counts for each
 # How other formats are read can depend on the files before: a syslog's year, a trace's name.
 _SELF_CONTAINED = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson)(\.(gz|zst|bz2|xz|zip))?$", re.IGNORECASE)
@@ -155,7 +156,7 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
         and not (options.tokens or options.pattern or options.year)
     ):
         sizes = np.array(list(map(log.estimated_events, paths))) + 1
-        shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // workers.count + 1)
+        shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // (_TASKS_EACH * workers.count) + 1)
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
         try:
             parts = list(workers.map(read, tasks, "Reading"))

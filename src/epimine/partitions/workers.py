@@ -28,6 +28,11 @@ class Workers:
     submit: Callable[..., Any]
     result: Callable[[Any], Any]  # raises TimeoutError after a moment
 
+    def even_share(self, total: int, most: int) -> int:
+        """The size, up to `most`, of tasks that keep every worker busy to the end."""
+        rounds = -(-total // (most * self.count))
+        return max(1, -(-total // max(rounds * self.count, 1)))
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         """`function` of each item, in order. Only a few results wait at a time, so the caller can sum them.
 

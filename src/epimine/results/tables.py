@@ -72,7 +72,7 @@ def _by_class_and_text(found: Found, classes: Longs, threads: int) -> tuple[Long
 
     def sort(share: slice) -> pl.Series:
         texts = found.graph.texts(found.nodes[order[share]])
-        within = sorting_order(classes[share], texts)
+        within = sorting_order(classes[share], texts, threaded=threads > shares)
         order[share] = order[share][within]
         return texts.gather(within)
 
@@ -80,7 +80,7 @@ def _by_class_and_text(found: Found, classes: Longs, threads: int) -> tuple[Long
     return order, pl.concat(texts)
 
 
-def sorting_order(*keys: Integers | pl.Series) -> Integers:
+def sorting_order(*keys: Integers | pl.Series, threaded: bool = True) -> Integers:
     """The order of the rows by the first key, then the second, and so on. Texts sort by code point."""
     table = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
-    return table.select(pl.arg_sort_by(table.columns)).to_series().to_numpy()
+    return table.select(pl.arg_sort_by(table.columns, multithreaded=threaded)).to_series().to_numpy()

@@ -38,7 +38,7 @@ class CompositeCandidates:
             return _with_origins(asks[self._deletions.are_all_known(table, asks)])
 
         joins = self._joins(level)
-        while pieces := list(islice(joins, 4 * self._threads)):
+        while pieces := list(islice(joins, 16 * self._threads)):
             yield from run_all(partial(sift, self._graph.table()), pieces, self._threads)
 
     def _of_size_two(self) -> Iterator[Ints]:

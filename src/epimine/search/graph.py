@@ -45,6 +45,7 @@ class EpisodeGraph:
         self._nodes = np.stack([np.full_like(codes, EVENT), codes, codes, np.ones_like(codes), codes], axis=1)
         self._used = np.array([len(codes)])
         self._slots: Ints | None = None
+        self._largest, self._measured = 1, 0  # the largest size among so many nodes
 
     @classmethod
     def of(cls, type_names: Sequence[str], episodes: Sequence[Episode]) -> tuple["EpisodeGraph", Ints]:
@@ -108,7 +109,8 @@ class EpisodeGraph:
 
         It is good only until the graph is next asked for room, which may move the nodes from under it.
         """
-        parts = np.empty(4 * int(self.sizes.max(initial=1)), np.int32)
+        self._largest, self._measured = int(self.sizes[self._measured :].max(initial=self._largest)), len(self)
+        parts = np.empty(4 * self._largest, np.int32)
         needed = len(self) + room + len(parts)
         if room and needed > len(self._nodes):
             require_memory(needed * 70)
