@@ -27,6 +27,7 @@ _RECORDS_PER_CALL = 2**15
 _CALL_BITS = 32  # a node is numbered by the kernel call that found it and its place among that call's records
 _LOOKAHEAD_TYPES, _LOOKAHEAD_BYTES = 8, 2**22
 _PLANES_WINDOW = 128
+_EVENTS_WITH_SPARE = 2**22  # a spare stack may take a dozen bytes an event
 
 
 class DepthFirstSearch:
@@ -128,7 +129,9 @@ class _Run:
     def __init__(self, search: DepthFirstSearch, threshold: Threshold) -> None:
         self._search, self._threshold = search, threshold
         query = search.query
-        self._idle = np.array([search.threads - 1])
+        # With a spare stack, a thread that runs dry need not wait for another to finish a long step.
+        has_spare = search.threads > 1 and len(search.line.times) <= _EVENTS_WITH_SPARE
+        self._idle = np.array([search.threads - 1 + has_spare])
         self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
         self._changed = threading.Condition()
         self._calls = count(1)
