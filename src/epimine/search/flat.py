@@ -34,11 +34,12 @@ class FlatCandidates:
         self._deletions = Deletions(graph) if is_monotone and not query.needed else None
 
     def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
-        deletions = self._deletions and self._deletions.catch_up()
+        if self._deletions is None:
+            yield from self._extensions(level, origins)
+            return
+        self._deletions.catch_up()
         for rows in self._extensions(level, origins):
-            yield (
-                rows[deletions.are_all_known(self._graph.table(), rows[:, :3].astype(np.int32))] if deletions else rows
-            )
+            yield rows[self._deletions.are_all_known(self._graph.table(), rows[:, :3].astype(np.int32))]
 
     def _extensions(self, level: Longs, origins: Longs) -> Iterator[Longs]:
         nodes = self._graph.nodes

@@ -39,9 +39,11 @@ class StretchCounter:
         if len(cuts) <= 2:
             self._whole = self._whole or LogCounter(log, self.scope, threads)
             return self._whole.measure(graph, asks, label)
+        if not len(asks):
+            return np.zeros(0, np.int64)
         # Threads share the stretches if those are small, and otherwise the episodes of each.
         at_once, threads_each = (threads, 1) if 2 * threads * np.diff(cuts).max() <= len(log) else (1, threads)
-        stretches, abandoned = list(pairwise(cuts)) * bool(len(asks)), threading.Event()
+        stretches, abandoned = list(pairwise(cuts)), threading.Event()
         measure = partial(self._measure, graph, asks, threads_each, abandoned)
         try:
             with progress(label, len(stretches)) as shown:
