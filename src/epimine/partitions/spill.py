@@ -5,33 +5,50 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from epimine.errors import EpimineError
+from epimine.runtime.locks import if_abandoned, open_locked
 
+_PREFIX, _LOCK = "epimine-", "epimine-spill.lock"
 _MEND = "Name a folder with more room, which every worker can reach, with --spill-dir."
 
 
 @contextmanager
 def spill_folder(parent: str | os.PathLike[str] | None) -> Iterator[str]:
     """A new folder that only this user can read, removed whatever happens in the block."""
-    try:
-        folder = os.path.abspath(tempfile.mkdtemp(prefix="epimine-", dir=parent))
-    except OSError as error:
-        raise EpimineError(
-            f"Cannot make a folder in {parent or tempfile.gettempdir()}: {error.strerror}. {_MEND}"
-        ) from error
-    try:
-        yield folder
-    finally:
-        # Under a new name, tasks that are still running can add nothing to it.
-        with suppress(OSError):
-            os.rename(folder, f"{folder}-done")
-            folder = f"{folder}-done"
-        shutil.rmtree(folder, ignore_errors=True)
+    parent = Path(parent or tempfile.gettempdir()).absolute()
+    _remove_abandoned_folders(parent)
+    with ExitStack() as stack:
+        try:
+            folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+            stack.callback(_remove, folder)
+            # It gets its name once it is locked, so that no other run takes the folder for abandoned.
+            stack.enter_context(open_locked(folder / "new"))
+            (folder / "new").rename(folder / _LOCK)
+        except OSError as error:
+            raise EpimineError(f"Cannot make a folder in {parent}: {error.strerror}. {_MEND}") from error
+        yield str(folder)
+
+
+def _remove_abandoned_folders(parent: Path) -> None:
+    """Those of runs that were killed. Only a spill folder has the lock file, so no other is ever removed."""
+    with suppress(OSError):
+        for folder in parent.glob(f"{_PREFIX}*"):
+            with if_abandoned(folder / _LOCK) as is_abandoned:
+                if is_abandoned and not folder.is_symlink():
+                    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    # Under a new name, tasks that are still running can add nothing to it.
+    with suppress(OSError):
+        folder = folder.rename(f"{folder}-done")
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)

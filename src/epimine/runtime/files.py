@@ -1,13 +1,16 @@
 """Writing a file so that it is either whole or untouched."""
 
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from epimine.errors import EpimineError
+from epimine.runtime.locks import if_abandoned, open_locked
 
 
 def check_target(path: str | os.PathLike[str], option: str, inputs: Iterable[str]) -> None:
@@ -39,16 +42,40 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 yield file
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+        _remove_abandoned_drafts(target)
+        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
         try:
-            with draft.open("wb") as file:
+            with open_locked(draft, wait=True) as lock, draft.open("wb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
+                file.close()
+                os.fsync(lock.fileno())
+                if sys.platform == "win32":  # which cannot rename an open file
+                    lock.close()
+                draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        _sync_folder(target.parent)
     except OSError as error:
         raise EpimineError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """A run that is killed while it writes leaves its draft behind."""
+    is_draft = re.compile(rf"\.{re.escape(target.name)}\.[0-9a-f]+\.part").fullmatch
+    with suppress(OSError):
+        for name in filter(is_draft, os.listdir(target.parent)):
+            with if_abandoned(target.parent / name) as is_abandoned:
+                if is_abandoned:
+                    (target.parent / name).unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a renaming survive a power cut, on the file systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

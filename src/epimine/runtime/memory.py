@@ -9,7 +9,7 @@ from epimine.runtime.sizes import describe_size
 
 _WORTH_ASKING = 32 * 2**20
 _SAFE_SHARE = 0.8  # needs are estimates
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 _limits: list[int] = []
 
@@ -29,14 +29,39 @@ def memory_limit(limit: int | None) -> Iterator[None]:
 
 
 def free_memory() -> int:
-    """In bytes, within the user's limit and a container's."""
+    """In bytes, within the user's limit, a container's, and those of `ulimit`."""
     import psutil
 
-    limits = list(_limits)
-    with suppress(OSError, ValueError):  # no container, or no limit
-        limits.append(int(_CONTAINER_LIMIT.read_text()))
-    held = psutil.Process().memory_info().rss
-    return max(0, min([psutil.virtual_memory().available, *(limit - held for limit in limits)]))
+    process = psutil.Process()
+    used = process.memory_info()
+    rooms = [psutil.virtual_memory().available, *(limit - used.rss for limit in (*_limits, *_container_limits()))]
+    if hasattr(process, "rlimit"):
+        # These limits count address space, of which the libraries reserve far more than they use.
+        for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, getattr(used, "data", 0))):
+            limit, _ = process.rlimit(resource)
+            if limit != psutil.RLIM_INFINITY:
+                rooms.append(limit - taken)
+    return max(0, min(rooms))
+
+
+def _container_limits() -> Iterator[int]:
+    """The limits of this process's control group and of those above it, under either version of cgroups."""
+    try:
+        memberships = [line.split(":", 2) for line in _MEMBERSHIPS.read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, group in memberships:
+        if not controllers:
+            root, name = _CGROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, name = _CGROUPS / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        # A container may be told its group's full path, and yet see that group as the root.
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no such group here, or "max"
+                yield int((root / folder / name).read_text())
 
 
 def fits_in_memory(needed: int) -> bool:
