@@ -10,16 +10,11 @@ from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration, as_typed
-from epimine.log.options import ReadOptions
+from epimine.log.options import STORED_OPTIONS, ReadOptions
 from epimine.runtime.files import replacing
 
 FORMAT, VERSION = "epimine model", 1
 
-# The options that decide what an event is. The others describe one file, and a live log may differ.
-EVENT_OPTIONS = (
-    *("time", "event", "by", "where", "ties", "debounce", "resolution", "time_unit", "time_format", "date_order"),
-    *("timezone", "repeated_hour", "templates", "mask", "pattern", "tokens"),
-)
 _DURATIONS = ("window", "horizon", "quiet")
 _LARGEST_FILE = 64 << 20
 
@@ -39,7 +34,7 @@ class Model:
     window: Duration
     horizon: Duration | None = None
     quiet: Duration | None = None  # the horizon, if None
-    reading: dict[str, Any] = field(default_factory=dict)  # those of EVENT_OPTIONS that were given
+    reading: dict[str, Any] = field(default_factory=dict)  # those of STORED_OPTIONS that were given
 
     @property
     def targets(self) -> list[Target]:
@@ -47,9 +42,8 @@ class Model:
 
 
 def event_options(options: ReadOptions) -> dict[str, Any]:
-    """Those of the options that decide what an event is, where they are not the defaults."""
-    usual = ReadOptions()
-    given = {name: value for name in EVENT_OPTIONS if (value := getattr(options, name)) != getattr(usual, name)}
+    """Those of the given options that a model or a checkpoint keeps, as JSON holds them."""
+    given = {name: value for name, value in options.given.items() if name in STORED_OPTIONS}
     return {name: value if isinstance(value, list | bool) else as_typed(value) for name, value in given.items()}
 
 
@@ -100,7 +94,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _model_of(record: dict[str, Any]) -> Model:
     _check_keys(record, "The file", ("window", "rules"), ("format", "version", "horizon", "quiet", "reading"))
     reading = record.get("reading", {})
-    _check_keys(reading, '"reading"', (), EVENT_OPTIONS)
+    _check_keys(reading, '"reading"', (), STORED_OPTIONS)
     if not isinstance(record["rules"], list):
         raise EpimineError('"rules" must be a list.')
     rules = []

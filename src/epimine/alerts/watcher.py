@@ -69,7 +69,7 @@ class Watcher:
         episodes = [*(rule.episode for rule in model.rules), *markers]
         memory = max(self.lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet", "--debounce"))
         self.machines = Machines(
-            episodes, self.scope, _ANY_CLOCK.tick, reading.ties, traces=True, memory=memory, lanes=LANES
+            episodes, self.scope, _ANY_CLOCK.tick, reading.ties or "unordered", traces=True, memory=memory, lanes=LANES
         )
         self.lanes = Lanes(self.machines)
         network = self.machines.network
@@ -85,7 +85,7 @@ class Watcher:
         self._flags = [f"target {place}" for place in range(len(self._targets))]
         schema = {"time": pl.Int64, "type": pl.String, "group": pl.String, "row": pl.Int64, "turn": pl.Boolean}
         # A target silences the alerts of its own tick, so it must go first, whichever row it is.
-        self._sorts_ties = bool(self._targets) and reading.ties == "unordered"
+        self._sorts_ties = bool(self._targets) and reading.ties != "row-order"
         self.room = WaitingRoom(
             schema | dict.fromkeys(self._flags, pl.Boolean), self._sorts_ties, bool(self.lengths["--lateness"])
         )

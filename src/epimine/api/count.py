@@ -75,7 +75,7 @@ def count_in_one_pass(
     # Before the first row, which may come late or never, refuse what no clock could mend.
     scope = Scope.of(Clock(SECONDS_PER_UNIT["ns"], blank=True), window, measure)
     for episode in episodes:
-        scope.check(episode, reading.ties)
+        scope.check(episode, reading.ties or "unordered")
     absent = {name for episode in episodes for name in episode.types}
 
     def noting_types() -> Iterator["EventBatch"]:
@@ -88,7 +88,7 @@ def count_in_one_pass(
         noting_types(),
         episodes,
         lambda clock: Scope.of(clock, window, measure, min_gap, max_gap),
-        ties=reading.ties,
+        ties=reading.ties or "unordered",
         bounds_of=bounds_of,
     )
     warn_of_absent(absent, ())

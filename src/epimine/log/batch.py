@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
+from epimine.log.options import Ties
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class EventBatch:
     rows: NDArray[np.int64]
     clock: Clock  # the coarsest that holds all times so far: from batch to batch it only gets finer
     columns: pl.DataFrame | None = None  # the text of more columns, where the caller asked for them
+    ties: Ties = "unordered"  # the rule that the user gave, or else that of the input so far
 
     def filter(self, keep: NDArray[np.bool_]) -> "EventBatch":
         return EventBatch(
@@ -29,6 +31,7 @@ class EventBatch:
             self.rows[keep],
             self.clock,
             None if self.columns is None else self.columns.filter(keep),
+            self.ties,
         )
 
 

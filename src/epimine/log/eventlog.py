@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -11,9 +10,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.description import describe_log
-from epimine.log.options import ReadOptions
-
-Ties = Literal["unordered", "row-order"]
+from epimine.log.options import ReadOptions, Ties
 
 
 @dataclass(frozen=True)
@@ -26,6 +23,7 @@ class Layout:
     time: tuple[str, ...]
     event: tuple[str, ...]
     by: tuple[str, ...]
+    ordered: bool = False  # its rows are in the order in which things happened, as in a raw log
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """The options that describe a user's data. They are the keywords of `read` and the flags of every command."""
 
+# The calls that stand for defaults return fields.
+# ruff: noqa: RUF009
+
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Literal, get_args, get_origin
 
@@ -9,9 +12,28 @@ from epimine.errors import EpimineError, did_you_mean, one_of, whole_number, yes
 
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Ties = Literal["unordered", "row-order"]
 
-_LISTS = ("time", "event", "by", "where", "mask")
-_TEXTS = ("time_format", "timezone", "pattern", "separator", "header", "sheet", "encoding")
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What the paths that read a log must know of an option. Every list of options is derived from these."""
+
+    example: Any  # a value other than the default, with which tests/conformance tries the option on every path
+    changes_events: bool = True  # if not, it only says how one file is written, and the next file may differ
+    stored: bool = True  # a model or a checkpoint keeps it
+    # What one reader must see for the option to work: any run of rows, a whole file, or all files in their order.
+    needs: Literal["rows", "file", "input"] = "rows"
+    reads_times: bool = False  # even for a caller that wants no times
+    is_quantity: bool = False  # in Python, a number, datetime or timedelta may stand for its text
+
+
+def _option(default: Any, **traits: Any) -> Any:
+    return field(default=default, metadata={"traits": Traits(**traits)})
+
+
+def _file_option(default: Any, **traits: Any) -> Any:
+    return _option(default, changes_events=False, stored=False, **traits)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +55,8 @@ class ReadOptions:
     end
         Keep the events before this time.
     ties
-        Whether events of one tick are simultaneous, or follow each other as their rows do.
+        Whether events of one tick are simultaneous, or follow each other as their rows do. The default is row-order
+        for raw logs and XES, and unordered for tables.
     debounce
         Drop an event that follows one of its type and group by less than this.
     resolution
@@ -76,57 +99,76 @@ class ReadOptions:
         Leave out rows that cannot be read, and say how many, instead of stopping.
     """
 
-    time: list[str] | None = None
-    event: list[str] | None = None
-    by: list[str] | None = None
-    where: list[str] | None = None
-    start: str | None = None
-    end: str | None = None
-    ties: Literal["unordered", "row-order"] = "unordered"
-    debounce: str | None = None
-    resolution: str | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    time_format: str | None = None
-    date_order: DateOrder | None = None
-    timezone: str | None = None
-    repeated_hour: Literal["first", "second", "row-order"] | None = None
-    decimal_mark: Literal["point", "comma"] | None = None
-    year: int | None = None
-    templates: bool = False
-    mask: list[str] | None = None
-    pattern: str | None = None
-    tokens: Literal["chars", "words", "lines"] | None = None
-    input_format: InputFormat | None = None
-    separator: str | None = None
-    header: str | None = None
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    skip_bad_rows: bool = False
+    time: list[str] | None = _option(None, example=["logged"])
+    event: list[str] | None = _option(None, example=["level", "event"])
+    by: list[str] | None = _option(None, example=["unit"])
+    where: list[str] | None = _option(None, example=["level=error"], needs="file")
+    # A live log comes later than the one that a model was learnt from, so its bounds and its year are its own.
+    start: str | None = _option(None, example="2024-10-27 01:00", stored=False, reads_times=True, is_quantity=True)
+    end: str | None = _option(None, example="2024-10-27 04:00", stored=False, reads_times=True, is_quantity=True)
+    ties: Ties | None = _option(None, example="row-order")
+    debounce: str | None = _option(None, example="15m", needs="input", reads_times=True, is_quantity=True)
+    resolution: str | None = _option(None, example="1h", is_quantity=True)
+    time_unit: Literal["s", "ms", "us", "ns"] | None = _option(None, example="ms")
+    time_format: str | None = _option(None, example="%Y-%d-%m %H:%M:%S")
+    date_order: DateOrder | None = _option(None, example="dmy")
+    timezone: str | None = _option(None, example="Asia/Kolkata")
+    repeated_hour: Literal["first", "second", "row-order"] | None = _option(None, example="row-order", needs="input")
+    decimal_mark: Literal["point", "comma"] | None = _option(None, example="comma")
+    year: int | None = _option(None, example=2021, stored=False, needs="input")
+    templates: bool = _option(False, example=True)
+    mask: list[str] | None = _option(None, example=["pump|valve"])
+    pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<unit>\S+) (?P<message>.*)", needs="file")
+    tokens: Literal["chars", "words", "lines"] | None = _option(None, example="words", needs="input")
+    input_format: InputFormat | None = _file_option(None, example="csv")
+    separator: str | None = _file_option(None, example="~")
+    header: str | None = _file_option(None, example="time,event", needs="file")
+    sheet: str | None = _file_option(None, example="Second", needs="file")
+    encoding: str = _file_option("utf-8", example="cp1252", needs="file")
+    skip_bad_rows: bool = _file_option(False, example=True, needs="file")
 
     def __post_init__(self) -> None:
-        for name in _LISTS:
-            object.__setattr__(self, name, as_texts(getattr(self, name), _flag(name)) or None)
-        for name in _TEXTS:
-            if not isinstance(getattr(self, name), str | None):
-                raise EpimineError(f"{_flag(name)} takes text, not {getattr(self, name)!r}.")
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type is bool:
-                yes_or_no(value, field.name)
-            literal = next((kind for kind in (field.type, *get_args(field.type)) if get_origin(kind) is Literal), None)
-            if literal and value != field.default:
-                one_of(value, _flag(field.name), get_args(literal))
+        for option in fields(self):
+            name, value = option.name, getattr(self, option.name)
+            kinds = (option.type, *get_args(option.type))
+            literal = next((kind for kind in kinds if get_origin(kind) is Literal), None)
+            if list[str] in kinds:
+                object.__setattr__(self, name, as_texts(value, flag_of(name)) or None)
+            elif bool in kinds:
+                yes_or_no(value, name)
+            elif literal and value is not None:
+                one_of(value, flag_of(name), get_args(literal))
+            elif str in kinds and not TRAITS[name].is_quantity and not isinstance(value, str | None):
+                raise EpimineError(f"{flag_of(name)} takes text, not {value!r}.")
         if self.year is not None and whole_number(self.year, "--year", 1000) > 9999:
             raise EpimineError(f"--year has four digits, not {self.year}.")
 
     @classmethod
     def of(cls, **options: Any) -> "ReadOptions":
         """The options that a Python caller's keywords name."""
-        known = [field.name for field in fields(cls)]
+        known = list(TRAITS)
         for name in options.keys() - known:
             mend = did_you_mean(name, known) or f" They are {', '.join(known)}."
             raise EpimineError(f"{name!r} is not an option for reading a log.{mend}")
         return cls(**options)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+
+    @property
+    def needs(self) -> set[str]:
+        """What one reader must see for the given options to work, in the words of `Traits.needs`."""
+        return {TRAITS[name].needs for name in self.given}
+
+    @property
+    def reads_times(self) -> bool:
+        return any(TRAITS[name].reads_times for name in self.given)
+
+
+TRAITS: dict[str, Traits] = {option.name: option.metadata["traits"] for option in fields(ReadOptions)}
+STORED_OPTIONS = tuple(name for name, traits in TRAITS.items() if traits.stored)
 
 
 def as_texts(value: Any, option: str) -> list[str]:
@@ -139,5 +181,5 @@ def as_texts(value: Any, option: str) -> list[str]:
     return [str(item) for item in values]
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")

@@ -114,7 +114,11 @@ def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Work
     if isinstance(log, EventLog):
         parts, ties, debounce = [_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties, None
     else:
-        parts, ties, debounce = _read_files(log, folder, events, workers), log.options.ties, log.options.debounce
+        parts, ties, debounce = (
+            _read_files(log, folder, events, workers),
+            log.options.ties or "unordered",
+            log.options.debounce,
+        )
     finest = min(parts, key=lambda part: (part.clock.blank, part.clock.tick))
     clock = finest.clock
     samples = [pl.DataFrame(schema={"group": pl.String, "time": pl.Int64})]
@@ -143,18 +147,12 @@ def sample_spacing(events: int) -> int:
 
 
 def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[Sorted]:
-    read = partial(
-        _read, options=replace(log.options, debounce=None), folder=folder, events=events, reread=bool(log.paths)
-    )
+    options = replace(log.options, debounce=None)  # it applies once the runs are merged
+    read = partial(_read, options=options, folder=folder, events=events, reread=bool(log.paths))
     if not log.paths:
         return [read(log.source)]
     paths = list(map(os.path.abspath, log.paths)) if workers.is_cluster else log.paths
-    options = log.options
-    if (
-        len(paths) > 1
-        and all(map(_SELF_CONTAINED.search, paths))
-        and not (options.tokens or options.pattern or options.year)
-    ):
+    if len(paths) > 1 and all(map(_SELF_CONTAINED.search, paths)) and "input" not in options.needs:
         sizes = np.array(list(map(log.estimated_events, paths))) + 1
         shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // (_TASKS_EACH * workers.count) + 1)
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
@@ -171,8 +169,10 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
 
 def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> Sorted:
     reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread)
-    part = _spill(_sorted_pieces(reader, events, options.ties), folder, events, reader.clock, reader.bounds)
-    bad_rows = [reader.bad_rows_note] if reader.bad_rows else []
+    part = _spill(
+        _sorted_pieces(reader, events, options.ties or "unordered"), folder, events, reader.clock, reader.bounds
+    )
+    bad_rows = [reader.counts.bad_rows_note] if reader.counts.bad_rows else []
     origin = reader.origin
     reading = {(layout.time, layout.event, layout.by) for layout in origin.layouts}
     return part._replace(

@@ -43,7 +43,7 @@ def batches(
     reader = Reader(
         source,
         options,
-        need_time=need_time or options.debounce is not None,
+        need_time=need_time,
         batch_bytes=batch_bytes,
         on_bad_row=on_bad_row,
         keep_columns=keep_columns,
@@ -53,8 +53,8 @@ def batches(
     yield from _ending_on_the_last_clock(kept, reader) if to_the_end else kept
     if to_the_end and options.debounce is not None:
         reader.clock.ticks(options.debounce, "--debounce")
-    if reader.bad_rows and on_bad_row is None:
-        warn(reader.bad_rows_note)
+    if reader.counts.bad_rows and on_bad_row is None:
+        warn(reader.counts.bad_rows_note)
 
 
 def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> Iterator[EventBatch]:

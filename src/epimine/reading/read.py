@@ -30,7 +30,7 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
     log = build_log(
         *gathering.columns(clock),
         clock=clock,
-        ties=options.ties,
+        ties=reader.ties,
         start=start,
         end=end,
         debounce=0 if options.debounce is None else clock.ticks(options.debounce, "--debounce"),
@@ -38,5 +38,5 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
         origin=origin,
     )
     for text in log.origin.notes:
-        (warn if text == reader.bad_rows_note else note)(text)
+        (warn if text == reader.counts.bad_rows_note else note)(text)
     return log

@@ -58,6 +58,7 @@ class Table:
     message: str | None = None  # a column whose values are masked without being asked
     verbatim: bool = False  # types are tokens, of which a space is one
     comma_likely: bool = False  # as a decimal mark
+    ordered: bool = False  # rows of one tick are in the order in which things happened
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,9 @@ def count_on_cluster(
 
 def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
     """Pieces of about `size` bytes where the format allows; none if the file cannot be read by itself."""
-    if reading.debounce or reading.start or reading.end or (reading.tokens and not has_records(reading)):
+    # Records do not continue from file to file. How times are spelled is settled by all files together.
+    needs = (replace(reading, tokens=None) if has_records(reading) else reading).needs
+    if "input" in needs or reading.reads_times:
         return []
     reader = Reader(path, reading, need_time=False, batch_bytes=_READ_BYTES)
     try:
@@ -102,7 +104,7 @@ def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
         is_fasta=layout.form.startswith("FASTA"),
         has_groups=None if reading.tokens else bool(layout.by),
     )
-    if reading.encoding != "utf-8" or reading.where or reading.skip_bad_rows or os.path.getsize(path) <= size:
+    if "file" in needs or os.path.getsize(path) <= size:
         return [whole]
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         first = file.readline(_READ_BYTES)

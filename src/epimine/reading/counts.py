@@ -1,0 +1,36 @@
+"""What became of the rows that were read, and the notes that say so."""
+
+from dataclasses import dataclass
+
+from epimine.log.options import ReadOptions
+from epimine.reading.text import shown
+from epimine.runtime.messages import counted
+
+
+@dataclass
+class RowCounts:
+    """Of one reader. Those of readers that shared an input add up to those of a single one."""
+
+    rows: int = 0  # data rows seen, kept or not
+    events: int = 0
+    unmatched: int = 0  # left out by --where
+    outside: int = 0  # left out by --start or --end
+    ungrouped: int = 0
+    bad_rows: int = 0
+    first_bad_row: str = ""
+
+    @property
+    def bad_rows_note(self) -> str:
+        return f"Left out {counted(self.bad_rows, 'bad row')}. The first: {self.first_bad_row}"
+
+    def notes(self, options: ReadOptions) -> list[str]:
+        """Of the good rows that were left out or have no group."""
+        notes = []
+        if self.unmatched:
+            conditions = ", ".join(map(shown, options.where or ()))
+            notes.append(f"--where {conditions} left out {counted(self.unmatched, 'row')}.")
+        if self.outside:
+            notes.append(f"Left out {counted(self.outside, 'row')} before --start or from --end on.")
+        if self.ungrouped:
+            notes.append(f"{self.ungrouped:,} rows name no group, and form one of their own.")
+        return notes

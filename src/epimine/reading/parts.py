@@ -1,0 +1,145 @@
+"""The first half of reading: each source is opened, its columns are chosen, and `--where` selects its rows."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from epimine.errors import EpimineError
+from epimine.log.eventlog import Layout
+from epimine.log.options import ReadOptions
+from epimine.reading.columns import Choice, choose, likely_group, no_such_column, parse_condition
+from epimine.reading.counts import RowCounts
+from epimine.reading.events import joined_time, matching
+from epimine.reading.formats.detect import open_table
+from epimine.reading.sources import list_sources
+from epimine.reading.table import Fault, Piece, Request, Table
+from epimine.reading.text import shown
+from epimine.reading.times.reader import TimeReader
+from epimine.runtime.threads import one_ahead
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece, with what is needed to read it and to name its rows."""
+
+    piece: Piece
+    source: str
+    table: Table
+    choice: Choice
+    rows_before: int  # in earlier sources
+    times: pl.Series | None
+
+    def without(self, place: int, cause: str) -> "Part":
+        keep = np.arange(self.piece.frame.height) != place
+        piece = self.piece.filter(keep, [self.piece.fault_at(place, cause)])
+        return replace(self, piece=piece, times=None if self.times is None else self.times.filter(keep))
+
+    def message(self, fault: Fault) -> str:
+        line = f" (line {fault.line:,})" if fault.line not in (None, fault.row) else ""
+        return f"{self.source}, row {fault.row:,}{line}: {fault.cause}"
+
+
+class Parts:
+    """Iterate over it, once, for the parts of all sources in their order.
+
+    `times` is None if no times are wanted. It is shown the first rows before `--where` can drop them.
+    With `read_ahead`, a thread parses the next piece of a file while the caller works on this one.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        options: ReadOptions,
+        times: TimeReader | None,
+        counts: RowCounts,
+        note: Callable[[str], None],
+        *,
+        batch_bytes: int,
+        keep_columns: Sequence[str] = (),
+        is_live: bool = False,
+        read_ahead: bool = False,
+    ) -> None:
+        self._options, self._times, self._counts, self._note = options, times, counts, note
+        self._need_time, self._batch_bytes, self._keep_columns = times is not None, batch_bytes, keep_columns
+        self._is_live, self._read_ahead = is_live, read_ahead
+        self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
+        self.sources = list_sources(source)
+        self.layouts: list[Layout] = []
+        self.found: set[str] = set()  # the user's column names that some source has
+
+    def __iter__(self) -> Iterator[Part]:
+        others = [*(condition.column for condition in self._conditions), *self._keep_columns]
+        for source in self.sources:
+            several = len(self.sources) > 1
+            request = Request(
+                source.name,
+                self._options,
+                self._need_time,
+                self._batch_bytes,
+                several,
+                self._note,
+                self._is_live,
+            )
+            table = open_table(source, request)
+            if table is None:
+                self._note(f"{source.name} is empty.")
+                continue
+            choice = choose(table, request, others)
+            self._admit(source.name, table, choice)
+            awaited = {name: column for name, column in choice.found.items() if column not in table.columns}
+            self.found |= choice.found.keys() - awaited.keys()
+            if source is self.sources[-1]:
+                self._check_names(self.found | awaited.keys())
+            rows_before = self._counts.rows
+            pieces = table.pieces(choice.wanted)
+            # Not a pipe, on which a thread could wait for ever.
+            if self._read_ahead and os.path.isfile(source.path or "") and pl.thread_pool_size() > 1:
+                pieces = one_ahead(pieces)
+            for piece in pieces:
+                self._counts.rows = rows_before + piece.last_row
+                self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
+                if self._times is not None and self._times.clock.blank:
+                    self._times.glance(joined_time(piece.frame, choice.roles.time))
+                kept = matching(piece, self._conditions, choice)
+                self._counts.unmatched += (
+                    piece.frame.height - kept.frame.height - (len(kept.faults) - len(piece.faults))
+                )
+                times = joined_time(kept.frame, choice.roles.time) if self._need_time else None
+                yield Part(kept, source.name, table, choice, rows_before, times)
+        if self._counts.rows:
+            self._check_names(self.found)
+
+    def _admit(self, name: str, table: Table, choice: Choice) -> None:
+        time, event, by = choice.roles
+        layout = Layout(
+            name, table.form, tuple(table.columns), tuple(time), tuple(event), tuple(by), ordered=table.ordered
+        )
+        if self.layouts and bool(layout.by) != bool(self.layouts[0].by):
+            raise EpimineError(f"Only one of {self.layouts[0].source} and {name} has groups. Read them apart.")
+        self.layouts.append(layout)
+        if choice.guessed:
+            self._note(f"Chose {' '.join(choice.guessed)} from the header.")
+        if not table.roles.event and (group := likely_group(table.columns, choice.roles)):
+            self._note(
+                f"The rows of every {shown(group)} form one sequence. To keep them apart, add --by {shown(group)}."
+            )
+
+    def _check_names(self, found: set[str]) -> None:
+        """A file may lack a column that another has, but one that none has is a slip."""
+        options = self._options
+        named = {
+            "--time": options.time if self._need_time else None,
+            "--event": options.event,
+            "--by": options.by,
+            "--where": [condition.column for condition in self._conditions],
+            "the values to keep": self._keep_columns,
+        }
+        for option, names in named.items():
+            for name in (name for name in names or () if name not in found):
+                columns = list(dict.fromkeys(column for layout in self.layouts for column in layout.columns))
+                source = self.sources[0].name if len(self.sources) == 1 else "The input"
+                raise no_such_column(source, option, [name], columns)
