@@ -1,6 +1,6 @@
 """A piece of a log that is read as it arrives: from a pipe, a growing file or a file too large to load."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -22,16 +22,26 @@ class EventBatch:
     clock: Clock  # the coarsest that holds all times so far: from batch to batch it only gets finer
     columns: pl.DataFrame | None = None  # the text of more columns, where the caller asked for them
     ties: Ties = "unordered"  # the rule that the user gave, or else that of the input so far
+    source: str = ""  # the name of the file or pipe that all these events come from
 
     def filter(self, keep: NDArray[np.bool_]) -> "EventBatch":
-        return EventBatch(
-            None if self.times is None else self.times[keep],
-            self.types.filter(keep),
-            None if self.groups is None else self.groups.filter(keep),
-            self.rows[keep],
-            self.clock,
-            None if self.columns is None else self.columns.filter(keep),
-            self.ties,
+        return replace(
+            self,
+            times=None if self.times is None else self.times[keep],
+            types=self.types.filter(keep),
+            groups=None if self.groups is None else self.groups.filter(keep),
+            rows=self.rows[keep],
+            columns=None if self.columns is None else self.columns.filter(keep),
+        )
+
+    def part(self, begin: int, end: int | None = None) -> "EventBatch":
+        return replace(
+            self,
+            times=None if self.times is None else self.times[begin:end],
+            types=self.types[begin:end],
+            groups=None if self.groups is None else self.groups[begin:end],
+            rows=self.rows[begin:end],
+            columns=None if self.columns is None else self.columns[begin:end],
         )
 
 

@@ -9,7 +9,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from epimine.errors import EpimineError
 from epimine.runtime.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
+Migration = Callable[[Any, Arrays], tuple[Any, Arrays]]
 
 _FIRST_LINE = re.compile(rb"epimine ([a-z ]{1,60}) ([0-9]{1,6})\n")
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -39,13 +40,19 @@ def store(
         file.write(digest.digest())
 
 
-def restore(path: str | os.PathLike[str], kind: str, version: int) -> tuple[Any, Arrays]:
-    """The facts and arrays given to `store`. A damaged file, or one of another kind or version, is refused."""
+def restore(
+    path: str | os.PathLike[str], kind: str, version: int, migrations: Mapping[int, Migration] | None = None
+) -> tuple[Any, Arrays]:
+    """The facts and arrays given to `store`. A damaged file, or one of another kind or version, is refused.
+
+    `migrations` has, for each older version that can be opened, the function that turns it into the next.
+    """
+    migrations = migrations or {}
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:
             first = file.readline(100)
-            _check_first_line(name, first, kind, version)
+            found = _version_in(name, first, kind, {version, *migrations})
             second = file.readline()
             digest = hashlib.sha256(first + second)
             header, arrays = json.loads(second), {}
@@ -58,7 +65,10 @@ def restore(path: str | os.PathLike[str], kind: str, version: int) -> tuple[Any,
                 arrays[key] = raw.view(dtype).reshape(shape).astype(np.dtype(dtype).newbyteorder("="), copy=False)
             if file.read(_DIGEST_BYTES + 1) != digest.digest():
                 raise damaged(path)
-            return header["facts"], arrays
+        facts = header["facts"]
+        for older in range(found, version):
+            facts, arrays = migrations[older](facts, arrays)
+        return facts, arrays
     except OSError as error:
         raise EpimineError(f"Cannot read {name}: {error.strerror or error}.") from error
     except (ValueError, TypeError, KeyError, SyntaxError, RecursionError) as error:
@@ -69,12 +79,13 @@ def damaged(path: str | os.PathLike[str]) -> EpimineError:
     return EpimineError(f"{os.fspath(path)} is damaged or cut short. Restore a copy, or remove it to start afresh.")
 
 
-def _check_first_line(name: str, line: bytes, kind: str, version: int) -> None:
+def _version_in(name: str, line: bytes, kind: str, known: set[int]) -> int:
     match = _FIRST_LINE.fullmatch(line)
     if not match or match[1] != kind.encode():
         raise EpimineError(f"{name} is not a {kind} of epimine's, or its start is damaged. Name another file.")
-    if int(match[2]) != version:
+    if (found := int(match[2])) not in known:
         raise EpimineError(
-            f"{name} is a {kind} in version {int(match[2])} of the format, and this epimine reads version {version}. "
+            f"{name} is a {kind} in version {found} of the format, and this epimine reads version {max(known)}. "
             "Open it with the release that wrote it, or name another file."
         )
+    return found
