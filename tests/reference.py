@@ -320,21 +320,19 @@ def mine(
 
 
 def rules(events, *, kind="serial", measure=None, min_confidence=0, **options):
-    """{(antecedent, episode): (support, confidence)} for the episodes that `mine` gives with the same options.
-
-    Gap limits can leave a sub-episode with no occurrence; it then has no confidence and makes no rule.
-    """
+    """{(antecedent, episode): (support, confidence)} for the episodes that `mine` gives with the same options."""
     measure = measure or ("head" if kind == "serial" else "disjoint")
     names = ("window", "min_gap", "max_gap", "ties", "start", "end")
     log = Log(events, measure=measure, **{name: options[name] for name in names if name in options})
+    prefixes_only = measure in ("head", "minimal") or options.get("max_gap") is not None
     found = {}
     for row in mine(events, kind=kind, measure=measure, **options):
         episode = parse(row.episode)
         steps = steps_of(episode)
         prefixes = [compose(SERIAL, steps[:length]) for length in range(1, len(steps))]
-        for antecedent in prefixes if measure in ("head", "minimal") else sub_episodes(episode):
+        for antecedent in prefixes if prefixes_only else sub_episodes(episode):
             base = log.support(antecedent)
-            if base and Fraction(row.support, base) >= Fraction(str(min_confidence)):
+            if Fraction(row.support, base) >= Fraction(str(min_confidence)):
                 found[show(antecedent), row.episode] = (row.support, row.support / base)
     return found
 

@@ -18,8 +18,25 @@ def test_rules_agree_with_the_reference(kind, measure):
         found = call(epimine.rules, events, **options)
         pairs = {(a, e): (s, c) for a, e, s, c in found.select("antecedent", "episode", "support", "confidence").rows()}
         assert len(pairs) == found.height
+        assert (found["confidence"] <= 1).all()
         assert pairs == reference.rules(events, **options), (events, options)
         assert call(epimine.rules, events, **options | {"top": 3}).equals(found.head(3))
+
+
+@pytest.mark.parametrize("measure", ["windows", "minimal", "disjoint", "groups"])
+def test_with_a_max_gap_antecedents_are_prefixes(measure):
+    # Within the gap, `A -> C` occurs once and `A -> B -> C` three times.
+    events = events_of("A@0 B@1 C@2 | A@10 B@11 C@12 | A@20 B@21 C@22 | A@30 C@31")
+    found = call(epimine.rules, events, window=5, max_gap=1, measure=measure, min_support=3, min_size=3)
+    assert found["antecedent"].to_list() == ["A", "A -> B"]
+    assert (found["confidence"] <= 1).all()
+
+
+def test_with_a_max_gap_an_antecedent_has_whole_steps():
+    events = events_of("A@0 B@1 C@1 D@2 | A@0 B@1 C@1 D@2 | A@0 D@1")
+    options = {"window": 5, "max_gap": 1, "measure": "groups", "simultaneous": True, "min_support": 2, "min_size": 4}
+    found = call(epimine.rules, events, **options)
+    assert found.select("antecedent", "confidence").rows() == [("A", 2 / 3), ("A -> B & C", 1.0)]
 
 
 def test_lift_and_delay():

@@ -35,8 +35,8 @@ def rules(
 ) -> pl.DataFrame:
     """The rules antecedent => episode, for the episodes that `mine` finds with the same options.
 
-    Under "head", the default for serial episodes, and "minimal", an antecedent is a prefix. Under the other
-    measures it is any episode left by deleting events. Rows are in the order of `mine`, and `top` counts rules.
+    Under "head" (the default for serial episodes), under "minimal" and with `max_gap`, an antecedent is a prefix.
+    Otherwise it is any episode left by deleting events. Rows are in the order of `mine`, and `top` counts rules.
 
     Returns
     -------

@@ -27,8 +27,10 @@ class Rules(NamedTuple):
 
 def confident_rules(found: Found, counter: Counter, min_confidence: Fraction, most: int) -> Rules:
     """In the order of the episodes."""
-    graph = found.graph
-    starts, splits = _splits(found, counter.scope.measure in ("head", "minimal"), most)
+    graph, scope = found.graph, counter.scope
+    # Here a sub-episode that is no prefix can be rarer than its episode, which would give a confidence over 1.
+    prefixes_only = scope.measure in ("head", "minimal") or scope.max_gap is not None
+    starts, splits = _splits(found, prefixes_only, most)
     rows, places = spread(starts[found.nodes], starts[found.nodes + 1])
     is_proper = (splits[places] >= 0).all(axis=1)
     rows, (antecedents, rests) = rows[is_proper], splits[places[is_proper]].T
@@ -43,8 +45,7 @@ def confident_rules(found: Found, counter: Counter, min_confidence: Fraction, mo
     supports, bases = found.supports[rows], known[antecedents]
     if int(known.max(initial=0)) * min_confidence.denominator >= 2**63:
         supports, bases = supports.astype(object), bases.astype(object)
-    # Gap limits can leave a sub-episode with no occurrence, and so with no confidence.
-    passes = (bases > 0) & (supports * min_confidence.denominator >= bases * min_confidence.numerator)
+    passes = supports * min_confidence.denominator >= bases * min_confidence.numerator
     return Rules(rows, antecedents, rests, known[antecedents]).where(passes)
 
 
