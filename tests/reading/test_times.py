@@ -12,7 +12,7 @@ import pytest
 import epimine
 from epimine import EpimineError
 from epimine.log.clock import Clock
-from epimine.reading.times.reader import tick_at
+from epimine.reading.times.moments import tick_at
 
 
 def read(times, **options):

@@ -37,6 +37,17 @@ _UNITS = {unit: unit for unit in SECONDS_PER_UNIT} | {
     spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()
 }
 _MOST_SECONDS_IN_NANOSECONDS = 9e9
+# Polars takes only whole hours as fixed offsets. These zones have the others, and keep them all year.
+_ZONES_WITH_OFFSET = {
+    "+03:30": "Asia/Tehran",
+    "+04:30": "Asia/Kabul",
+    "+05:30": "Asia/Kolkata",
+    "+05:45": "Asia/Kathmandu",
+    "+06:30": "Asia/Yangon",
+    "+08:45": "Australia/Eucla",
+    "+09:30": "Australia/Darwin",
+    "-09:30": "Pacific/Marquesas",
+}
 _NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
 _TERM = re.compile(rf"({_NUMBER}) *([a-zA-Zµμ]+) *")
 
@@ -65,6 +76,13 @@ def as_typed(value: object) -> str:
     return str(value)
 
 
+def zone_to_show(name: str) -> str:
+    """The zone of Polars in which to show the dates of a zone or of an offset such as +05:30."""
+    if name[0] not in "+-" or (name.endswith(":00") and -12 <= int(name[:3]) <= 14):
+        return name
+    return _ZONES_WITH_OFFSET.get(name, "UTC")
+
+
 @dataclass(frozen=True)
 class Clock:
     """Tick number t is the time t * tick: in seconds since 1970 if `dated`, else a plain number."""
@@ -80,7 +98,8 @@ class Clock:
         if has_unit and not self.dated and not self.blank:
             raise EpimineError(
                 f"{option} {duration} has a unit, but the times are plain numbers. "
-                "Leave the unit out, or say what the numbers count with --time-unit s, ms, us or ns."
+                "Leave the unit out, or say what the numbers count with --time-unit s, ms, us or ns, "
+                "or with --time-format excel if they are a spreadsheet's days."
             )
         if self.dated and not has_unit and length:
             raise EpimineError(f"{option} {duration} needs a unit, because the times are dates: 30s, 5m, 2h or 1d.")
@@ -111,7 +130,9 @@ class Clock:
             return self._numbers(ticks)
         counts, unit = self._in_polars_unit(ticks)
         dates = counts.cast(pl.Datetime(unit))  # type: ignore[arg-type]
-        return dates.dt.replace_time_zone("UTC").dt.convert_time_zone(self.timezone) if self.timezone else dates
+        if self.timezone is None:
+            return dates
+        return dates.dt.replace_time_zone("UTC").dt.convert_time_zone(zone_to_show(self.timezone))
 
     def durations(self, ticks: pl.Series) -> pl.Series:
         """Tick counts as durations or plain numbers. Counts may be fractional, as a median is."""

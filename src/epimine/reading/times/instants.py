@@ -7,10 +7,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.reading.text import shown
+
 BILLION = 10**9
+DAY = 86_400
 
 # Why a value is no time. Zero means that it is one.
-UNREADABLE, NO_SUCH_DATE, UNKNOWN_ZONE, TOO_FINE, SKIPPED_HOUR, REPEATED_HOUR, OUT_OF_RANGE, NO_YEAR = range(1, 9)
+UNREADABLE, NO_SUCH_DATE, UNKNOWN_ZONE, TOO_FINE, SKIPPED_HOUR, REPEATED_HOUR, OUT_OF_RANGE = range(1, 8)
+NO_YEAR, NO_LEAP_YEAR = range(8, 10)
+
+
+class ColumnError(Exception):
+    """The column as a whole cannot be read, as the value at `place` shows."""
+
+    def __init__(self, place: int, cause: str) -> None:
+        self.place, self.cause = place, cause
+
+    def describe(self, values: pl.Series) -> str:
+        return f"The time {shown(values[self.place])} {self.cause}"
 
 
 @dataclass

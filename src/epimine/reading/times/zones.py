@@ -1,62 +1,107 @@
 """Time zones: names such as EST, and local times in the user's zone."""
 
-from datetime import datetime
+import re
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.reading.text import shown
-from epimine.reading.times.instants import REPEATED_HOUR, SKIPPED_HOUR, Instants
+from epimine.reading.times.clock_changes import Passes
+from epimine.reading.times.instants import REPEATED_HOUR, SKIPPED_HOUR, UNKNOWN_ZONE, Instants
 
-# Only names with one meaning in common use. CST, IST and BST have several, and take theirs from --timezone.
-_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
-_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "aest": 10, "aedt": 11}
+# Only names with one meaning in common use. The others, such as CST, IST and MSK, take theirs from --timezone.
+_HOURS: dict[str, float] = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "akst": -9, "akdt": -8}
+_HOURS |= {"hst": -10, "sast": 2, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "nzst": 12, "nzdt": 13}
+_HOURS |= {"awst": 8, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11}
+_OTHER_NAMES = "adt ast bst cat chst cst eat hdt idt ist mest met msd msk ndt nst pkst pkt sst wat wib wit wita"
+ZONE_NAMES = frozenset({*_HOURS, *_OTHER_NAMES.split()} - {"z"})
+
+_FIXED = re.compile(r"(?:utc|gmt)? ?([-+])([01]?[0-9])(?::?([0-5][0-9]))?", re.IGNORECASE)
+_QUARTER_HOUR = 900  # clocks change at multiples of it
+_NO_OFFSET = 2**31
 
 
 class Zone:
     """The user's time zone, if any."""
 
-    def __init__(self, name: str | None, repeated_hour: str | None = None) -> None:
-        self.name, self._repeated_hour = name, repeated_hour
-        self._last_repeated, self._second_pass = -(2**63), False
-        self.offsets = {word: hours * 3600 for word, hours in _HOURS.items()}
+    def __init__(self, name: str | None, repeated_hour: str | None, passes: Passes) -> None:
+        self.name, self._repeated_hour, self._passes = name, repeated_hour, passes
+        self._offsets = {word: int(hours * 3600) for word, hours in _HOURS.items()}
+        self._fixed: int | None = 0  # the offset in seconds, unless it changes
         if name is None:
             return
-        seasons = pl.Series([datetime(2024, 1, 15), datetime(2024, 7, 15)])
+        if (fixed := _FIXED.fullmatch(name.strip())) and int(fixed[2]) <= 14:
+            sign, hours, minutes = fixed[1], int(fixed[2]), int(fixed[3] or 0)
+            self.name = f"{sign}{hours:02}:{minutes:02}"
+            self._fixed = (hours * 3600 + minutes * 60) * (1 if sign == "+" else -1)
+            return
+        seasons = pl.Series([datetime(date.today().year, month, 15) for month in (1, 7)])
         try:
             local = seasons.dt.replace_time_zone(name)
             self.name = local.dtype.time_zone  # type: ignore[attr-defined]
-            words = local.dt.to_string("%Z").str.to_lowercase()
+            words = _words(local)
         except (pl.exceptions.PolarsError, UnicodeError):
             self.name = None
         if self.name is None:
-            raise EpimineError(f"--timezone {shown(name)} is not known. Name one like Europe/Paris or UTC.")
-        self.offsets |= zip(words, seasons.dt.epoch("s") - local.dt.epoch("s"), strict=True)
+            raise EpimineError(f"--timezone {shown(name)} is not known. Name one like Europe/Paris, UTC or +05:30.")
+        self._offsets |= zip(words, seasons.dt.epoch("s") - local.dt.epoch("s"), strict=True)
+        self._fixed = 0 if self.name == "UTC" else None
+
+    def subtract_offset_of(self, word: str, times: Instants, has_year: bool) -> None:
+        """Move local times that bear a name such as EST to UTC. The user's zone says what it meant on each date."""
+        offsets = np.full(len(times.whole), self._offsets.get(word, _NO_OFFSET))
+        times.zoned[:] = True
+        if self._fixed is None and has_year and word not in ("z", "utc"):
+            quarters, members = np.unique(times.whole // _QUARTER_HOUR, return_inverse=True)
+            local = quarters * _QUARTER_HOUR
+            first, second = (
+                np.where((_words(one) == word).fill_null(False), local - _seconds(one), _NO_OFFSET)[members]
+                for one in self._passes_of(local)
+            )
+            named = np.minimum(first, second)
+            # Moscow called both passes MSK in 2014. There the name tells nothing, and the time stays a local one.
+            times.zoned[:] = (first == second) | (np.maximum(first, second) == _NO_OFFSET)
+            offsets = np.where(named == _NO_OFFSET, offsets, np.where(times.zoned, named, 0))
+        unknown = offsets == _NO_OFFSET
+        times.flag(unknown, UNKNOWN_ZONE)
+        times.whole -= np.where(unknown, 0, offsets)
 
     def to_utc(self, times: Instants) -> None:
         """Take the dates that name no offset as local times of this zone."""
         places = np.flatnonzero(~times.zoned & (times.flaws == 0))
-        if self.name in (None, "UTC") or not len(places):
+        if self._fixed == 0 or not len(places):
             return
-        local = pl.Series(times.whole[places] * 1000).cast(pl.Datetime("ms"))
-        first, second = (
-            local.dt.replace_time_zone(self.name, ambiguous=which, non_existent="null").to_physical() // 1000
-            for which in (pl.Series(["earliest"]), pl.Series(["latest"]))
-        )
+        if self._fixed is not None:
+            times.whole[places] -= self._fixed
+            return
+        local = times.whole[places]
+        first, second = self._passes_of(local)
         times.flaws[places[first.is_null().to_numpy()]] = SKIPPED_HOUR
-        times.whole[places] = first.fill_null(0).to_numpy()
-        repeated = (first != second).arg_true()
-        for place, later in zip(places[repeated.to_numpy()], second.gather(repeated), strict=True):
-            if self._repeated_hour is None:
-                times.flaws[place] = REPEATED_HOUR
-            elif self._is_second_pass(later):
-                times.whole[place] = later
+        times.whole[places] = _seconds(first)
+        repeated = (first != second).arg_true().to_numpy()
+        if self._repeated_hour is None:
+            times.flaws[places[repeated]] = REPEATED_HOUR
+        elif self._repeated_hour != "first":
+            if self._repeated_hour == "row-order":
+                repeated = repeated[self._passes.are_second(local, repeated)]
+            times.whole[places[repeated]] = _seconds(second.gather(repeated))
 
-    def _is_second_pass(self, time: int) -> bool:
-        if self._repeated_hour != "row-order":
-            return self._repeated_hour == "second"
-        same_night = abs(time - self._last_repeated) < 86_400
-        self._second_pass = same_night and (self._second_pass or time < self._last_repeated)
-        self._last_repeated = time
-        return self._second_pass
+    def _passes_of(self, local: NDArray[np.int64]) -> list[pl.Series]:
+        """The earlier and the later date that each local time can mean; null where the clocks skip it."""
+        dates = pl.Series(local * 1000).cast(pl.Datetime("ms"))
+        return [
+            dates.dt.replace_time_zone(self.name, ambiguous=pl.Series([which]), non_existent="null")
+            for which in ("earliest", "latest")
+        ]
+
+
+def _words(dates: pl.Series) -> pl.Series:
+    return dates.dt.to_string("%Z").str.to_lowercase()
+
+
+def _seconds(dates: pl.Series) -> NDArray[np.int64]:
+    return dates.to_physical().fill_null(0).to_numpy() // 1000
