@@ -1,20 +1,13 @@
-"""The decorators that compile kernels, and the cache that keeps them between runs."""
+"""The decorators that compile kernels."""
 
-import hashlib
-import os
-import re
-import tempfile
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 
 from epimine.runtime import rehearsal
+from epimine.runtime.kernel_cache import KernelCache, can_save
 from epimine.runtime.messages import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,13 +22,8 @@ def kernel(function: Function) -> Function:
     It may make no arrays, and so can do without counting references to them. Those counts are atomic: threads that
     pass shared arrays to helpers would spend their time fighting over them.
     """
-    folder = _cache_folder(function.__module__)
-    users_setting = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder or ""
-    try:
-        compiled = numba.njit(cache=bool(folder), nogil=True, _nrt=False, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_setting
+    compiled = numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -54,45 +42,6 @@ def slicer(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-@cache
-def _cache_folder(module: str) -> str | None:
-    """Where the kernels of `module` are cached; None if nothing is writable, and then each run compiles.
-
-    Numba notices edits to a kernel's own file only. Naming the folder after the sources that the module
-    imports keeps an upgrade from running old helpers. Nor does it tell code with bounds checks from code without.
-    """
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("epimine")
-    digest = hashlib.sha256(bytes(bool(numba.config.BOUNDSCHECK)))
-    for name in sorted(_with_imports(module, set())):
-        digest.update(_source_of(name))
-    folder = Path(root, f"{module}-{digest.hexdigest()[:16]}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return str(folder)
-
-
-def _with_imports(module: str, found: set[str]) -> set[str]:
-    """`module` and the modules of this package that it imports at its top, directly or not."""
-    found.add(module)
-    for imported in _imports_of(module):
-        if imported not in found:
-            _with_imports(imported, found)
-    return found
-
-
-@cache
-def _imports_of(module: str) -> list[str]:
-    return [name.decode() for name in re.findall(rb"\nfrom (epimine\.[\w.]+) import", _source_of(module))]
-
-
-@cache
-def _source_of(module: str) -> bytes:
-    return Path(import_module(module).__file__ or "").read_bytes()
-
-
 class _CompileNotice(event.Listener):
     given = False
 
@@ -101,7 +50,7 @@ class _CompileNotice(event.Listener):
         if not self.given and module.startswith("epimine."):
             self.given = True
             warn("Compiling kernels for this machine. It takes some seconds, on first use only.")
-            if _cache_folder(module):
+            if can_save():
                 rehearsal.begin()
 
     def on_end(self, ended: Any) -> None:
