@@ -6,6 +6,7 @@ from typing import Any, cast
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions, as_texts
 from epimine.partitions.scanned import ScannedLog
+from epimine.runtime.forks import refuse_if_forked
 from epimine.runtime.messages import warn
 
 
@@ -28,4 +29,5 @@ def read(source: Any, *, keep_columns: str | Sequence[str] | None = None, **opti
 
 def scan(source: Any, *, keep_columns: str | Sequence[str] | None = None, **options: Any) -> ScannedLog:
     """As `read`, but nothing is read yet: for `mine`, `count` and `rules` with `memory=` or `client=`."""
+    refuse_if_forked()
     return ScannedLog(source, ReadOptions.of(**options), tuple(as_texts(keep_columns, "keep_columns")))

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from epimine.errors import whole_number
+from epimine.runtime.forks import refuse_if_forked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,6 +17,7 @@ _POLL_SECONDS = 0.1
 
 def thread_count(threads: int | None) -> int:
     """The user's limit, or the number of cores that this process may use."""
+    refuse_if_forked()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return cores if threads is None else min(whole_number(threads, "--threads"), 4 * cores)
 
