@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from epimine.errors import EpimineError
 
+__version__ = "0.2.0"
+
 if TYPE_CHECKING:
     from epimine.api.count import count as count
     from epimine.api.find import find as find

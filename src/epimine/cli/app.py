@@ -11,23 +11,18 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
+from epimine import __version__
 from epimine.errors import EpimineError
 from epimine.runtime.messages import logger, printable
 
 COMMANDS = ("summarize", "mine", "count", "find", "rules", "predict", "watch", "stream", "report", "inspect")
 
 
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("epimine")
-
-
 def build_app(names: Sequence[str] = COMMANDS) -> App:
     app = App(
         name="epimine",
         help="Find episodes in event logs: events that recur together within a time window.",
-        version=_version,
+        version=__version__,
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_value",

@@ -125,13 +125,12 @@ def _encode(
     if not isinstance(texts.dtype, pl.Categorical):
         texts = compact(texts)
     physical = texts.to_physical().to_numpy()
-    used = np.zeros(int(physical.max(initial=0)) + 1, bool)
-    used[physical] = True
-    found = pl.Series(np.flatnonzero(used), dtype=pl.UInt32).cat.to(texts.dtype).cast(pl.String)
-    ranks = np.zeros(len(used), np.int32)
+    distinct = texts.unique()
+    used, found = distinct.to_physical().to_numpy(), distinct.cast(pl.String)
+    ranks = np.zeros(int(used.max(initial=0)) + 1, np.int32)
     if arrange is None:
         order = found.arg_sort().to_numpy()
-        ranks[np.flatnonzero(used)[order]] = np.arange(len(order))
+        ranks[used[order]] = np.arange(len(order))
         return ranks.take(physical), found.gather(order)
     names = arrange(found)
     if len(found):

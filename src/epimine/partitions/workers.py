@@ -1,5 +1,6 @@
 """Where tasks run: on this machine's threads, or on a Dask cluster."""
 
+import pkgutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
+from epimine import __version__
 from epimine.errors import EpimineError
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import thread_count
@@ -19,6 +21,8 @@ Result = TypeVar("Result")
 CONNECT_SECONDS = 5
 SECONDS_WITHOUT_WORKERS = 60
 _POLL_SECONDS = 0.2
+# A function of the standard library, so that a process without epimine can answer too.
+_ASK_VERSION = pkgutil.resolve_name, "epimine:__version__"
 
 
 @dataclass(frozen=True)
@@ -89,14 +93,40 @@ def _connect(address: str) -> Any:
         ) from error
 
 
+def _check_version(process: str, answer: str | Exception) -> None:
+    if answer == __version__:
+        return
+    if isinstance(answer, str):
+        found = f"has epimine {answer}"
+    else:
+        found = "has an older epimine" if isinstance(answer, AttributeError) else "cannot import epimine"
+    raise EpimineError(f"The Dask {process} {found}. Install epimine {__version__} there, and start it again.")
+
+
 def _on_cluster(client: Any) -> Workers:
     from distributed import KilledWorker
 
     last_staffed = time.monotonic()
+    checked: set[str] = set()
+
+    def check_scheduler() -> None:
+        try:
+            version = client.run_on_scheduler(*_ASK_VERSION)
+        except (ImportError, AttributeError) as error:
+            version = error
+        _check_version(f"scheduler {client.scheduler.address}", version)
 
     def thread_total() -> int:
         nonlocal last_staffed
-        if total := sum(client.nthreads().values()):
+        threads = client.nthreads()
+        if newcomers := sorted(threads.keys() - checked):
+            versions = client.run(*_ASK_VERSION, workers=newcomers, on_error="return")
+            for address, version in versions.items():
+                # A worker that has just left answers with a connection's error, and is no longer of concern.
+                if not isinstance(version, OSError):
+                    _check_version(f"worker {address}", version)
+            checked.update(newcomers)
+        if total := sum(threads.values()):
             last_staffed = time.monotonic()
         elif time.monotonic() - last_staffed > SECONDS_WITHOUT_WORKERS:
             raise EpimineError(f"The cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s. Start `dask worker`.")
@@ -127,4 +157,5 @@ def _on_cluster(client: Any) -> Workers:
     def submit(function: Callable[[Any], Any], item: Any) -> Any:
         return client.submit(function, item, pure=False)
 
+    explained(check_scheduler)()
     return Workers(max(explained(thread_total)(), 2), True, explained(submit), explained(result))
