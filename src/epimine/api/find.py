@@ -3,7 +3,7 @@
 import polars as pl
 
 from epimine.api.inputs import require_log
-from epimine.episodes import Episode, parse
+from epimine.episodes import Episode, parse_asked
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
@@ -27,7 +27,7 @@ def find(
     The columns are group, start, end and rows, ordered by group and time. `rows` has the input row of each event
     of one match, in the order in which the episode's canonical text names them. Data rows count from 1.
     """
-    log, episode = require_log(log), parse(episode)
+    log, episode = require_log(log), parse_asked(episode)
     scope = Scope.of(log.clock, window, "minimal", min_gap, max_gap)
     scope.check(episode, log.ties)
     warn_of_absent(episode.types, log.type_names)

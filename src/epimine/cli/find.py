@@ -15,7 +15,7 @@ def find(
     files: shared.Files,
     /,
     *,
-    episode: Annotated[str, Parameter(help="An episode, such as 'A -> {B, C}'.")],
+    episode: Annotated[str, shared.AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'.")],
     window: shared.Window = "inf",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
+from epimine.episodes.notation import merged_parts
 from epimine.errors import EpimineError, whole_number
 from epimine.log.options import ReadOptions
 
@@ -31,6 +32,13 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
     return int(number)
 
 
+def _refuse_merged_parts(_: type, texts: str | list[str] | None) -> None:
+    for text in [texts] if isinstance(texts, str) else texts or ():
+        if explanation := merged_parts(text):
+            raise EpimineError(explanation)
+
+
+AN_EPISODE = Parameter(validator=_refuse_merged_parts)
 Whole = Annotated[int, Parameter(converter=_whole)]
 OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
@@ -79,7 +87,7 @@ class ResourceOptions:
 
 Files = Annotated[list[str], Parameter(name="FILE", help="Logs to read: paths, globs, or - for standard input.")]
 Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf.")]
-Episodes = Annotated[list[str], Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
+Episodes = Annotated[list[str], AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
 MeasureName = Literal["windows", "minimal", "disjoint", "head", "groups"]
 Measure = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]

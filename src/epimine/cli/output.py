@@ -122,7 +122,7 @@ def format_cell(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
+        return _format_number(value)
     if isinstance(value, timedelta):
         return _format_duration(value.total_seconds())
     if hasattr(value, "to_list"):
@@ -130,8 +130,13 @@ def format_cell(value: Any) -> str:
     return str(value)
 
 
+def _format_number(value: float) -> str:
+    """Three digits, or all that come before the point."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
 def _format_duration(seconds: float) -> str:
     for unit, length in (("d", 86_400), ("h", 3_600), ("m", 60)):
         if seconds >= 2 * length:
-            return f"{seconds / length:.3g}{unit}"
-    return f"{seconds * 1000:.3g}ms" if 0 < seconds < 1 else f"{seconds:.3g}s"
+            return f"{_format_number(seconds / length)}{unit}"
+    return f"{_format_number(seconds * 1000)}ms" if 0 < seconds < 1 else f"{seconds:.3g}s"

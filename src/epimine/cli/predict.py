@@ -37,7 +37,9 @@ def predict(
     min_lead: Annotated[str, Parameter(help="An alert is right only if it comes at least this early.")] = "0",
     quiet: Quiet = None,
     split: Annotated[str, Parameter(help="Where the scored part begins: a share of the time, or a time.")] = "0.7",
-    episode: Annotated[list[str] | None, Parameter(help="Score this rule of your own. Repeat it for more.")] = None,
+    episode: Annotated[
+        list[str] | None, shared.AN_EPISODE, Parameter(help="Score this rule of your own. Repeat it for more.")
+    ] = None,
     top: Annotated[shared.Whole, Parameter(help="The most rules for each target.")] = 10,
     max_size: Annotated[shared.Whole, Parameter(help="The most events in a rule.")] = 3,
     save: Annotated[Path | None, Parameter(help="Write the rules to this JSON file, for `watch --model`.")] = None,

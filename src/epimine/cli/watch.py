@@ -23,7 +23,9 @@ def watch(
     /,
     *,
     model: Annotated[Path | None, Parameter(help="Rules that `epimine predict --save` wrote.")] = None,
-    episode: Annotated[list[str] | None, Parameter(help="A rule of your own. Repeat it for more.")] = None,
+    episode: Annotated[
+        list[str] | None, shared.AN_EPISODE, Parameter(help="A rule of your own. Repeat it for more.")
+    ] = None,
     window: Annotated[str | None, Parameter(help="An occurrence of --episode lasts less than this.")] = None,
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,

@@ -3,11 +3,13 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
-from epimine.episodes.tree import Episode, Shape, event, parallel, serial, simultaneous
+from epimine.episodes.tree import Episode, Shape, compose, event, flattened, serial
 from epimine.errors import EpimineError
+from epimine.runtime.messages import warn
 
 MAX_NESTING = 50
 
@@ -31,12 +33,28 @@ def parse(text: str | Episode) -> Episode:
 
 
 def parse_all(texts: str | Episode | Iterable[str | Episode]) -> list[Episode]:
-    """One episode or several, as a list."""
-    return [parse(text) for text in texts] if _is_collection(texts) else [parse(texts)]  # type: ignore[union-attr, arg-type]
+    """One episode or several that a user asks about, as a list."""
+    is_several = isinstance(texts, Iterable) and not isinstance(texts, str)
+    return [parse_asked(text) for text in (texts if is_several else [texts])]  # type: ignore[union-attr, arg-type]
 
 
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+def parse_asked(text: str | Episode) -> Episode:
+    """As `parse`, with a warning where parts were merged."""
+    if isinstance(text, str) and (explanation := merged_parts(text)):
+        warn(explanation)
+    return parse(text)
+
+
+def merged_parts(text: str) -> str | None:
+    """What to tell someone who wrote the like of `{A, A}`: that is just `A`, and they probably meant two events."""
+    parser = _Parser(text)
+    episode = parser.whole()
+    if not parser.repeats:
+        return None
+    return (
+        f"The episode {text!r} is just {episode.text!r}, since one event may serve every part that has no order. "
+        f"For repeats, write {serial(parser.repeats).text!r}."
+    )
 
 
 class _Parser:
@@ -48,6 +66,7 @@ class _Parser:
         self._tokens = [*((token, place) for token, place in tokens if token), ("", len(text))]
         self._next = 0
         self._depth = 0
+        self.repeats: list[Episode] = []  # equal parts that were merged into one, if any
 
     def whole(self) -> Episode:
         episode = self._serial()
@@ -62,7 +81,7 @@ class _Parser:
         parts = self._list(self._part, "&")
         if len(parts) > 1 and any(part.shape is not Shape.EVENT for part in parts):
             self._refuse("'&' joins types only, not '{…}'")
-        return simultaneous(parts)
+        return self._unordered(Shape.SIMULTANEOUS, parts)
 
     def _part(self) -> Episode:
         if not self._take("{"):
@@ -74,7 +93,13 @@ class _Parser:
         if not self._take("}"):
             self._refuse("expected ',' or '}'")
         self._depth -= 1
-        return parallel(parts)
+        return self._unordered(Shape.PARALLEL, parts)
+
+    def _unordered(self, shape: Shape, parts: list[Episode]) -> Episode:
+        ((commonest, times),) = Counter(flattened(shape, parts)).most_common(1)
+        if times > 1:
+            self.repeats = [commonest] * times
+        return compose(shape, parts)
 
     def _name(self) -> str:
         name = self._tokens[self._next][0]

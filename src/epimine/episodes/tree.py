@@ -86,9 +86,14 @@ def simultaneous(parts: Iterable[Episode]) -> Episode:
     return compose(Shape.SIMULTANEOUS, parts)
 
 
+def flattened(shape: Shape, parts: Iterable[Episode]) -> list[Episode]:
+    """The parts, with those of this shape replaced by their own."""
+    return [inner for part in parts for inner in (part.parts if part.shape is shape else (part,))]
+
+
 def compose(shape: Shape, parts: Iterable[Episode]) -> Episode:
     """The canonical composition of one or more parts."""
-    flat = [inner for part in parts for inner in (part.parts if part.shape is shape else (part,))]
+    flat = flattened(shape, parts)
     if shape is not Shape.SERIAL:
         flat = sorted(set(flat))
     if len(flat) == 1:
