@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration, as_typed
+from epimine.log.eventlog import EventLog
 from epimine.log.options import STORED_OPTIONS, ReadOptions
 from epimine.runtime.files import replacing
 
-FORMAT, VERSION = "epimine model", 1
+FORMAT, VERSION = "epimine model", 2
 
 _DURATIONS = ("window", "horizon", "quiet")
 _LARGEST_FILE = 64 << 20
@@ -45,6 +46,11 @@ def event_options(options: ReadOptions) -> dict[str, Any]:
     """Those of the given options that a model or a checkpoint keeps, as JSON holds them."""
     given = {name: value for name, value in options.given.items() if name in STORED_OPTIONS}
     return {name: value if isinstance(value, list | bool) else as_typed(value) for name, value in given.items()}
+
+
+def reading_of(log: EventLog) -> dict[str, Any]:
+    """What a model keeps of how a log was read. A live log may be of another format, so the tie rule is spelled out."""
+    return event_options(replace(log.origin.options, ties=log.ties))
 
 
 def rule_record(rule: Rule) -> dict[str, Any]:
@@ -80,9 +86,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise EpimineError(f"The model {name} is not valid JSON: {error}.") from error
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise EpimineError(f"{name} is not a model. Write one with `epimine predict --save`.")
-    if record.get("version") != VERSION:
+    if record.get("version") not in (1, VERSION):
         raise EpimineError(
-            f"{name} is a model of version {record.get('version')!r}, and this epimine reads version {VERSION}. "
+            f"{name} is a model of version {record.get('version')!r}, and this epimine reads up to version {VERSION}. "
             "Write it again with `epimine predict --save`."
         )
     try:
@@ -102,6 +108,8 @@ def _model_of(record: dict[str, Any]) -> Model:
         _check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
         targets: list[Target | None] = [*targets_of(rule.get("target"), rule.get("target_where"))]
         rules += [Rule(parse(rule["episode"]), target, rule.get("scores", {})) for target in targets or [None]]
+    if record["version"] == 1:  # then, ties were unordered in every format unless the user said otherwise
+        reading = {"ties": "unordered"} | reading
     reading = event_options(ReadOptions(**reading))
     return Model(rules, record["window"], record.get("horizon"), record.get("quiet"), reading)
 

@@ -12,6 +12,7 @@ from epimine.kernels.arrays import Supports
 from epimine.log.clock import SECONDS_PER_UNIT, Clock, Duration
 from epimine.log.scope import Scope
 from epimine.results.tables import episode_table
+from epimine.runtime.messages import note
 from epimine.search.counter import supports_of
 from epimine.search.graph import EpisodeGraph
 from epimine.search.query import warn_of_absent
@@ -62,7 +63,8 @@ def count_in_one_pass(
 ) -> tuple[pl.DataFrame, "Counts"]:
     """The table of `count` for a source in time order and of any length, and what else the pass learnt."""
     from epimine.machines.counting import count_batches
-    from epimine.reading.batches import batches
+    from epimine.reading.batches import batches_of
+    from epimine.reading.reader import Reader
     from epimine.reading.times.reader import tick_at
 
     def bounds_of(clock: Clock) -> tuple[int | None, int | None]:
@@ -76,10 +78,11 @@ def count_in_one_pass(
     scope = Scope.of(Clock(SECONDS_PER_UNIT["ns"], blank=True), window, measure)
     for episode in episodes:
         scope.check(episode, reading.ties or "unordered")
+    reader = Reader(source, reading, on_note=note)
     absent = {name for episode in episodes for name in episode.types}
 
     def noting_types() -> Iterator["EventBatch"]:
-        for batch in batches(source, reading, to_the_end=True):
+        for batch in batches_of(reader, to_the_end=True):
             if absent:
                 absent.difference_update(batch.types.filter(batch.types.is_in(list(absent))).unique())
             yield batch
@@ -88,9 +91,10 @@ def count_in_one_pass(
         noting_types(),
         episodes,
         lambda clock: Scope.of(clock, window, measure, min_gap, max_gap),
-        ties=reading.ties or "unordered",
         bounds_of=bounds_of,
     )
+    for text in reader.account.tie_notes(counts.offered, counts.events, counts.instants):
+        note(text)
     warn_of_absent(absent, ())
     return _count_table(episodes, np.array(counts.supports, object), counts.divisor), counts
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from epimine.alerts.choosing import choose
 from epimine.alerts.history import History, Timing
-from epimine.alerts.model import event_options, save_model
+from epimine.alerts.model import reading_of, save_model
 from epimine.alerts.outcome import Prediction, TargetOutcome
 from epimine.alerts.targets import Target, targets_of
 from epimine.api.inputs import require_log
@@ -137,9 +137,8 @@ def backtest(
 
 def save_rules(prediction: Prediction, path: str | os.PathLike[str]) -> None:
     """Write the rules as a model, with the options that read the log."""
-    origin = prediction.log.origin
-    check_target(path, "--save", origin.sources)
-    save_model(prediction.model(event_options(origin.options)), path)
+    check_target(path, "--save", prediction.log.origin.sources)
+    save_model(prediction.model(reading_of(prediction.log)), path)
 
 
 def _events_of(target: Target, log: EventLog) -> Flags:

@@ -12,6 +12,8 @@ from epimine.log.clock import Clock
 from epimine.log.description import describe_log
 from epimine.log.options import ReadOptions, Ties
 
+_NO_NAMES = pl.Series(dtype=pl.String)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -23,7 +25,6 @@ class Layout:
     time: tuple[str, ...]
     event: tuple[str, ...]
     by: tuple[str, ...]
-    ordered: bool = False  # its rows are in the order in which things happened, as in a raw log
 
 
 @dataclass(frozen=True)
@@ -87,14 +88,30 @@ class EventLog:
         return np.searchsorted(self.group_starts, events, side="right") - 1
 
     def where(self, kept: NDArray[np.bool_]) -> "EventLog":
-        """Some of the events, as `regrouped` gives them, in the groups that they have."""
+        """The events that `kept` marks, with their groups, rows and kept columns. The types keep their codes."""
         events = np.flatnonzero(kept)
-        return self.regrouped(events, np.searchsorted(events, self.group_starts))
+        starts = np.searchsorted(events, self.group_starts)
+        log = self.regrouped(events, starts)
+        if not len(self.rows):
+            return log
+        columns = self.kept
+        if columns is not None:
+            stay = kept[columns.events]
+            columns = KeptColumns(np.searchsorted(events, columns.events[stay]), columns.values.filter(stay))
+        names = self.group_names.filter(starts[1:] != starts[:-1])
+        return replace(log, rows=self.rows[events], group_names=names, kept=columns)
 
     def regrouped(self, events: NDArray[np.int64] | slice, starts: NDArray[np.int64]) -> "EventLog":
         """The given events in new groups, less the empty ones. It is for counting: it has no rows or group names."""
-        starts = starts[np.concatenate([[True], starts[1:] != starts[:-1]])]
-        return replace(self, times=self.times[events], types=self.types[events], group_starts=starts)
+        return replace(
+            self,
+            times=self.times[events],
+            types=self.types[events],
+            group_starts=starts[np.concatenate([[True], starts[1:] != starts[:-1]])],
+            rows=self.rows[:0],
+            group_names=_NO_NAMES,
+            kept=None,
+        )
 
     def events_where(self, column: str, value: str, equal: bool = True) -> NDArray[np.bool_]:
         """For each event, whether any of its rows has `value` (or, if not `equal`, another) in a kept column."""

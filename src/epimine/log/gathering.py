@@ -1,14 +1,14 @@
 """Batches of events joined into the columns that `build_log` takes."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from epimine.log.batch import EventBatch, refine
-from epimine.log.build import compact
+from epimine.log.build import compact, stable_order
 from epimine.log.clock import Clock
 
 
@@ -37,6 +37,17 @@ class Gathering:
             self.groups.append(compact(batch.groups, self.groups.dtype))
         if batch.columns is not None:
             self.kept.vstack(batch.columns.cast(self.kept.schema), in_place=True)
+
+    def arrange(self, ranks_of: Callable[[NDArray[np.int64]], NDArray[np.int64]]) -> None:
+        """Put the events in the order of their rows' ranks."""
+        times, rows = np.frombuffer(self._times, np.int64), np.frombuffer(self._rows, np.int64)
+        order = stable_order(ranks_of(rows))
+        times[:], rows[:] = times.take(order), rows.take(order)
+        self.types = self.types.gather(order)
+        if len(self.groups):
+            self.groups = self.groups.gather(order)
+        if self.kept.width:
+            self.kept = self.kept[order]
 
     def columns(self, clock: Clock) -> tuple[NDArray[np.int64], pl.Series, pl.Series | None, NDArray[np.int64]]:
         """The times in ticks of `clock`, types, groups and rows. Call it once: it lets go of the times and rows."""

@@ -55,7 +55,7 @@ class Scope:
     def check(self, episode: Episode, ties: Ties) -> None:
         """Refuse an episode that has no meaning in this scope."""
         if ties == "row-order" and episode.has_simultaneous:
-            raise EpimineError(f"{episode} needs simultaneous events, and --ties row-order has none. Leave out either.")
+            raise no_simultaneous_events(str(episode))
         if not episode.is_flat_serial and self.has_gaps:
             raise EpimineError(f"--min-gap and --max-gap apply to flat serial episodes only, and {episode} is not one.")
         if not episode.is_flat_serial and self.measure == "head":
@@ -79,3 +79,10 @@ def divisor_of(log: EventLog, scope: Scope) -> int:
 
 def exact_sum(times: np.ndarray) -> int:
     return (int((times >> 32).sum()) << 32) + int((times & 2**32 - 1).sum())
+
+
+def no_simultaneous_events(what: str) -> EpimineError:
+    return EpimineError(
+        f"{what} needs simultaneous events, and row-order, the default for raw logs and XES, has none. "
+        "Give --ties unordered."
+    )

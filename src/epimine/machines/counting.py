@@ -35,6 +35,8 @@ class Counts:
     description: str = "0 events of 0 types"  # as `EventLog.describe` words it
     clock: Clock | None = None  # it and `scope` are None if no event came to tell what a tick is
     scope: Scope | None = None
+    offered: int = 0  # the events before ties were merged
+    instants: int = 0
 
 
 def count_batches(
@@ -42,7 +44,6 @@ def count_batches(
     episodes: Sequence[Episode],
     scope_of: Callable[[Clock], Scope],
     *,
-    ties: Ties = "unordered",
     bounds_of: Callable[[Clock], Bounds] = lambda clock: (None, None),
 ) -> Counts:
     """The supports that `count` gives on the same events, which must be in time order within each group.
@@ -55,7 +56,7 @@ def count_batches(
     with progress("Counting") as shown:
         for batch in batches:
             if len(batch.types):
-                counter = counter or _Counter(episodes, scope_of, batch.clock, ties)
+                counter = counter or _Counter(episodes, scope_of, batch.clock, batch.ties)
                 counter.take(batch)
                 shown.advance(detail=f"row {batch.rows[-1]:,}")
     if counter is None:
@@ -79,6 +80,7 @@ class _Counter:
         self._is_seen = np.zeros(len(self._types), bool)
         self._keeps_names = scope.measure in ("windows", "groups")
         self._span: list[int] = []  # the earliest and latest time
+        self._offered = 0
         self._disorder = 0  # the furthest that a row has been behind the latest time
         self._forgotten: int | None = None  # no group whose state was dropped was seen after this
 
@@ -86,6 +88,7 @@ class _Counter:
         assert batch.times is not None
         machines, times = self._machines, batch.times
         self.clock = batch.clock
+        self._offered += len(times)
         factor = machines.use_clock(batch.clock)
         self._span = [time * factor for time in self._span] or [int(times[0])] * 2
         self._disorder *= factor
@@ -147,4 +150,5 @@ class _Counter:
         description = describe_log(events, types, known_groups, self.clock, (self._span[0], self._span[1]))
         firsts, lasts = sum(groups["first"].tolist()), sum(groups["last"].tolist())
         divisor = scope.divisor(bounds, events, len(groups), firsts, lasts)
-        return Counts(supports, tallies["disjoint"].tolist(), divisor, events, description, self.clock, scope)
+        disjoint, instants = tallies["disjoint"].tolist(), int(machines.state.counters["instants"][0])
+        return Counts(supports, disjoint, divisor, events, description, self.clock, scope, self._offered, instants)

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.log.build import build_log
+from epimine.log.build import build_log, count_instants
 from epimine.log.eventlog import EventLog, Ties
 from epimine.log.gathering import Gathering
 from epimine.log.scope import exact_sum
 from epimine.partitions.runs import Key, SortedLog, sample_spacing
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
+from epimine.runtime.messages import note
 
 _BEFORE_ALL, _AFTER_ALL = -(2**64), 2**64
 # A partition with its overlap may be this many times the usual size, or this many events.
@@ -31,6 +32,7 @@ class Partition:
     types: int
     ties: Ties
     owned: int  # the events before the overlap; the other fields are about these
+    instants: int
     has_overlap: bool
     groups: int
     first_group: str
@@ -55,11 +57,15 @@ class Partition:
 def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:
     """Partitions of about `events` events. The runs are used up."""
     keys = _cuts(log.samples, events, window, workers)
-    gather = partial(_gather, replace(log, samples=log.samples.clear()), window, folder)
+    gather = partial(_gather, replace(log, samples=log.samples.clear(), account=None), window, folder)
     bounds = list(zip([None, *keys], [*keys, None], strict=True))
     partitions = [partition for partition in workers.map(gather, bounds, "Sorting partitions") if partition]
     for run in log.runs:
         run.arrays.remove()
+    if log.account is not None:
+        kept, instants = sum(each.owned for each in partitions), sum(each.instants for each in partitions)
+        for text in log.account.tie_notes(log.account.counts.events, kept, instants, is_debounced=log.debounce > 0):
+            note(text)
     for index in range(1, len(partitions)):
         if partitions[index - 1].last_group == partitions[index].first_group:
             partitions[index - 1] = replace(partitions[index - 1], goes_on=True)
@@ -99,6 +105,8 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
         run.copy_between(wide_first, wide_stop, log.clock, gathering)
     if not len(gathering):
         return None
+    if log.row_order:
+        gathering.arrange(log.row_order.ranks)
     part = build_log(
         *gathering.columns(log.clock), clock=log.clock, ties=log.ties, debounce=log.debounce, type_names=log.type_names
     )
@@ -116,6 +124,7 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
         types=len(log.type_names),
         ties=log.ties,
         owned=high - low,
+        instants=count_instants(times[: high - low], owned) if log.ties == "unordered" else high - low,
         has_overlap=high < end,
         groups=len(firsts),
         first_group=first_group,

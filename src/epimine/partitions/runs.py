@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ from epimine.log.options import ReadOptions
 from epimine.partitions.scanned import ScannedLog
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
+from epimine.reading.account import Account
+from epimine.reading.order import RowOrder
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.messages import note, warn
@@ -41,6 +43,7 @@ Key = tuple[str, int]  # a group's name and a time
 class Run:
     arrays: Spilled
     clock: Clock
+    rows_before: int | None = None  # those of earlier tasks, if its events must keep their rows
 
     def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: Gathering) -> None:
         """Add the events with keys in [first, stop), whose times are ticks of `clock`."""
@@ -69,15 +72,11 @@ class Run:
                 from_buffers(arrays["type_offsets"], arrays["type_text"]), arrays["types"][low:high], into.types
             )
             names = _decoded(from_buffers(offsets[groups], text), members, into.groups)
-            into.add(
-                EventBatch(
-                    arrays["times"][low:high].copy(),
-                    types,
-                    names,
-                    np.arange(len(into), len(into) + high - low),
-                    self.clock,
-                )
-            )
+            if self.rows_before is None:
+                rows = np.arange(len(into), len(into) + high - low)
+            else:
+                rows = arrays["rows"][low:high] + self.rows_before
+            into.add(EventBatch(arrays["times"][low:high].copy(), types, names, rows, self.clock))
 
 
 def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
@@ -92,9 +91,13 @@ class Sorted(NamedTuple):
     type_names: set[str]
     clock: Clock
     bounds: tuple[int | None, int | None]
-    notes: list[str]
-    bad_rows_notes: list[str]
-    reading: Any = None  # the columns and the kind of times, which must be alike for files that are read apart
+
+
+class _Share(NamedTuple):
+    """What one task has read."""
+
+    part: Sorted
+    account: Account
 
 
 @dataclass(frozen=True)
@@ -106,47 +109,48 @@ class SortedLog:
     ties: Ties
     start: int | None
     end: int | None
-    debounce: int
+    debounce: int = 0
+    row_order: RowOrder | None = None
+    account: Account | None = None  # if it was read from files
 
 
 def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Workers) -> SortedLog:
     """Spill a log as runs of about `events` events."""
     if isinstance(log, EventLog):
-        parts, ties, debounce = [_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties, None
-    else:
-        parts, ties, debounce = (
-            _read_files(log, folder, events, workers),
-            log.options.ties or "unordered",
-            log.options.debounce,
-        )
+        return _joined([_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties)
+    shares = _read_files(log, folder, events, workers)
+    account = replace(Account.joined([share.account for share in shares]), options=log.options)
+    account.require_content()
+    account.announce()
+    parts, row_order = [share.part for share in shares], account.order.row_order
+    if row_order:
+        rows_before = accumulate((share.account.counts.rows for share in shares), initial=0)
+        parts = [
+            part._replace(runs=[replace(run, rows_before=rows) for run in part.runs])
+            for part, rows in zip(parts, rows_before, strict=False)
+        ]
+    whole = _joined(parts, account.order.ties)
+    debounce = 0 if log.options.debounce is None else whole.clock.ticks(log.options.debounce, "--debounce")
+    return replace(whole, debounce=debounce, row_order=row_order, account=account)
+
+
+def _joined(parts: list[Sorted], ties: Ties) -> SortedLog:
     finest = min(parts, key=lambda part: (part.clock.blank, part.clock.tick))
-    clock = finest.clock
     samples = [pl.DataFrame(schema={"group": pl.String, "time": pl.Int64})]
     for part in parts:
         for run, sample in zip(part.runs, part.samples, strict=True):
-            samples.append(sample.with_columns(time=refine(sample["time"].to_numpy(), run.clock, clock)))
-    for text in dict.fromkeys(text for part in parts for text in part.notes):
-        note(text)
-    for text in (text for part in parts for text in part.bad_rows_notes):
-        warn(text)
+            samples.append(sample.with_columns(time=refine(sample["time"].to_numpy(), run.clock, finest.clock)))
     type_names = set().union(*(part.type_names for part in parts))
     _require_room_for(len(type_names))
-    return SortedLog(
-        [run for part in parts for run in part.runs],
-        pl.concat(samples).sort("group", "time"),
-        sorted(type_names, key=quote),
-        clock,
-        ties,
-        *finest.bounds,
-        0 if debounce is None else clock.ticks(debounce, "--debounce"),
-    )
+    runs, keys = [run for part in parts for run in part.runs], pl.concat(samples).sort("group", "time")
+    return SortedLog(runs, keys, sorted(type_names, key=quote), finest.clock, ties, *finest.bounds)
 
 
 def sample_spacing(events: int) -> int:
     return max(1, events // SAMPLES_PER_PARTITION)
 
 
-def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[Sorted]:
+def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[_Share]:
     options = replace(log.options, debounce=None)  # it applies once the runs are merged
     read = partial(_read, options=options, folder=folder, events=events, reread=bool(log.paths))
     if not log.paths:
@@ -157,9 +161,9 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
         shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // (_TASKS_EACH * workers.count) + 1)
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
         try:
-            parts = list(workers.map(read, tasks, "Reading"))
-            if len({part.reading for part in parts}) == 1:
-                return parts
+            read_apart = list(workers.map(read, tasks, "Reading"))
+            if _are_alike(read_apart):
+                return read_apart
         except EpimineError:
             pass  # Files can settle each other's doubts, such as day or month first: only one reader can tell.
         for name in os.listdir(folder):
@@ -167,21 +171,17 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
     return list(workers.map(read, [paths], "Reading"))
 
 
-def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> Sorted:
+def _are_alike(shares: list[_Share]) -> bool:
+    """Whether files that were read apart gave what one reader would have."""
+    roles = {(layout.time, layout.event, layout.by) for share in shares for layout in share.account.layouts}
+    clocks = {replace(share.part.clock, tick=Clock().tick) for share in shares if not share.part.clock.blank}
+    return len(roles) == len(clocks) == 1
+
+
+def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> _Share:
     reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread)
-    part = _spill(
-        _sorted_pieces(reader, events, options.ties or "unordered"), folder, events, reader.clock, reader.bounds
-    )
-    bad_rows = [reader.counts.bad_rows_note] if reader.counts.bad_rows else []
-    origin = reader.origin
-    reading = {(layout.time, layout.event, layout.by) for layout in origin.layouts}
-    return part._replace(
-        clock=reader.clock,
-        bounds=reader.bounds,
-        notes=[text for text in origin.notes if text not in bad_rows],
-        bad_rows_notes=bad_rows,
-        reading=(frozenset(reading), replace(reader.clock, tick=Clock().tick)),
-    )
+    part = _spill(_sorted_pieces(reader, events), folder, events, reader.clock, reader.bounds, keep_rows=True)
+    return _Share(part._replace(clock=reader.clock, bounds=reader.bounds), reader.account)
 
 
 def _require_room_for(types: int) -> None:
@@ -192,18 +192,18 @@ def _require_room_for(types: int) -> None:
         )
 
 
-def _sorted_pieces(reader: Reader, events: int, ties: Ties) -> Iterator[EventLog]:
+def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
     gathering = Gathering()
     for batch in chain(reader, [None]):
         if batch is not None:
             gathering.add(batch)
         if batch is None or len(gathering) >= events:
-            yield build_log(*gathering.columns(reader.clock), clock=reader.clock, ties=ties)
+            yield build_log(*gathering.columns(reader.clock), clock=reader.clock, ties=reader.ties)
             gathering = Gathering()
 
 
-def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any) -> Sorted:
-    part, spacing = Sorted([], [], set(), clock, bounds, [], []), sample_spacing(events)
+def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any, keep_rows: bool = False) -> Sorted:
+    part, spacing = Sorted([], [], set(), clock, bounds), sample_spacing(events)
     for log in filter(len, logs):
         groups = log.group_names.fill_null("")
         group_offsets, group_text = to_buffers(groups)
@@ -217,6 +217,7 @@ def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bou
             group_text=group_text,
             type_offsets=type_offsets,
             type_text=type_text,
+            rows=log.rows if keep_rows and log.ties == "row-order" else log.rows[:0],
         )
         # Runs are often alike. Sampled at the same places, their errors would add up.
         sampled = np.arange(

@@ -1,10 +1,11 @@
 """A log that is still in its files."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
+from epimine.errors import EpimineError
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions
 from epimine.reading.sources import list_sources
@@ -14,6 +15,10 @@ PEAK_BYTES_PER_EVENT = 128
 _BYTES_PER_ROW, _PACKING = 24, 8
 
 
+class NotLoadedError(EpimineError, AttributeError, TypeError):
+    """It is also what `hasattr` and the callers of `len` expect of an object that lacks something."""
+
+
 @dataclass(frozen=True, eq=False)
 class ScannedLog:
     """Files and how to read them. `mine`, `count` and `rules` take it in partitions; other functions load it."""
@@ -21,6 +26,18 @@ class ScannedLog:
     source: Any
     options: ReadOptions
     keep_columns: tuple[str, ...] = ()
+
+    def __getattr__(self, name: str) -> NoReturn:
+        """`read` returns this in place of an `EventLog` that would not fit, so it is asked what one would be."""
+        if not name.startswith("_") and (hasattr(EventLog, name) or name in (each.name for each in fields(EventLog))):
+            raise _not_loaded(f"`{name}`")
+        raise AttributeError(f"A scanned log has no attribute {name!r}.")
+
+    def __len__(self) -> int:
+        raise _not_loaded("length")
+
+    def __bool__(self) -> bool:
+        return True
 
     @cached_property
     def loaded(self) -> EventLog:
@@ -53,3 +70,10 @@ class ScannedLog:
         return "loaded" in vars(self) or fits_in_memory(
             PEAK_BYTES_PER_EVENT * sum(map(self.estimated_events, self.paths))
         )
+
+
+def _not_loaded(what: str) -> NotLoadedError:
+    return NotLoadedError(
+        f"This log has no {what}, because it is still in its files: it was scanned, or is too large for this "
+        "machine's memory. `mine`, `count` and `rules` take it as it is. For anything else, read fewer files."
+    )

@@ -11,6 +11,7 @@ from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
 from epimine.log.options import ReadOptions
+from epimine.reading.account import debounce_note
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.runtime.messages import counted, note, warn
 
@@ -26,7 +27,6 @@ def batches(
     batch_bytes: int = BATCH_BYTES,
     on_bad_row: Callable[[str], None] | None = None,
     keep_columns: Sequence[str] = (),
-    to_the_end: bool = False,
 ) -> Iterator[EventBatch]:
     """The events that `read` would keep, in the order of their rows, neither sorted nor merged.
 
@@ -37,23 +37,31 @@ def batches(
     Without `need_time`, times are read only if `start`, `end` or `debounce` needs them. `on_bad_row` gets the message
     for each bad row, and reading goes on. Dates that the rows so far leave ambiguous are refused. `debounce` needs
     rows in time order: leave it out of `options` to sort first. A `Reader` also gives the totals at the end.
-
-    `to_the_end` is for a caller that answers only then: the last batch has the clock that `read` would give.
     """
-    reader = Reader(
-        source,
-        options,
-        need_time=need_time,
-        batch_bytes=batch_bytes,
-        on_bad_row=on_bad_row,
-        keep_columns=keep_columns,
-        on_note=note,
+    yield from batches_of(
+        Reader(
+            source,
+            options,
+            need_time=need_time,
+            batch_bytes=batch_bytes,
+            on_bad_row=on_bad_row,
+            keep_columns=keep_columns,
+            on_note=note,
+        )
     )
-    kept = reader if options.debounce is None else debounced(reader, options.debounce)
+
+
+def batches_of(reader: Reader, *, to_the_end: bool = False) -> Iterator[EventBatch]:
+    """As `batches`, for a caller that wants the reader's account afterwards.
+
+    `to_the_end` is for one that answers only then: the last batch has the clock that `read` would give.
+    """
+    debounce = reader.options.debounce
+    kept = reader if debounce is None else debounced(reader, debounce)
     yield from _ending_on_the_last_clock(kept, reader) if to_the_end else kept
-    if to_the_end and options.debounce is not None:
-        reader.clock.ticks(options.debounce, "--debounce")
-    if reader.counts.bad_rows and on_bad_row is None:
+    if to_the_end and debounce is not None:
+        reader.clock.ticks(debounce, "--debounce")
+    if reader.counts.bad_rows and not reader.is_live:
         warn(reader.counts.bad_rows_note)
 
 
@@ -96,4 +104,4 @@ def debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatc
         if keep.any():
             yield batch.filter(keep)
     if dropped:
-        note(f"--debounce dropped {counted(dropped, 'event')}.")
+        note(debounce_note(dropped))

@@ -1,6 +1,6 @@
 """What became of the rows that were read, and the notes that say so."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 from epimine.log.options import ReadOptions
 from epimine.reading.text import shown
@@ -18,6 +18,10 @@ class RowCounts:
     ungrouped: int = 0
     bad_rows: int = 0
     first_bad_row: str = ""
+
+    def __add__(self, later: "RowCounts") -> "RowCounts":
+        sums = (mine + theirs for mine, theirs in zip(astuple(self), astuple(later), strict=True))
+        return replace(RowCounts(*sums), first_bad_row=self.first_bad_row or later.first_bad_row)
 
     @property
     def bad_rows_note(self) -> str:

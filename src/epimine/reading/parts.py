@@ -10,12 +10,13 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.log.eventlog import Layout
-from epimine.log.options import ReadOptions
+from epimine.log.options import ReadOptions, Ties
 from epimine.reading.columns import Choice, choose, likely_group, no_such_column, parse_condition
 from epimine.reading.counts import RowCounts
 from epimine.reading.events import joined_time, matching
 from epimine.reading.formats.detect import open_table
-from epimine.reading.sources import list_sources
+from epimine.reading.order import Extent
+from epimine.reading.sources import Source, list_sources
 from epimine.reading.table import Fault, Piece, Request, Table
 from epimine.reading.text import shown
 from epimine.reading.times.reader import TimeReader
@@ -30,8 +31,13 @@ class Part:
     source: str
     table: Table
     choice: Choice
-    rows_before: int  # in earlier sources
+    extent: Extent
     times: pl.Series | None
+
+    @property
+    def rows_before(self) -> int:
+        """Those of earlier sources."""
+        return self.extent.rows_before
 
     def without(self, place: int, cause: str) -> "Part":
         keep = np.arange(self.piece.frame.height) != place
@@ -69,6 +75,8 @@ class Parts:
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
         self.sources = list_sources(source)
         self.layouts: list[Layout] = []
+        self.extents: list[Extent] = []
+        self.is_ordered = True  # whether the format of every source so far orders the events of a tick
         self.found: set[str] = set()  # the user's column names that some source has
 
     def __iter__(self) -> Iterator[Part]:
@@ -94,13 +102,13 @@ class Parts:
             self.found |= choice.found.keys() - awaited.keys()
             if source is self.sources[-1]:
                 self._check_names(self.found | awaited.keys())
-            rows_before = self._counts.rows
+            extent = self._begin_extent(source, table)
             pieces = table.pieces(choice.wanted)
             # Not a pipe, on which a thread could wait for ever.
-            if self._read_ahead and os.path.isfile(source.path or "") and pl.thread_pool_size() > 1:
+            if self._read_ahead and extent.is_file and pl.thread_pool_size() > 1:
                 pieces = one_ahead(pieces)
             for piece in pieces:
-                self._counts.rows = rows_before + piece.last_row
+                self._counts.rows = extent.rows_before + piece.last_row
                 self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
                 if self._times is not None and self._times.clock.blank:
                     self._times.glance(joined_time(piece.frame, choice.roles.time))
@@ -109,15 +117,12 @@ class Parts:
                     piece.frame.height - kept.frame.height - (len(kept.faults) - len(piece.faults))
                 )
                 times = joined_time(kept.frame, choice.roles.time) if self._need_time else None
-                yield Part(kept, source.name, table, choice, rows_before, times)
+                yield Part(kept, source.name, table, choice, extent, times)
         if self._counts.rows:
             self._check_names(self.found)
 
     def _admit(self, name: str, table: Table, choice: Choice) -> None:
-        time, event, by = choice.roles
-        layout = Layout(
-            name, table.form, tuple(table.columns), tuple(time), tuple(event), tuple(by), ordered=table.ordered
-        )
+        layout = Layout(name, table.form, tuple(table.columns), *map(tuple, choice.roles))
         if self.layouts and bool(layout.by) != bool(self.layouts[0].by):
             raise EpimineError(f"Only one of {self.layouts[0].source} and {name} has groups. Read them apart.")
         self.layouts.append(layout)
@@ -127,6 +132,17 @@ class Parts:
             self._note(
                 f"The rows of every {shown(group)} form one sequence. To keep them apart, add --by {shown(group)}."
             )
+
+    def _begin_extent(self, source: Source, table: Table) -> Extent:
+        ties: Ties | None = None
+        if table.ordered:
+            ties = "row-order"
+        elif table.roles.time:  # the format itself says which events share a time, as SPMF does
+            ties = "unordered"
+        is_raw = table.ordered and table.message is not None
+        self.extents.append(Extent(source.name, self._counts.rows, ties, is_raw, os.path.isfile(source.path or "")))
+        self.is_ordered &= table.ordered
+        return self.extents[-1]
 
     def _check_names(self, found: set[str]) -> None:
         """A file may lack a column that another has, but one that none has is a slip."""

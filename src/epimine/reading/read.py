@@ -1,10 +1,11 @@
 """Reading a whole log into memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from epimine.errors import EpimineError
-from epimine.log.build import build_log
+from epimine.log.build import build_log, count_instants
 from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
 from epimine.log.gathering import Gathering
@@ -23,20 +24,25 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
         for batch in reader:
             gathering.add(batch)
             shown.advance(detail=f"{batch.rows[-1]:,} rows")
-    origin, clock = reader.origin, reader.clock
-    if not origin.layouts:
-        raise EpimineError(f"{origin.sources[0] if len(origin.sources) == 1 else 'Every file'} is empty.")
+    account, clock = reader.account, reader.clock
+    account.require_content()
+    if row_order := account.order.row_order:
+        gathering.arrange(row_order.ranks)
     start, end = reader.bounds
+    debounce = 0 if options.debounce is None else clock.ticks(options.debounce, "--debounce")
     log = build_log(
         *gathering.columns(clock),
         clock=clock,
-        ties=reader.ties,
+        ties=account.order.ties,
         start=start,
         end=end,
-        debounce=0 if options.debounce is None else clock.ticks(options.debounce, "--debounce"),
+        debounce=debounce,
         columns=gathering.kept if keep_columns else None,
-        origin=origin,
+        origin=account.origin,
     )
-    for text in log.origin.notes:
-        (warn if text == reader.counts.bad_rows_note else note)(text)
-    return log
+    instants = count_instants(log.times, log.group_starts) if account.order.is_in_doubt else len(log)
+    tie_notes = account.tie_notes(account.counts.events, len(log), instants, is_debounced=debounce > 0)
+    account.announce()
+    for text in tie_notes:
+        note(text)
+    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *tie_notes)))

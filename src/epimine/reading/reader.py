@@ -16,6 +16,7 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Origin
 from epimine.log.options import ReadOptions, Ties
+from epimine.reading.account import Account
 from epimine.reading.columns import no_such_column
 from epimine.reading.counts import RowCounts
 from epimine.reading.events import Names, column_text, names_of
@@ -28,7 +29,7 @@ _STRAYS_IN_A_PIECE = 100
 
 
 class Reader:
-    """Iterate over it, once, for the batches of a log. Afterwards `clock`, `bounds` and `origin` describe the whole.
+    """Iterate over it, once, for the batches of a log. Afterwards `clock`, `bounds` and `account` describe the whole.
 
     With `look_ahead`, rows whose times have several readings are held in memory until a later row decides. With
     `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
@@ -48,8 +49,9 @@ class Reader:
         reread: bool = False,
         on_note: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self._options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
+        self.options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
         self._on_bad_row, self._on_note, self._look_ahead = on_bad_row, on_note, look_ahead
+        self.is_live = on_bad_row is not None
         self._need_time = need_time or options.reads_times
         self._keep_columns, self._reread = keep_columns, source if reread else None
         for mask in options.mask or ():
@@ -66,7 +68,7 @@ class Reader:
             self._note,
             batch_bytes=self._batch_bytes,
             keep_columns=keep_columns,
-            is_live=on_bad_row is not None,
+            is_live=self.is_live,
             read_ahead=look_ahead,
         )
 
@@ -81,16 +83,22 @@ class Reader:
         return start, end
 
     @property
+    def account(self) -> Account:
+        parts = self._parts
+        names = [source.name for source in parts.sources]
+        return Account(self.options, names, parts.layouts, parts.extents, self.counts, list(self._notes))
+
+    @property
     def origin(self) -> Origin:
-        names = tuple(source.name for source in self._parts.sources)
-        return Origin(
-            names, self.counts.rows, tuple(self._notes), layouts=tuple(self._parts.layouts), options=self._options
-        )
+        return self.account.origin
 
     @property
     def ties(self) -> Ties:
-        """The rule that the user gave, or else that of the sources so far."""
-        return self._options.ties or "unordered"
+        """The rule that the user gave, or else that of the formats so far.
+
+        Later sources may turn "row-order" into "unordered", never the reverse: `account.order` has the last word.
+        """
+        return self.options.ties or ("row-order" if self._parts.layouts and self._parts.is_ordered else "unordered")
 
     def __iter__(self) -> Iterator[EventBatch]:
         held: list[Part] = []
@@ -118,7 +126,7 @@ class Reader:
         self._finish()
 
     def _any_row_decides(self) -> bool:
-        for part in Reader(self._reread, self._options, batch_bytes=self._batch_bytes)._parts:
+        for part in Reader(self._reread, self.options, batch_bytes=self._batch_bytes)._parts:
             with _naming_the_row(part):
                 if part.times is not None and self._times.decides(part.times, part.table.comma_likely):
                     return True
@@ -127,13 +135,14 @@ class Reader:
     def _events_of(self, part: Part) -> Iterator[EventBatch]:
         part, ticks, flaws = self._with_ticks(part)
         frame = part.piece.frame
-        names = names_of(frame, part.table, part.choice, self._options)
+        names = names_of(frame, part.table, part.choice, self.options)
         keep = np.ones(frame.height, bool) if flaws is None else flaws == 0
         if names.broken is not None:
             keep &= ~names.broken
         if part.piece.faults or not keep.all():
             self._report(part, names, flaws, np.flatnonzero(~keep))
         if ticks is not None and not self.clock.blank:
+            part.extent.add(ticks if keep.all() else ticks[keep], self.clock.tick)
             self._keep_within_bounds(ticks, keep)
         kept = {name: column_text(frame, part.choice.found.get(name)) for name in self._keep_columns}
         rows = part.piece.rows + part.rows_before
@@ -162,11 +171,11 @@ class Reader:
 
     def _keep_within_bounds(self, ticks: NDArray[np.int64], keep: NDArray[np.bool_]) -> None:
         if self._moments is None:
-            given = (self._options.start, "--start"), (self._options.end, "--end")
+            given = (self.options.start, "--start"), (self.options.end, "--end")
             first, last = (None if time is None else self._times.moment(time, option) for time, option in given)
             self._moments = first, last
             if first is not None and last is not None and first >= last:
-                raise EpimineError(f"--start {self._options.start} is not before --end {self._options.end}.")
+                raise EpimineError(f"--start {self.options.start} is not before --end {self.options.end}.")
         start, end = self.bounds
         good = np.count_nonzero(keep)
         if start is not None:
@@ -194,19 +203,18 @@ class Reader:
         if self._on_bad_row is not None:
             for fault in faults:
                 self._on_bad_row(part.message(fault))
-        elif not self._options.skip_bad_rows:
+        elif not self.options.skip_bad_rows:
             raise EpimineError(f"{part.message(faults[0])} --skip-bad-rows leaves such rows out.")
         self.counts.first_bad_row = self.counts.first_bad_row or part.message(faults[0])
         self.counts.bad_rows += len(places) + len(part.piece.faults)
 
     def _finish(self) -> None:
         self._times.finish()
-        if self.counts.bad_rows and self._on_bad_row is None:
-            if not self.counts.events + self.counts.outside + self.counts.unmatched:
-                raise EpimineError(f"No row can be read. The first: {self.counts.first_bad_row}")
-            self._notes[self.counts.bad_rows_note] = None
-        for text in self.counts.notes(self._options):
-            self._note(text)
+        counts = self.counts
+        if counts.bad_rows and not self.is_live and not counts.events + counts.outside + counts.unmatched:
+            raise EpimineError(f"No row can be read. The first: {counts.first_bad_row}")
+        for text in counts.notes(self.options):
+            self._on_note(text)
 
     def _note(self, text: str) -> None:
         if text not in self._notes:

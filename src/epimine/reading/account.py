@@ -1,0 +1,88 @@
+"""What reading an input has found, and the notes that say so. Every path words them here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+from epimine.errors import EpimineError
+from epimine.log.eventlog import Layout, Origin
+from epimine.log.options import ReadOptions
+from epimine.reading.counts import RowCounts
+from epimine.reading.order import Extent, InputOrder
+from epimine.runtime.messages import counted, note, warn
+
+# Many rows tie if this share of them does, and this number.
+_TIED_SHARE, _TIED_ROWS = 0.1, 5
+
+
+@dataclass(frozen=True)
+class Account:
+    """Of one reader, or of several that read consecutive files apart."""
+
+    options: ReadOptions
+    sources: Sequence[str]
+    layouts: Sequence[Layout]
+    extents: Sequence[Extent]
+    counts: RowCounts
+    remarks: Sequence[str]  # the notes that arose on the way, such as the columns chosen
+
+    @staticmethod
+    def joined(accounts: Sequence["Account"]) -> "Account":
+        extents, rows = [], 0
+        for account in accounts:
+            extents += [replace(extent, rows_before=rows + extent.rows_before) for extent in account.extents]
+            rows += account.counts.rows
+        return Account(
+            accounts[0].options,
+            [source for account in accounts for source in account.sources],
+            [layout for account in accounts for layout in account.layouts],
+            extents,
+            reduce(add, (account.counts for account in accounts)),
+            list(dict.fromkeys(text for account in accounts for text in account.remarks)),
+        )
+
+    @cached_property
+    def order(self) -> InputOrder:
+        return InputOrder(self.extents, self.counts.rows, self.options.ties)
+
+    @property
+    def notes(self) -> list[str]:
+        bad_rows = [self.counts.bad_rows_note] if self.counts.bad_rows else []
+        return [*self.remarks, *bad_rows, *self.counts.notes(self.options), *self.order.notes]
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(
+            tuple(self.sources), self.counts.rows, tuple(self.notes), layouts=tuple(self.layouts), options=self.options
+        )
+
+    def require_content(self) -> None:
+        if not self.layouts:
+            raise EpimineError(f"{self.sources[0] if len(self.sources) == 1 else 'Every file'} is empty.")
+
+    def announce(self) -> None:
+        for text in self.notes:
+            (warn if text == self.counts.bad_rows_note else note)(text)
+
+    def tie_notes(self, offered: int, events: int, instants: int, is_debounced: bool = False) -> list[str]:
+        """Of a log in which sorting has left `events` of those `offered`, at so many `instants`.
+
+        A row that repeats another also follows it by less than any debounce, and counts as debounced if there is one.
+        """
+        notes = []
+        if offered > events and is_debounced:
+            notes.append(debounce_note(offered - events))
+        elif offered > events:
+            notes.append(f"Merged {counted(offered - events, 'row')} that repeated another's time, type and group.")
+        rows = events if is_debounced else offered
+        if self.order.is_in_doubt and rows - instants >= max(_TIED_SHARE * rows, _TIED_ROWS):
+            notes.append(
+                f"{(rows - instants) / rows:.0%} of the rows share their time and group with an earlier one, and count "
+                "as simultaneous with it. If the rows are in the order in which things happened, give --ties row-order."
+            )
+        return notes
+
+
+def debounce_note(dropped: int) -> str:
+    return f"--debounce dropped {counted(dropped, 'event')}."
