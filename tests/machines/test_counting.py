@@ -1,6 +1,7 @@
 """One-pass counting against the reference, wherever the batches are cut and however often memory is collected."""
 
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -31,10 +32,9 @@ def cut(events, rng):
 
 def count(batches, episodes, ties="unordered", start=None, end=None, **options):
     return count_batches(
-        batches,
+        (replace(batch, ties=ties) for batch in batches),
         [parse(text) for text in episodes],
         lambda clock: Scope.of(clock, **options),
-        ties=ties,
         bounds_of=lambda clock: (start, end),
     )
 

@@ -9,9 +9,9 @@ from typing import Any
 from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
 from epimine.errors import EpimineError
-from epimine.log.clock import Duration, as_typed
+from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
-from epimine.log.options import STORED_OPTIONS, ReadOptions
+from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options
 from epimine.runtime.files import replacing
 
 FORMAT, VERSION = "epimine model", 2
@@ -42,15 +42,9 @@ class Model:
         return list(dict.fromkeys(rule.target for rule in self.rules if rule.target))
 
 
-def event_options(options: ReadOptions) -> dict[str, Any]:
-    """Those of the given options that a model or a checkpoint keeps, as JSON holds them."""
-    given = {name: value for name, value in options.given.items() if name in STORED_OPTIONS}
-    return {name: value if isinstance(value, list | bool) else as_typed(value) for name, value in given.items()}
-
-
 def reading_of(log: EventLog) -> dict[str, Any]:
-    """What a model keeps of how a log was read. A live log may be of another format, so the tie rule is spelled out."""
-    return event_options(replace(log.origin.options, ties=log.ties))
+    """What a model keeps of how a log was read, with what the data settled: a live log may not settle it alike."""
+    return event_options(replace(log.origin.options, ties=log.ties, **log.origin.settled))
 
 
 def rule_record(rule: Rule) -> dict[str, Any]:

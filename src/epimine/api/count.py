@@ -65,7 +65,7 @@ def count_in_one_pass(
     from epimine.machines.counting import count_batches
     from epimine.reading.batches import batches_of
     from epimine.reading.reader import Reader
-    from epimine.reading.times.reader import tick_at
+    from epimine.reading.times.moments import tick_at
 
     def bounds_of(clock: Clock) -> tuple[int | None, int | None]:
         start, end = (

@@ -21,7 +21,7 @@ from epimine.kernels.arrays import Flags
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.scope import Scope
-from epimine.reading.times.reader import tick_at
+from epimine.reading.times.moments import tick_at
 from epimine.runtime.files import check_target
 from epimine.runtime.threads import thread_count
 from epimine.search.counter import LogCounter

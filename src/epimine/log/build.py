@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from epimine.episodes import quote
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, KeptColumns, Origin, Ties
-from epimine.runtime.messages import counted
 
 Positions = NDArray[np.int64]
 
@@ -50,22 +49,17 @@ def build_log(
     else:
         times, codes = times.take(order), codes.take(order)
 
-    notes = []
     repeats = _sort_ties(times, codes, order, group_starts) if ties == "unordered" else np.empty(0, np.int64)
     dropped = chatter(times, codes, group_starts, debounce) if debounce else np.zeros(len(times), bool)
     dropped[repeats] = True
     kept = None if columns is None else _kept_columns(columns, order, repeats, dropped)
-    if len(repeats):
-        notes.append(f"Merged {counted(len(repeats), 'row')} that repeated another's time, type and group.")
-    if debounced := int(np.count_nonzero(dropped)) - len(repeats):
-        notes.append(f"--debounce dropped {counted(debounced, 'event')}.")
-    if notes:
+    if dropped.any():
         group_starts -= np.searchsorted(np.flatnonzero(dropped), group_starts)
         stay = ~dropped
         times, codes, order = times[stay], codes[stay], order[stay]
 
     origin = origin or Origin(rows=len(rows))
-    origin = replace(origin, notes=(*origin.notes, *notes), merged=len(repeats))
+    origin = replace(origin, merged=len(repeats))
     # Consecutive rows need no look-up, which would miss the cache once for each event.
     if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
         order += rows[0]
@@ -96,6 +90,11 @@ def tied_to_previous(times: NDArray[np.int64], group_starts: Positions) -> NDArr
     np.equal(times[1:], times[:-1], out=tied[1:])
     tied[group_starts[:-1]] = False
     return tied
+
+
+def count_instants(times: NDArray[np.int64], group_starts: Positions) -> int:
+    """The distinct pairs of group and tick."""
+    return len(times) - int(np.count_nonzero(tied_to_previous(times, group_starts)))
 
 
 def stable_order(keys: NDArray[np.integer]) -> Positions:

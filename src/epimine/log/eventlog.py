@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,7 @@ class Origin:
     merged: int = 0  # rows that repeated another's time, type and group
     layouts: tuple[Layout, ...] = ()  # one for each source that is not empty
     options: ReadOptions = field(default_factory=ReadOptions)
+    settled: dict[str, Any] = field(default_factory=dict)  # options that the times decided, such as date_order
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,6 +171,14 @@ TRAITS: dict[str, Traits] = {option.name: option.metadata["traits"] for option i
 STORED_OPTIONS = tuple(name for name, traits in TRAITS.items() if traits.stored)
 
 
+def event_options(options: ReadOptions) -> dict[str, Any]:
+    """Those of the given options that a model or a checkpoint keeps, as JSON holds them."""
+    from epimine.log.clock import as_typed  # not before it is needed: `--help` imports this module
+
+    given = {name: value for name, value in options.given.items() if name in STORED_OPTIONS}
+    return {name: value if isinstance(value, list | bool) else as_typed(value) for name, value in given.items()}
+
+
 def as_texts(value: Any, option: str) -> list[str]:
     """One text or several, as a list. Whole numbers count as text: a pandas column may be named by one."""
     if value is None:

@@ -27,7 +27,6 @@ from epimine.reading.account import Account
 from epimine.reading.order import RowOrder
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.runtime.memory import fits_in_memory
-from epimine.runtime.messages import note, warn
 from epimine.runtime.strings import from_buffers, to_buffers
 
 SAMPLES_PER_PARTITION = 256
@@ -118,8 +117,8 @@ def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Work
     """Spill a log as runs of about `events` events."""
     if isinstance(log, EventLog):
         return _joined([_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties)
-    shares = _read_files(log, folder, events, workers)
-    account = replace(Account.joined([share.account for share in shares]), options=log.options)
+    shares, account = _read_files(log, folder, events, workers)
+    account = replace(account, options=log.options)
     account.require_content()
     account.announce()
     parts, row_order = [share.part for share in shares], account.order.row_order
@@ -150,11 +149,12 @@ def sample_spacing(events: int) -> int:
     return max(1, events // SAMPLES_PER_PARTITION)
 
 
-def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> list[_Share]:
+def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> tuple[list[_Share], Account]:
     options = replace(log.options, debounce=None)  # it applies once the runs are merged
     read = partial(_read, options=options, folder=folder, events=events, reread=bool(log.paths))
     if not log.paths:
-        return [read(log.source)]
+        whole = read(log.source)
+        return [whole], whole.account
     paths = list(map(os.path.abspath, log.paths)) if workers.is_cluster else log.paths
     if len(paths) > 1 and all(map(_SELF_CONTAINED.search, paths)) and "input" not in options.needs:
         sizes = np.array(list(map(log.estimated_events, paths))) + 1
@@ -162,20 +162,14 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
         try:
             read_apart = list(workers.map(read, tasks, "Reading"))
-            if _are_alike(read_apart):
-                return read_apart
+            if account := Account.joined([share.account for share in read_apart]):
+                return read_apart, account
         except EpimineError:
             pass  # Files can settle each other's doubts, such as day or month first: only one reader can tell.
         for name in os.listdir(folder):
             os.remove(os.path.join(folder, name))
-    return list(workers.map(read, [paths], "Reading"))
-
-
-def _are_alike(shares: list[_Share]) -> bool:
-    """Whether files that were read apart gave what one reader would have."""
-    roles = {(layout.time, layout.event, layout.by) for share in shares for layout in share.account.layouts}
-    clocks = {replace(share.part.clock, tick=Clock().tick) for share in shares if not share.part.clock.blank}
-    return len(roles) == len(clocks) == 1
+    (whole,) = workers.map(read, [paths], "Reading")
+    return [whole], whole.account
 
 
 def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> _Share:
@@ -202,7 +196,9 @@ def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
             gathering = Gathering()
 
 
-def _spill(logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any, keep_rows: bool = False) -> Sorted:
+def _spill(
+    logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any, keep_rows: bool = False
+) -> Sorted:
     part, spacing = Sorted([], [], set(), clock, bounds), sample_spacing(events)
     for log in filter(len, logs):
         groups = log.group_names.fill_null("")

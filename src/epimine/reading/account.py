@@ -10,6 +10,7 @@ from epimine.log.eventlog import Layout, Origin
 from epimine.log.options import ReadOptions
 from epimine.reading.counts import RowCounts
 from epimine.reading.order import Extent, InputOrder
+from epimine.reading.times.settled import Settled
 from epimine.runtime.messages import counted, note, warn
 
 # Many rows tie if this share of them does, and this number.
@@ -25,10 +26,16 @@ class Account:
     layouts: Sequence[Layout]
     extents: Sequence[Extent]
     counts: RowCounts
+    settled: Settled
     remarks: Sequence[str]  # the notes that arose on the way, such as the columns chosen
 
     @staticmethod
-    def joined(accounts: Sequence["Account"]) -> "Account":
+    def joined(accounts: Sequence["Account"]) -> "Account | None":
+        """None if one reader might have read the files otherwise."""
+        settled = Settled.merged([account.settled for account in accounts])
+        roles = {(layout.time, layout.event, layout.by) for account in accounts for layout in account.layouts}
+        if settled is None or (len(roles) > 1 and len(accounts) > 1):
+            return None
         extents, rows = [], 0
         for account in accounts:
             extents += [replace(extent, rows_before=rows + extent.rows_before) for extent in account.extents]
@@ -39,6 +46,7 @@ class Account:
             [layout for account in accounts for layout in account.layouts],
             extents,
             reduce(add, (account.counts for account in accounts)),
+            settled,
             list(dict.fromkeys(text for account in accounts for text in account.remarks)),
         )
 
@@ -49,12 +57,23 @@ class Account:
     @property
     def notes(self) -> list[str]:
         bad_rows = [self.counts.bad_rows_note] if self.counts.bad_rows else []
-        return [*self.remarks, *bad_rows, *self.counts.notes(self.options), *self.order.notes]
+        return [
+            *self.remarks,
+            *self.settled.notes(self.options),
+            *bad_rows,
+            *self.counts.notes(self.options),
+            *self.order.notes,
+        ]
 
     @property
     def origin(self) -> Origin:
         return Origin(
-            tuple(self.sources), self.counts.rows, tuple(self.notes), layouts=tuple(self.layouts), options=self.options
+            tuple(self.sources),
+            self.counts.rows,
+            tuple(self.notes),
+            layouts=tuple(self.layouts),
+            options=self.options,
+            settled=self.settled.options,
         )
 
     def require_content(self) -> None:

@@ -13,7 +13,7 @@ from epimine.log.clock import Clock, Duration
 from epimine.log.options import ReadOptions
 from epimine.reading.account import debounce_note
 from epimine.reading.reader import BATCH_BYTES, Reader
-from epimine.runtime.messages import counted, note, warn
+from epimine.runtime.messages import note, warn
 
 # Past this many pairs of type and group, those that have been quiet for long enough are forgotten.
 _PAIRS_REMEMBERED = 100_000

@@ -126,7 +126,8 @@ class InputOrder:
 
 def _overlap(one: Extent, other: Extent) -> bool:
     """Of two that begin in this order. They may meet at a tick, unless one of them lies wholly in it."""
-    assert one.latest is not None and other.earliest is not None
+    assert one.latest is not None
+    assert other.earliest is not None
     if one.latest == other.earliest:
         return one.earliest == one.latest or other.earliest == other.latest
     return one.latest > other.earliest

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from epimine.errors import EpimineError
 from epimine.log.build import build_log, count_instants
 from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
 from epimine.log.gathering import Gathering
 from epimine.log.options import ReadOptions
 from epimine.reading.reader import Reader
-from epimine.runtime.messages import note, progress, warn
+from epimine.runtime.messages import note, progress
 
 
 def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str] = ()) -> EventLog:

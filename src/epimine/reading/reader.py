@@ -21,8 +21,10 @@ from epimine.reading.columns import no_such_column
 from epimine.reading.counts import RowCounts
 from epimine.reading.events import Names, column_text, names_of
 from epimine.reading.parts import Part, Parts
+from epimine.reading.table import Fault
 from epimine.reading.templates import check_mask
 from epimine.reading.times.reader import ColumnError, TimeReader, UndecidedError
+from epimine.reading.times.settled import Settled
 
 BATCH_BYTES = 8 << 20
 _STRAYS_IN_A_PIECE = 100
@@ -33,6 +35,7 @@ class Reader:
 
     With `look_ahead`, rows whose times have several readings are held in memory until a later row decides. With
     `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
+    `settled` is what an earlier reader of the same input has left.
     `on_note` hears each note as it arises. The other arguments are those of `batches`.
     """
 
@@ -47,6 +50,7 @@ class Reader:
         keep_columns: Sequence[str] = (),
         look_ahead: bool = False,
         reread: bool = False,
+        settled: Settled | None = None,
         on_note: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
@@ -58,7 +62,7 @@ class Reader:
             check_mask(mask)
         self._notes: dict[str, None] = {}
         self._moments: tuple[Fraction | None, Fraction | None] | None = None
-        self._times = TimeReader(options, self._note)
+        self._times = TimeReader(options, self._note, settled)
         self.counts = RowCounts()
         self._parts = Parts(
             source,
@@ -77,6 +81,10 @@ class Reader:
         return self._times.clock
 
     @property
+    def settled(self) -> Settled:
+        return self._times.settled
+
+    @property
     def bounds(self) -> tuple[int | None, int | None]:
         """`--start` and `--end` in ticks of `clock`."""
         start, end = (None if at is None else math.ceil(at / self.clock.tick) for at in self._moments or (None, None))
@@ -86,7 +94,9 @@ class Reader:
     def account(self) -> Account:
         parts = self._parts
         names = [source.name for source in parts.sources]
-        return Account(self.options, names, parts.layouts, parts.extents, self.counts, list(self._notes))
+        of_times = self.settled.notes(self.options)
+        remarks = [text for text in self._notes if text not in of_times]
+        return Account(self.options, names, parts.layouts, parts.extents, self.counts, self.settled, remarks)
 
     @property
     def origin(self) -> Origin:
@@ -139,21 +149,26 @@ class Reader:
         keep = np.ones(frame.height, bool) if flaws is None else flaws == 0
         if names.broken is not None:
             keep &= ~names.broken
+        stop = None
         if part.piece.faults or not keep.all():
-            self._report(part, names, flaws, np.flatnonzero(~keep))
+            stop = self._report(part, names, flaws, np.flatnonzero(~keep))
+        if stop is not None:  # the rows before it still go out, so that a checkpoint can hold them
+            keep &= part.piece.rows < stop.row
         if ticks is not None and not self.clock.blank:
             part.extent.add(ticks if keep.all() else ticks[keep], self.clock.tick)
             self._keep_within_bounds(ticks, keep)
         kept = {name: column_text(frame, part.choice.found.get(name)) for name in self._keep_columns}
         rows = part.piece.rows + part.rows_before
         columns = pl.DataFrame(kept) if kept else None
-        batch = EventBatch(ticks, names.types, names.groups, rows, self.clock, columns, self.ties)
+        batch = EventBatch(ticks, names.types, names.groups, rows, self.clock, columns, self.ties, part.source)
         batch = batch if keep.all() else batch.filter(keep)
         self.counts.events += len(batch.rows)
         if batch.groups is not None:
             self.counts.ungrouped += int((batch.groups == "").sum())
         if len(batch.rows):
             yield batch if self._need_time else replace(batch, clock=Clock())
+        if stop is not None:
+            raise EpimineError(f"{part.message(stop)} --skip-bad-rows leaves such rows out.")
 
     def _with_ticks(self, part: Part) -> tuple[Part, NDArray[np.int64] | None, NDArray[np.int8] | None]:
         """In a live log that is under way, a few times that contradict the others are only bad rows."""
@@ -184,8 +199,10 @@ class Reader:
             keep &= ticks < end
         self.counts.outside += int(good - np.count_nonzero(keep))
 
-    def _report(self, part: Part, names: Names, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]) -> None:
-        """Stop at the first bad row, or count them all."""
+    def _report(
+        self, part: Part, names: Names, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]
+    ) -> Fault | None:
+        """Count the bad rows, or return the first if it must stop the reading."""
 
         def cause(place: int) -> str:
             if part.times is not None and flaws is not None and flaws[place]:
@@ -204,12 +221,13 @@ class Reader:
             for fault in faults:
                 self._on_bad_row(part.message(fault))
         elif not self.options.skip_bad_rows:
-            raise EpimineError(f"{part.message(faults[0])} --skip-bad-rows leaves such rows out.")
+            return faults[0]
         self.counts.first_bad_row = self.counts.first_bad_row or part.message(faults[0])
         self.counts.bad_rows += len(places) + len(part.piece.faults)
+        return None
 
     def _finish(self) -> None:
-        self._times.finish()
+        self._times.finish(refuse=not self.is_live)
         counts = self.counts
         if counts.bad_rows and not self.is_live and not counts.events + counts.outside + counts.unmatched:
             raise EpimineError(f"No row can be read. The first: {counts.first_bad_row}")
