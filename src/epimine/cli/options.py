@@ -44,6 +44,12 @@ OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 @dataclass(frozen=True, kw_only=True)
+class _ReadFlags(ReadOptions):
+    # The library does not import Cyclopts, so a flag that needs a converter gets it here.
+    year: OptionalWhole = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class OutputOptions:
     """Where a result table goes.
 
@@ -94,10 +100,10 @@ MinGap = Annotated[str | None, Parameter(help="The least time between consecutiv
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
 Threads = Annotated[OptionalWhole, Parameter(help="Use at most this many threads. The default is all cores.")]
 Resources = Annotated[ResourceOptions, Parameter(name="*", group=Group("Large logs", sort_key=7))]
-Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=8))]
+Reading = Annotated[_ReadFlags, Parameter(name="*", group=Group("Reading", sort_key=8))]
 Output = Annotated[OutputOptions, Parameter(name="*", group=Group("Output", sort_key=9))]
 
-READ_AS_IS = ReadOptions()
+READ_AS_IS = _ReadFlags()
 THIS_MACHINE = ResourceOptions()
 TO_SCREEN = OutputOptions()
 

@@ -23,7 +23,9 @@ from epimine.reading.events import Names, column_text, names_of
 from epimine.reading.parts import Part, Parts
 from epimine.reading.table import Fault
 from epimine.reading.templates import check_mask
-from epimine.reading.times.reader import ColumnError, TimeReader, UndecidedError
+from epimine.reading.times.instants import ColumnError
+from epimine.reading.times.reader import TimeReader
+from epimine.reading.times.rivals import UndecidedError
 from epimine.reading.times.settled import Settled
 
 BATCH_BYTES = 8 << 20

@@ -13,13 +13,10 @@ from epimine.log.clock import Clock, parse_duration
 from epimine.log.options import ReadOptions
 from epimine.reading.times.advice import why_no_time
 from epimine.reading.times.clock_changes import as_date
-from epimine.reading.times.instants import BILLION, ColumnError
-from epimine.reading.times.moments import moment, tick_at
+from epimine.reading.times.instants import BILLION
+from epimine.reading.times.moments import moment
 from epimine.reading.times.parser import TimeParser
-from epimine.reading.times.rivals import UndecidedError
 from epimine.reading.times.settled import Settled
-
-__all__ = ["ColumnError", "TimeReader", "UndecidedError", "tick_at"]
 
 
 class TimeReader:

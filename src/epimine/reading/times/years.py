@@ -33,6 +33,8 @@ class Years:
         if not len(places):
             return
         dates, seconds = np.divmod(times.whole[places] - int(month_starts(np.array([LEAP_YEAR * 12]))[0]) * DAY, DAY)
+        if self._source is None and self.days:  # a log that is resumed goes on where it stopped
+            self._source = source
         if source != self._source:
             day = self._opening_day(int(dates[0]), int(places[0]))
             self._source, self._source_span = source, (day, day)
@@ -42,8 +44,8 @@ class Years:
         turns = (steps < -_YEAR // 2).astype(np.int64) - (steps >= _YEAR - 5)
         years = last_year + np.cumsum(turns)
         days = years * _YEAR + dates
-        # After a long silence, a date that the source has already passed may as well begin a second log.
-        again = (turns > 0) & (steps + _YEAR > _QUARTER) & (days - _YEAR >= self._source_span[0] - _WEEK)
+        # After a long silence, a date that the log has already passed may as well begin a second log.
+        again = (turns > 0) & (steps + _YEAR > _QUARTER) & (days - _YEAR >= self.days[0] - _WEEK)
         doubtful = again | ((steps < -_MONTH) & (turns == 0))
         low, high = int(days.min()), int(days.max())
         self._source_span = min(self._source_span[0], low), max(self._source_span[1], high)
