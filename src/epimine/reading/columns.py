@@ -68,7 +68,9 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
         if names and not columns:
             raise no_such_column(request.name, f"--{role}", names, table.columns)
     time, event, by = (mine or usual for mine, usual in zip(given, table.roles, strict=True))
-    guessed_time, guessed_event = _guess(table.columns, Roles(time, event, by), request.need_time)
+    own = [name for name in table.columns if name not in table.derived]
+    guesses = (_guess(names, Roles(time, event, by), request.need_time) for names in (own, table.columns))
+    guessed_time, guessed_event = (first or second for first, second in zip(*guesses, strict=True))
     roles = Roles((time or guessed_time) if request.need_time else (), event or guessed_event, by)
     missing = ["--time"] * (request.need_time and not roles.time) + ["--event"] * (not roles.event)
     if missing:
@@ -145,7 +147,7 @@ def _matches(name: str, columns: Sequence[str]) -> list[str]:
 
 
 def _key(name: str) -> str:
-    return tidy_one(name).casefold()
+    return " ".join(tidy_one(name).casefold().split())
 
 
 def _words(name: str) -> list[str]:

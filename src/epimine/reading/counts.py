@@ -3,6 +3,7 @@
 from dataclasses import astuple, dataclass, replace
 
 from epimine.log.options import ReadOptions
+from epimine.reading.columns import Condition, parse_condition
 from epimine.reading.text import shown
 from epimine.runtime.messages import counted
 
@@ -18,6 +19,7 @@ class RowCounts:
     ungrouped: int = 0
     bad_rows: int = 0
     first_bad_row: str = ""
+    seen: tuple[Condition, ...] = ()  # the conditions of --where whose value some row has
 
     def __add__(self, later: "RowCounts") -> "RowCounts":
         sums = (mine + theirs for mine, theirs in zip(astuple(self), astuple(later), strict=True))
@@ -29,10 +31,15 @@ class RowCounts:
 
     def notes(self, options: ReadOptions) -> list[str]:
         """Of the good rows that were left out or have no group."""
-        notes = []
+        conditions = [parse_condition(text, "--where") for text in options.where or ()]
+        notes = [
+            f"No row has {shown(condition.value)} in the column {shown(condition.column)}, which --where names."
+            for condition in conditions
+            if self.rows and condition not in self.seen
+        ]
         if self.unmatched:
-            conditions = ", ".join(map(shown, options.where or ()))
-            notes.append(f"--where {conditions} left out {counted(self.unmatched, 'row')}.")
+            listed = ", ".join(map(shown, options.where or ()))
+            notes.append(f"--where {listed} left out {counted(self.unmatched, 'row')}.")
         if self.outside:
             notes.append(f"Left out {counted(self.outside, 'row')} before --start or from --end on.")
         if self.ungrouped:

@@ -11,7 +11,16 @@ from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice, Condition
 from epimine.reading.table import Piece, Table
 from epimine.reading.templates import templates
-from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy
+from epimine.reading.text import (
+    ENCODING_MEND,
+    UNDECODED,
+    as_text,
+    by_distinct,
+    has_value,
+    shown,
+    tidy,
+    without_trailing_zeros,
+)
 
 GROUP_JOINER = " / "
 
@@ -38,12 +47,15 @@ def column_text(frame: pl.DataFrame, column: str | None) -> pl.Series:
     return by_distinct(as_text(frame[column]), tidy)[0]
 
 
-def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> Piece:
-    """The rows that have one of the values asked for in each column, and none of the values refused."""
+def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> tuple[Piece, list[Condition]]:
+    """The rows that have one of the values asked for in each column, and none of the values refused.
+
+    With them come the conditions whose value some row has.
+    """
     if not conditions:
-        return piece
+        return piece, []
     keep = np.ones(piece.frame.height, bool)
-    faults = []
+    faults, seen = [], []
     undecoded = np.zeros(piece.frame.height, bool)
     for column in {choice.found.get(condition.column) for condition in conditions}:
         values = column_text(piece.frame, column)
@@ -51,11 +63,20 @@ def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> P
         for place in np.flatnonzero(values.str.contains(UNDECODED, literal=True).to_numpy() & ~undecoded).tolist():
             faults.append(piece.fault_at(place, f"The value {shown(values[place])} is not valid text. {ENCODING_MEND}"))
             undecoded[place] = True
-        for equal in (True, False):
-            listed = [c.value for c in conditions if choice.found.get(c.column) == column and c.equal == equal]
-            if listed:
-                keep &= values.is_in(listed).to_numpy() == equal
-    return piece.filter(keep & ~undecoded, faults)
+        is_number = column is not None and piece.frame[column].dtype.is_numeric()
+        asked = []
+        for condition in (condition for condition in conditions if choice.found.get(condition.column) == column):
+            value = without_trailing_zeros(pl.Series([condition.value])).item() if is_number else condition.value
+            found = has_value(values, value)
+            if found.any():
+                seen.append(condition)
+            if condition.equal:
+                asked.append(found)
+            else:
+                keep &= ~found
+        if asked:
+            keep &= np.logical_or.reduce(asked)
+    return piece.filter(keep & ~undecoded, faults), seen
 
 
 def joined_time(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:

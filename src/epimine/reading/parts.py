@@ -112,7 +112,8 @@ class Parts:
                 self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
                 if self._times is not None and self._times.clock.blank:
                     self._times.glance(joined_time(piece.frame, choice.roles.time))
-                kept = matching(piece, self._conditions, choice)
+                kept, seen = matching(piece, self._conditions, choice)
+                self._counts.seen = tuple(dict.fromkeys([*self._counts.seen, *seen]))
                 self._counts.unmatched += (
                     piece.frame.height - kept.frame.height - (len(kept.faults) - len(piece.faults))
                 )

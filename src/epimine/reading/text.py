@@ -2,11 +2,13 @@
 
 import codecs
 import io
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.runtime.strings import from_buffers
@@ -66,6 +68,12 @@ def as_text(values: pl.Series) -> pl.Series:
     """Values of any type as a user would write them: 7.0, which is how pandas holds 7 beside a gap, is 7."""
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if values.dtype.is_decimal():
+        return without_trailing_zeros(values.cast(pl.String))
+    if values.dtype == pl.Binary:
+        distinct = values.drop_nulls().unique()
+        texts = pl.Series([_bytes_as_text(value) for value in distinct], dtype=pl.String)
+        return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
     if values.dtype == pl.Time:
         return values.dt.to_string("%H:%M:%S%.f")
     if values.dtype == pl.Duration:
@@ -78,12 +86,33 @@ def as_text(values: pl.Series) -> pl.Series:
         ) from error
 
 
+def without_trailing_zeros(numbers: pl.Series) -> pl.Series:
+    return numbers.str.replace(r"^(-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0+)$", "${1}${2}")
+
+
+def _bytes_as_text(value: bytes) -> str:
+    """Text if it is text, and else hexadecimal, as for a UUID. Ids that differ must still differ once tidied."""
+    text = value.decode(errors="surrogateescape")
+    unpadded = text.rstrip("\0")  # of a field of fixed width
+    has_one_padding = unpadded == text or (unpadded != "" and unpadded == unpadded.strip())
+    if has_one_padding and re.sub(r"[\t\n\r\u00a0]", "", unpadded).isprintable():
+        return unpadded
+    return f"0x{value.hex()}"
+
+
 def tidy(texts: pl.Series) -> pl.Series:
     """Names without padding or no-break spaces, and with their accents composed. A null becomes ""."""
     texts = texts.fill_null("")
     if not texts.str.contains(r"^ | $|[^ -~]").any():
         return texts
     return texts.str.replace_all(_PADDING, "").str.replace_all("[\u00a0\u202f]", " ").str.normalize("NFC")
+
+
+def has_value(texts: pl.Series, value: str) -> NDArray[np.bool_]:
+    """Which texts are the value. Programs spell a Boolean as TRUE, True or true, so those match in any case."""
+    if value.lower() in ("true", "false"):
+        return texts.str.contains(f"(?i)^{value}$").to_numpy()
+    return (texts == value).to_numpy()
 
 
 def tidy_one(text: str) -> str:

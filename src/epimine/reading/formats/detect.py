@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from epimine.errors import EpimineError
+from epimine.reading.datasets import with_folder_columns
 from epimine.reading.formats.delimited import open_delimited
 from epimine.reading.formats.frames import open_frame, open_parquet
 from epimine.reading.formats.header import HEAD_LINES, find_header, likeliest_header
@@ -12,9 +13,10 @@ from epimine.reading.formats.json_records import open_json
 from epimine.reading.formats.raw_log import open_log, starts_log
 from epimine.reading.formats.spmf import open_spmf, starts_spmf
 from epimine.reading.formats.tokens import open_tokens
-from epimine.reading.sources import ZIP_MAGIC, Source, open_content
+from epimine.reading.sources import Source, open_content
 from epimine.reading.table import Request, Table
 from epimine.reading.text import ENCODING_MEND, UNDECODED, decode, line_blocks
+from epimine.reading.unpacking import ZIP_MAGIC
 
 _MAGIC = {b"PAR1": "parquet", ZIP_MAGIC: "excel", b"\xd0\xcf\x11\xe0": "excel"}
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "json", ".ndjson": "json", ".json": "json", ".spmf": "spmf"}
@@ -28,6 +30,12 @@ def open_table(source: Source, request: Request) -> Table | None:
         if options.tokens or options.pattern:
             raise EpimineError("--tokens and --pattern read text, not a table. Give a file, or leave them out.")
         return open_frame(source.table, request)
+    table = _open_bytes(source, request)
+    return with_folder_columns(table, source.path) if table and source.path else table
+
+
+def _open_bytes(source: Source, request: Request) -> Table | None:
+    options = request.options
     content = open_content(source, request.batch_bytes)
     binary = (form for magic, form in _MAGIC.items() if content.head.startswith(magic))
     form: str | None = options.input_format or next(binary, None)

@@ -1,6 +1,5 @@
 """Excel and OpenDocument workbooks. Cells are read as the text of their values, whatever their format shows."""
 
-import re
 from collections.abc import Iterator
 
 import fastexcel
@@ -8,21 +7,22 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.reading.formats.header import HEAD_LINES, is_header, likeliest_row
-from epimine.reading.sources import check_unpacked_size, open_zip
+from epimine.reading.formats.workbooks import Merge, Workbook
 from epimine.reading.table import Piece, Request, Table, numbered
 from epimine.reading.text import shown
-
-MAX_CELLS = 100_000_000
 
 
 def open_excel(file: str | bytes, request: Request) -> Table | None:
     try:
-        _check_size(file, request.name)
-        book = fastexcel.read_excel(file)
+        workbook = Workbook(file, request.name)
+        book = fastexcel.read_excel(workbook.content)
         names = _candidates(book.sheet_names, request)
-        sheets = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names
-        }
+        merges = workbook.survey(names)
+        sheets, left = {}, {}
+        for name in names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            sheets[name] = sheet.to_polars()
+            left[name] = sheet.selected_columns[0].absolute_index if sheet.width else 0
     except fastexcel.FastExcelError as error:
         raise EpimineError(f"Cannot read {request.name} as a workbook: {str(error).splitlines()[0]}") from error
     heads = {name: _head(cells) for name, cells in sheets.items() if cells.height}
@@ -37,6 +37,7 @@ def open_excel(file: str | bytes, request: Request) -> Table | None:
     if len(heads) > 1:
         request.note(f"Read only the sheet {shown(name)} of {request.name}; --sheet names another.")
     head, cells = heads[name], sheets[name]
+    merged, first_column = merges.get(name, []), left[name]
     if request.options.header:
         above, columns = 0, [column.strip() for column in request.options.header.split(",")][: cells.width]
     else:
@@ -46,7 +47,9 @@ def open_excel(file: str | bytes, request: Request) -> Table | None:
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         filled = cells[above:].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
-        frame = pl.DataFrame({name: cells[above:, columns.index(name)] for name in wanted}).filter(filled)
+        below = [merge.moved(-above, -first_column) for merge in merged if merge.top >= above]
+        frame = pl.DataFrame({name: _unmerged(cells[above:], columns.index(name), below) for name in wanted})
+        frame = frame.filter(filled)
         lines = filled.arg_true().cast(pl.Int64).to_numpy() + above + 1
         yield Piece(frame, numbered(1, frame.height), frame.height, lines=lines)
 
@@ -66,24 +69,14 @@ def _head(cells: pl.DataFrame) -> list[list[str]]:
     return [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_LINES).rows()]
 
 
-def _check_size(file: str | bytes, name: str) -> None:
-    """Refuse a workbook that would fill the memory: a sheet is loaded as the whole rectangle round its cells."""
-    try:
-        archive = open_zip(name, file)
-    except EpimineError:  # the older format is no archive, and a damaged one is refused on opening
-        return
-    with archive:
-        members = archive.infolist()
-        check_unpacked_size(name, sum(m.file_size for m in members), sum(m.compress_size for m in members))
-        for member in (member for member in members if re.search(r"worksheets/[^/]*\.xml$", member.filename)):
-            try:
-                start = archive.open(member).read(4096)
-            except Exception:
-                return
-            if corner := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', start):
-                width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                if width * int(corner[2]) > MAX_CELLS:
-                    raise EpimineError(
-                        f"A sheet of {name} reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of "
-                        f"{MAX_CELLS:,} cells. Delete the stray cells, or save it as CSV."
-                    )
+def _unmerged(cells: pl.DataFrame, column: int, merges: list[Merge]) -> pl.Series:
+    """A column in which each cell of a merged range has the range's value, which is stored in its first alone."""
+    values = cells[:, column]
+    covering = [m for m in merges if 0 <= m.left <= column <= m.right and m.top < cells.height]
+    if not covering:
+        return values
+    texts = values.to_list()
+    for merge in covering:
+        end = min(merge.bottom + 1, cells.height)
+        texts[merge.top : end] = [cells.item(merge.top, merge.left)] * (end - merge.top)
+    return pl.Series(texts, dtype=values.dtype)

@@ -1,6 +1,6 @@
 """Tables whose columns have types: Polars, pandas, Arrow and Parquet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -20,7 +20,7 @@ def open_frame(table: Any, request: Request) -> Table:
         frame = pl.DataFrame(table, strict=False)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise _unreadable(request, error) from error
-    return Table("a table", frame.columns, lambda wanted: _slices(frame[wanted], request))
+    return _with_fields("a table", frame.schema, lambda chosen: _slices(frame.select(chosen), request))
 
 
 def open_parquet(file: str | bytes, request: Request) -> Table:
@@ -28,8 +28,8 @@ def open_parquet(file: str | bytes, request: Request) -> Table:
 
 
 def _open_lazy(query: pl.LazyFrame, form: str, request: Request) -> Table:
-    def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        chosen = query.select(pl.nth([columns.index(name) for name in wanted]))
+    def frames(columns: list[pl.Expr]) -> Iterator[pl.DataFrame]:
+        chosen = query.select(columns)
         try:
             yield chosen.clear().collect()  # the columns' types, even if there are no rows
             yield from chosen.collect_batches(chunk_size=request.batch_rows)
@@ -37,10 +37,26 @@ def _open_lazy(query: pl.LazyFrame, form: str, request: Request) -> Table:
             raise _unreadable(request, error) from error
 
     try:
-        columns = query.collect_schema().names()
+        schema = query.collect_schema()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _unreadable(request, error) from error
-    return Table(form, columns, lambda wanted: _pieces(frames(wanted)))
+    return _with_fields(form, schema, lambda chosen: _pieces(frames(chosen)))
+
+
+def _with_fields(form: str, schema: pl.Schema, pieces: Callable[[list[pl.Expr]], Iterator[Piece]]) -> Table:
+    """A table in which each field of a struct is the column `outer.inner`, as it is in JSON."""
+
+    def fields(name: str, column: pl.Expr, dtype: Any) -> Iterator[tuple[str, pl.Expr]]:
+        if isinstance(dtype, pl.Struct):
+            for place, field in enumerate(dtype.fields):
+                yield from fields(f"{name}.{field.name}", column.struct[place], field.dtype)
+        else:
+            yield name, column.alias(name)
+
+    found = [pair for place, (name, dtype) in enumerate(schema.items()) for pair in fields(name, pl.nth(place), dtype)]
+    names, columns = [name for name, _ in found], dict(found)
+    derived = [name for name in names if name not in schema]
+    return Table(form, names, lambda wanted: pieces([columns[name] for name in wanted]), derived=derived)
 
 
 def _open_pandas(table: Any, request: Request) -> Table:
