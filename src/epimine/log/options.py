@@ -20,6 +20,7 @@ class Traits:
     """What the paths that read a log must know of an option. Every list of options is derived from these."""
 
     example: Any  # a value other than the default, with which tests/conformance tries the option on every path
+    example_with: dict[str, Any] = field(default_factory=dict)  # other options, without which it would do nothing
     changes_events: bool = True  # if not, it only says how one file is written, and the next file may differ
     stored: bool = True  # a model or a checkpoint keeps it
     # What one reader must see for the option to work: any run of rows, a whole file, or all files in their order.
@@ -110,14 +111,16 @@ class ReadOptions:
     debounce: str | None = _option(None, example="15m", needs="input", reads_times=True, is_quantity=True)
     resolution: str | None = _option(None, example="1h", is_quantity=True)
     time_unit: Literal["s", "ms", "us", "ns"] | None = _option(None, example="ms")
-    time_format: str | None = _option(None, example="%Y-%d-%m %H:%M:%S")
+    time_format: str | None = _option(None, example="%m/%d/%Y %H:%M")
     date_order: DateOrder | None = _option(None, example="dmy")
     timezone: str | None = _option(None, example="Asia/Kolkata")
-    repeated_hour: Literal["first", "second", "row-order"] | None = _option(None, example="row-order", needs="input")
+    repeated_hour: Literal["first", "second", "row-order"] | None = _option(
+        None, example="row-order", example_with={"timezone": "Europe/Paris"}, needs="input"
+    )
     decimal_mark: Literal["point", "comma"] | None = _option(None, example="comma")
     year: int | None = _option(None, example=2021, stored=False, needs="input")
     templates: bool = _option(False, example=True)
-    mask: list[str] | None = _option(None, example=["pump|valve"])
+    mask: list[str] | None = _option(None, example=["pump|valve"], example_with={"templates": True})
     pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<unit>\S+) (?P<message>.*)", needs="file")
     tokens: Literal["chars", "words", "lines"] | None = _option(None, example="words", needs="input")
     input_format: InputFormat | None = _file_option(None, example="csv")
