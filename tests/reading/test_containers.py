@@ -117,6 +117,8 @@ def test_booleans_match_in_any_case(events):
     for source in (typed, typed.to_pandas().astype(object), "time,event,ack\n1,A,TRUE\n2,B,False\n"):
         for where in ("ack!=TRUE", "ack!=true", "ack=FALSE"):
             assert events(source, where=where) == [("2", "B")]
+        log = epimine.read(io.BytesIO(source.encode()) if isinstance(source, str) else source, keep_columns="ack")
+        assert log.events_where("ack", "tRUE").tolist() == [True, False]
     assert events(typed, where="event=a") == []
 
 

@@ -110,3 +110,26 @@ def test_line_breaks_in_the_header(piped):
     assert piped('Report\n"Event\ntime";"Alarm\n\nname"\n1;A\n2;B\n') == FOUR[:2]
     assert piped('"seen\nat",what\n1,A\n2,B\n', time="seen at", event="what") == FOUR[:2]
     assert piped('Report on the 5" pipe\ntime,event\n1,A\n2,"B"\n') == FOUR[:2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```csv\ntime,event,cost\n1,A,5\n2,B,6\n```\n",
+        "time,event,cost\n1,A,5\n2,B,6\nTotal,,11\n",
+        "time,event,cost\n1,A,5\n,Subtotal,5\n2,B,6\nGrand total:,2,11\n",
+        "time,event,cost\n,,EUR\n1,A,5\n2,B,6\n",
+        "time,event,cost\n[s],-,[EUR]\n1,A,5\n2,B,6\n",
+    ],
+)
+def test_fences_totals_and_units_are_no_events(piped, text):
+    assert piped(text) == FOUR[:2]
+
+
+def test_only_rows_without_a_time_are_summaries(events, save):
+    log = epimine.read(save("time,event\n1,Total\nTotal,\n"))
+    assert list(log.type_names) == ["Total"]
+    assert "Left out the totals of" in log.origin.notes[-1]
+    for rows in (",A,5\n2,B,6\n", "1,A,5\n,,6\n"):
+        with pytest.raises(EpimineError, match="time is empty"):
+            events("time,event,cost\n" + rows)

@@ -11,6 +11,7 @@ from epimine.log.eventlog import EventLog
 from epimine.log.options import as_texts
 from epimine.reading.columns import Condition, parse_condition
 from epimine.reading.text import tidy_one
+from epimine.runtime.strings import has_value
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Target:
         if self.condition is None:
             return (batch.types == self.name).to_numpy()
         assert batch.columns is not None
-        return np.equal((batch.columns[self.condition.column] == self.condition.value).to_numpy(), self.condition.equal)
+        return np.equal(has_value(batch.columns[self.condition.column], self.condition.value), self.condition.equal)
 
 
 def targets_of(target: Any, target_where: Any) -> list[Target]:

@@ -12,6 +12,7 @@ from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.description import describe_log
 from epimine.log.options import ReadOptions, Ties
+from epimine.runtime.strings import has_value
 
 _NO_NAMES = pl.Series(dtype=pl.String)
 
@@ -120,7 +121,7 @@ class EventLog:
         if self.kept is None or column not in self.kept.values.columns:
             raise EpimineError(f"The log does not hold the column {column!r}. Read it with keep_columns={column!r}.")
         found = np.zeros(len(self), bool)
-        found[self.kept.events[(self.kept.values[column].cast(pl.String) == value).to_numpy() == equal]] = True
+        found[self.kept.events[has_value(self.kept.values[column].cast(pl.String), value) == equal]] = True
         return found
 
     def describe(self) -> str:

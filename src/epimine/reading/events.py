@@ -11,16 +11,8 @@ from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice, Condition
 from epimine.reading.table import Piece, Table
 from epimine.reading.templates import templates
-from epimine.reading.text import (
-    ENCODING_MEND,
-    UNDECODED,
-    as_text,
-    by_distinct,
-    has_value,
-    shown,
-    tidy,
-    without_trailing_zeros,
-)
+from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, without_trailing_zeros
+from epimine.runtime.strings import has_value
 
 GROUP_JOINER = " / "
 

@@ -17,6 +17,7 @@ from epimine.reading.events import joined_time, matching
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
+from epimine.reading.summaries import without_summaries
 from epimine.reading.table import Fault, Piece, Request, Table
 from epimine.reading.text import shown
 from epimine.reading.times.reader import TimeReader
@@ -110,6 +111,8 @@ class Parts:
             for piece in pieces:
                 self._counts.rows = extent.rows_before + piece.last_row
                 self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
+                if self._need_time and not table.roles.time:
+                    piece = without_summaries(piece, choice.roles, request)
                 if self._times is not None and self._times.clock.blank:
                     self._times.glance(joined_time(piece.frame, choice.roles.time))
                 kept, seen = matching(piece, self._conditions, choice)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.runtime.strings import from_buffers
@@ -106,13 +105,6 @@ def tidy(texts: pl.Series) -> pl.Series:
     if not texts.str.contains(r"^ | $|[^ -~]").any():
         return texts
     return texts.str.replace_all(_PADDING, "").str.replace_all("[\u00a0\u202f]", " ").str.normalize("NFC")
-
-
-def has_value(texts: pl.Series, value: str) -> NDArray[np.bool_]:
-    """Which texts are the value. Programs spell a Boolean as TRUE, True or true, so those match in any case."""
-    if value.lower() in ("true", "false"):
-        return texts.str.contains(f"(?i)^{value}$").to_numpy()
-    return (texts == value).to_numpy()
 
 
 def tidy_one(text: str) -> str:

@@ -18,3 +18,10 @@ def from_buffers(offsets: NDArray[np.int64], text: NDArray[np.uint8]) -> pl.Seri
     return pl.Series(
         nanoarrow.c_array_from_buffers(nanoarrow.large_string(), len(offsets) - 1, buffers, validation_level="none")
     )
+
+
+def has_value(texts: pl.Series, value: str) -> NDArray[np.bool_]:
+    """Which texts are the value. Programs spell a Boolean as TRUE, True or true, so those match in any case."""
+    if value.lower() in ("true", "false"):
+        return texts.str.contains(f"(?i)^{value}$").to_numpy()
+    return (texts == value).to_numpy()

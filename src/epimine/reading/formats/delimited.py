@@ -153,7 +153,7 @@ class _Parser:
         width = len(self._names)
         for line, text, fields in self._records(block, at_end):
             if fields is not None:
-                if not "".join(fields).strip():
+                if not "".join(fields).strip() or text.strip() == "```":  # which ends a table pasted from Markdown
                     continue
                 if width > 1 and fields[0].strip() == self._names[0] and [*map(str.strip, fields)] == self._names:
                     continue  # the header again, where files were joined
