@@ -14,6 +14,9 @@ _TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "when", "epoc
 # `response_time` is a length, and `birth_date` describes something else: they raise doubt but are never chosen.
 _PLAIN_TIME_WORDS = _TIME_WORDS | {"event", "alarm", "log", "start", "complete", "stamp", "at", "on", "utc", "local"}
 _PLAIN_TIME_WORDS |= {"unix", "s", "ms", "us", "ns"}
+# These name a time where no other column can be one.
+_COUNTER_WORDS = {"second", "seconds", "sec", "secs", "minute", "minutes", "hour", "hours", "day", "days", "year"}
+_COUNTER_WORDS |= {"millis", "milliseconds", "clock", "elapsed", "ticks", "timestep", "step", "position", "pos", "in"}
 _EVENT_WORDS = {"event", "type", "alarm", "alert", "activity", "action", "error", "fault", "code", "message", "msg"}
 # Likewise `event_id`, which may number the rows, and `device_type`.
 _PLAIN_EVENT_WORDS = _EVENT_WORDS | {"name", "text"}
@@ -44,6 +47,7 @@ class Choice:
     roles: Roles
     found: dict[str, str]  # the source's column for each name that the user gave and that it has
     guessed: tuple[str, ...]  # as flags, such as "--time 'ts'"
+    unless_dates: str | None = None  # the error if the times are not dates, where nothing else says that they are times
 
     @property
     def wanted(self) -> list[str]:
@@ -82,7 +86,12 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
         if table.columns.count(column) > 1:
             raise EpimineError(f"{request.name} has several columns named {shown(column)}. Rename all but one.")
     flags = [f"--time {shown(name)}" for name in guessed_time] + [f"--event {shown(name)}" for name in guessed_event]
-    return Choice(roles, found, tuple(flags))
+    doubtful = next((name for name in guessed_time if not _is_named_as_time(name)), None)
+    unless_dates = doubtful and (
+        f"Cannot tell which column of {request.name} to read as --time. "
+        f"If the numbers in {shown(doubtful)} are times, give --time {shown(doubtful)}. {_listing(table.columns)}"
+    )
+    return Choice(roles, found, tuple(flags), unless_dates)
 
 
 def likely_group(columns: Sequence[str], roles: Roles) -> str | None:
@@ -140,6 +149,11 @@ def _guess(columns: Sequence[str], known: Roles, need_time: bool) -> tuple[list[
         elif not event and len(free) == 1 and (time or known.time):
             event = free
     return time if need_time else [], event
+
+
+def _is_named_as_time(name: str) -> bool:
+    words = {word for word in _words(name) if not word.isdigit()}
+    return bool(words) and words <= _PLAIN_TIME_WORDS | _COUNTER_WORDS
 
 
 def _matches(name: str, columns: Sequence[str]) -> list[str]:

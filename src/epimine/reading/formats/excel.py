@@ -10,6 +10,7 @@ from epimine.reading.formats.header import HEAD_LINES, is_header, likeliest_row
 from epimine.reading.formats.workbooks import Merge, Workbook
 from epimine.reading.table import Piece, Request, Table, numbered
 from epimine.reading.text import shown
+from epimine.reading.times.joining import DAY_ZERO
 
 
 def open_excel(file: str | bytes, request: Request) -> Table | None:
@@ -49,7 +50,7 @@ def open_excel(file: str | bytes, request: Request) -> Table | None:
         filled = cells[above:].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
         below = [merge.moved(-above, -first_column) for merge in merged if merge.top >= above]
         frame = pl.DataFrame({name: _unmerged(cells[above:], columns.index(name), below) for name in wanted})
-        frame = frame.filter(filled)
+        frame = frame.filter(filled).select(pl.all().str.replace(DAY_ZERO, ""))
         lines = filled.arg_true().cast(pl.Int64).to_numpy() + above + 1
         yield Piece(frame, numbered(1, frame.height), frame.height, lines=lines)
 

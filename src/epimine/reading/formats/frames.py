@@ -1,12 +1,20 @@
 """Tables whose columns have types: Polars, pandas, Arrow and Parquet."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.reading.table import Piece, Request, Table, numbered
+from epimine.reading.times.typed_zones import (
+    ParquetDates,
+    names_odd_offset,
+    offsets_allowed,
+    pandas_in_known_zone,
+    with_known_zones,
+)
 
 
 def open_frame(table: Any, request: Request) -> Table:
@@ -17,30 +25,42 @@ def open_frame(table: Any, request: Request) -> Table:
     if hasattr(table, "reset_index"):
         return _open_pandas(table, request)
     try:
-        frame = pl.DataFrame(table, strict=False)
+        with offsets_allowed(names_odd_offset(str(getattr(table, "schema", "")))):
+            frame = with_known_zones(pl.DataFrame(table, strict=False))
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise _unreadable(request, error) from error
     return _with_fields("a table", frame.schema, lambda chosen: _slices(frame.select(chosen), request))
 
 
 def open_parquet(file: str | bytes, request: Request) -> Table:
-    return _open_lazy(pl.scan_parquet(file, glob=False, hive_partitioning=False), "Parquet", request)
+    with _reading(request):
+        dates = ParquetDates(file, request)
+    query = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    with offsets_allowed(dates.has_odd_offset):
+        return _open_lazy(query, "Parquet", request, dates)
 
 
-def _open_lazy(query: pl.LazyFrame, form: str, request: Request) -> Table:
+def _open_lazy(query: pl.LazyFrame, form: str, request: Request, dates: ParquetDates | None = None) -> Table:
+    def batches(chosen: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        yield chosen.clear().collect()  # the columns' types, even if there are no rows
+        yield from chosen.collect_batches(chunk_size=request.batch_rows)
+
     def frames(columns: list[pl.Expr]) -> Iterator[pl.DataFrame]:
         chosen = query.select(columns)
-        try:
-            yield chosen.clear().collect()  # the columns' types, even if there are no rows
-            yield from chosen.collect_batches(chunk_size=request.batch_rows)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise _unreadable(request, error) from error
+        with _reading(request):
+            yield from dates.batches(chosen, batches(chosen)) if dates else batches(chosen)
 
-    try:
+    with _reading(request):
         schema = query.collect_schema()
+    return _with_fields(form, schema, lambda chosen: _pieces(frames(chosen)))
+
+
+@contextmanager
+def _reading(request: Request) -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise _unreadable(request, error) from error
-    return _with_fields(form, schema, lambda chosen: _pieces(frames(chosen)))
 
 
 def _with_fields(form: str, schema: pl.Schema, pieces: Callable[[list[pl.Expr]], Iterator[Piece]]) -> Table:
@@ -77,7 +97,7 @@ def _open_pandas(table: Any, request: Request) -> Table:
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype != object:
         try:
-            return pl.from_pandas(column)  # type: ignore[return-value]
+            return pl.from_pandas(pandas_in_known_zone(column))  # type: ignore[return-value]
         except (ImportError, TypeError, ValueError):  # it needs PyArrow, which pandas does not
             pass
     # A column of objects may mix types, and dates of several zones.

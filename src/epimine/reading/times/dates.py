@@ -73,7 +73,7 @@ class Dates:
         days, real_day = _days(shape, order)
         seconds, real_time, leap = _seconds(shape)
         times = Instants.blank(len(days))
-        times.whole = days * DAY + seconds
+        times.whole = np.add(days * DAY, seconds, dtype=np.int64)
         times.flag(~(real_day & real_time), NO_SUCH_DATE)
         if "fraction" in shape.fields:
             start, end = shape.fields["fraction"]
