@@ -55,8 +55,10 @@ class ScannedLog:
         if path.lower().endswith((".parquet", ".pq")):
             import polars as pl
 
+            from epimine.reading.times.typed_zones import parquet_rows
+
             try:
-                return pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+                return parquet_rows(path)
             except (OSError, pl.exceptions.PolarsError):
                 return 0  # the reader will say what is wrong with it
         size = os.path.getsize(path) * (

@@ -59,15 +59,25 @@ def pandas_in_known_zone(column: Any) -> Any:
     return column.dt.tz_convert(zone_to_show(f"{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}"))
 
 
+def parquet_rows(path: str) -> int:
+    with offsets_allowed(_has_odd_offset(pl.read_parquet_metadata(path))):
+        return pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+
+
+def _has_odd_offset(metadata: dict[str, str]) -> bool:
+    try:
+        return names_odd_offset(base64.b64decode(metadata.get(_ARROW_SCHEMA, "")).decode("latin-1"))
+    except ValueError:  # the file is damaged, as Polars will say
+        return False
+
+
 class ParquetDates:
     """Reads a Parquet file so that each column of dates has its true zone."""
 
     def __init__(self, file: str | bytes, request: Request) -> None:
         self._file, self._request = file, request
         self._metadata = pl.read_parquet_metadata(file)
-        self.has_odd_offset = names_odd_offset(
-            base64.b64decode(self._metadata.get(_ARROW_SCHEMA, "")).decode("latin-1")
-        )
+        self.has_odd_offset = _has_odd_offset(self._metadata)
 
     def batches(self, query: pl.LazyFrame, usual: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """The rows of a query on the file. `usual` are its batches as Polars gives them, not yet begun."""
