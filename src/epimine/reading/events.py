@@ -71,16 +71,6 @@ def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> t
     return piece.filter(keep & ~undecoded, faults), seen
 
 
-def joined_time(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
-    """One value for each row's time. A date beside an empty time of day is not midnight, but no time."""
-    if len(columns) == 1:
-        return frame[columns[0]]
-    # A spreadsheet holds a date as its midnight, and a time of day as one on its day zero.
-    parts = [tidy(as_text(frame[name])).str.replace(r"^1899-12-3[01] |^1904-01-01 ", "") for name in columns]
-    parts = [part.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]00:00:00(?:\.0+)?$", "$1") for part in parts]
-    return pl.select(pl.concat_str([part.replace("", "(empty)") for part in parts], separator=" ")).to_series()
-
-
 def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> Names:
     def type_part(column: str) -> tuple[pl.Series, pl.Series]:
         if table.verbatim and not (options.templates or options.mask):

@@ -13,13 +13,14 @@ from epimine.log.eventlog import Layout
 from epimine.log.options import ReadOptions, Ties
 from epimine.reading.columns import Choice, choose, likely_group, no_such_column, parse_condition
 from epimine.reading.counts import RowCounts
-from epimine.reading.events import joined_time, matching
+from epimine.reading.events import matching
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
 from epimine.reading.summaries import without_summaries
 from epimine.reading.table import Fault, Piece, Request, Table
 from epimine.reading.text import shown
+from epimine.reading.times.joining import joined_time
 from epimine.reading.times.reader import TimeReader
 from epimine.runtime.threads import one_ahead
 
@@ -113,8 +114,8 @@ class Parts:
                 self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
                 if self._need_time and not table.roles.time:
                     piece = without_summaries(piece, choice.roles, request)
-                if self._times is not None and self._times.clock.blank:
-                    self._times.glance(joined_time(piece.frame, choice.roles.time))
+                if self._times is not None:
+                    _glance(self._times, piece, choice)
                 kept, seen = matching(piece, self._conditions, choice)
                 self._counts.seen = tuple(dict.fromkeys([*self._counts.seen, *seen]))
                 self._counts.unmatched += (
@@ -163,3 +164,10 @@ class Parts:
                 columns = list(dict.fromkeys(column for layout in self.layouts for column in layout.columns))
                 source = self.sources[0].name if len(self.sources) == 1 else "The input"
                 raise no_such_column(source, option, [name], columns)
+
+
+def _glance(times: TimeReader, piece: Piece, choice: Choice) -> None:
+    if times.clock.blank:
+        times.glance(joined_time(piece.frame, choice.roles.time))
+    if choice.unless_dates and not times.clock.blank and not times.clock.dated:
+        raise EpimineError(choice.unless_dates)
