@@ -36,6 +36,7 @@ def open_delimited(blocks: Iterator[str], header: Header, request: Request) -> T
         pieces,
         header.roles,
         comma_likely=header.separator == ";",
+        separator=header.separator,
     )
 
 
