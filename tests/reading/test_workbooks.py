@@ -121,3 +121,20 @@ def test_a_far_cell_with_only_a_style_does_no_harm(events):
         xlsx(two_rows), lambda text: text.replace("</sheetData>", far).replace("A1:C3", "A1:XFD1000000")
     )
     assert events(content) == [("1", "A"), ("2", "B")]
+
+
+@pytest.mark.parametrize("way", ["plain", "prefixed", "cells without places"])
+def test_a_long_sheet_is_searched_to_its_end(events, way):
+    def fill(sheet):
+        sheet.write_row(0, 0, ["time", "event", *map(str, range(60))])
+        for time in range(1, 300):
+            sheet.write_row(time, 0, [time, "A"])
+        sheet.write("A999999", "note")
+
+    def change(text):
+        if way == "prefixed":
+            return re.sub(r"<(/?)(?=\w)", r"<\1x:", text).replace("xmlns=", "xmlns:x=")
+        return re.sub('<c r="[^"]*"', "<c", text) if way == "cells without places" else text
+
+    with pytest.raises(EpimineError, match="BJ999999, past the limit"):
+        events(rewritten(xlsx(fill), change))

@@ -15,9 +15,9 @@ def without_summaries(piece: Piece, roles: Roles, request: Request) -> Piece:
     if times.dtype != pl.String:
         return piece
     # A comparison is far quicker than a pattern, and rules out every time that begins with a digit.
-    places = ((times < "0") | (times >= ":")).fill_null(True).arg_true()
-    if not len(places):
+    if not times.has_nulls() and "0" <= str(times.min()) <= str(times.max()) < ":":
         return piece
+    places = ((times < "0") | (times >= ":")).fill_null(True).arg_true()
     time, kind = (as_text(piece.frame[role[0]].gather(places)).fill_null("").str.strip_chars() for role in roles[:2])
     is_total = time.str.contains(_TOTAL) | ((time == "") & kind.str.contains(_TOTAL))
     is_first = pl.Series(piece.rows[places.to_numpy()] == 1)

@@ -17,14 +17,15 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.reading.text import shown
 from epimine.reading.unpacking import ZIP_MAGIC, check_unpacked_size, open_zip
+from epimine.runtime.threads import one_ahead
 
 MAX_CELLS = 100_000_000
 # A sheet is loaded as the whole rectangle round its cells, at about 50 bytes a cell, so the rectangles may have this
 # many cells, and one more for each byte of the sheets' own XML.
 CELL_ALLOWANCE = 5_000_000
 
-_STEP_BYTES = 1 << 20
-_TAG = r"<(?:\w+:)?"
+_FIRST_BYTES, _STEP_BYTES = 1 << 12, 1 << 19
+_TAG = r"<(?:[A-Za-z0-9]+:)?"
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _ODS_TIME = re.compile(rb'office:time-value="PT(\d+)H(\d+)M(\d+)((?:\.\d+)?)S"')
@@ -133,27 +134,45 @@ def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
 def _xlsx_survey(file: IO[bytes]) -> _Survey:
     """A sheet's own `<dimension>` may be absent or wrong, so its cells are searched, but only for ones further out."""
     height = width = size = 0
-    merges, rest = [], ""
-    while (chunk := file.read(_STEP_BYTES if size else _STEP_BYTES // 64)) or rest:
-        size += len(chunk)
-        text = rest + chunk.decode("latin-1")
-        end = text.rfind("row>") + 4 if chunk and "row>" in text else (0 if chunk else len(text))
-        text, rest = text[:end], text[end:]
-        series = pl.Series([text])
-        wider = rf"""{_TAG}c\s(?:[^>]*\s)?r=["']{_columns_after(width)}\d+["'](?:[^>]*[^/>])?>"""
-        letters = series.str.extract_all(wider).explode().str.extract(r"""\sr=["']([A-Z]+)""").drop_nulls().unique()
-        width = max([width, *map(_number, letters)])
-        if (last_value := max(text.rfind("</c>"), text.rfind(":c>"))) >= 0:
-            start = max(text.rfind("<row", 0, last_value), text.rfind(":row ", 0, last_value), 0)
-            numbers = re.findall(r"""\sr=["'][A-Z]*(\d+)""", text[start:last_value])
+    text = ""
+    for text in one_ahead(_whole_rows(file)):
+        size += len(text)
+        width = _widest(text, width)
+        cell_end, row_start = ("</c>", "<row") if "</c>" in text else (":c>", ":row")  # tags may have a prefix
+        if (last_value := text.rfind(cell_end)) >= 0:
+            last_row = text[max(text.rfind(row_start, 0, last_value), 0) : last_value]
+            numbers = re.findall(r"""\sr=["'][A-Z]*(\d+)""", last_row)
             height = max([height, *map(int, numbers)])
             if len(numbers) < 2:  # cells need not give their place, and then follow one another
-                counts = series.str.split("row>").explode().str.count_matches(rf"{_TAG}c[\s/>]")
+                counts = pl.Series(text.split("row>")).str.count_matches(rf"{_TAG}c[ />]")
                 width = max(width, *counts)
-        if not chunk:  # they are listed after the last row
-            for left, top, right, bottom in re.findall(r"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""", text):
-                merges.append(Merge(int(top) - 1, _number(left) - 1, int(bottom) - 1, _number(right) - 1))
+    ranges = re.findall(r"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""", text)  # listed after the last row
+    merges = [Merge(int(top) - 1, _number(a) - 1, int(bottom) - 1, _number(b) - 1) for a, top, b, bottom in ranges]
     return _Survey(height, width, size, merges)
+
+
+def _whole_rows(file: IO[bytes]) -> Iterator[str]:
+    """A sheet's XML in pieces that end with a row, and then all that follows the rows. The first piece is short."""
+    pending: list[bytes] = []
+    step = _FIRST_BYTES
+    while chunk := file.read(step):
+        rows, end, rest = chunk.rpartition(b"row>")
+        if end:
+            yield b"".join([*pending, rows, end]).decode("latin-1")
+            pending = []
+        pending.append(rest)
+        step = _STEP_BYTES
+    yield b"".join(pending).decode("latin-1")
+
+
+def _widest(text: str, width: int) -> int:
+    """The last column that has a value in some rows, or `width` if that is later."""
+    series = pl.Series([text])
+    place = rf""" r=["']{_columns_after(width)}[0-9]+["']"""
+    if not series.str.contains(place).item():
+        return width
+    cells = series.str.extract_all(f"{place}(?:[^>]*[^/>])?>").explode()
+    return max([width, *map(_number, cells.str.extract("([A-Z]+)").drop_nulls().unique())])
 
 
 def _columns_after(width: int) -> str:
