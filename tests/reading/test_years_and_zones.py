@@ -78,7 +78,7 @@ def test_a_file_follows_the_one_before_or_lies_beside_it(read_files, files):
     [
         ([without_years(daily("2025-01-01", 365))] * 2, "may be in 2025 or 2026"),
         ([without_years(daily("2025-01-10", 200)) * 2], "row 201.* its year cannot be told"),
-        ([["Nov 02 08:00:00", "Jul 20 09:00:00"]], "row 2.* a file of their own"),
+        ([["Nov 02 08:00:00", "Jul 20 09:00:00"]], "row 2.* each year's rows apart"),
         ([["Feb 28 08:00:00", "Feb 29 09:00:00"]], "without 29 February"),
     ],
 )

@@ -26,7 +26,7 @@ _CAUSES = {
     flaw.REPEATED_HOUR: "comes twice as the clocks go back. Give --repeated-hour first, second or row-order.",
     flaw.OUT_OF_RANGE: "is out of range. Check --time-unit, or give a coarser --resolution.",
     flaw.NO_YEAR: "has no year, and its date is months before that of the row above, so its year cannot be told. "
-    "Sort the rows, or put the rows from here on in a file of their own.",
+    "Sort the rows if they are of one year, or else read each year's rows apart.",
     flaw.NO_LEAP_YEAR: "has no year, and falls in one without 29 February. Set the first row's year with --year.",
 }
 

@@ -65,6 +65,9 @@ class UnmarkedChange:
             self._source, self._in_order, self._rises = source, True, False
         if not self._in_order:
             return
+        if first >= last and (local[1:] >= local[:-1]).all():  # as nearly always
+            self._rises = self._rises or int(local[-1]) > last
+            return
         steps = np.diff(local, prepend=last)
         self._rises = self._rises or bool(steps.max() > 0)
         for place in np.flatnonzero(steps < -_JITTER):

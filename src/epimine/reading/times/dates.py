@@ -73,12 +73,12 @@ class Dates:
         days, real_day = _days(shape, order)
         seconds, real_time, leap = _seconds(shape)
         times = Instants.blank(len(days))
-        times.whole = np.add(days * DAY, seconds, dtype=np.int64)
+        times.whole = days * DAY + seconds
         times.flag(~(real_day & real_time), NO_SUCH_DATE)
         if "fraction" in shape.fields:
             start, end = shape.fields["fraction"]
             times.nanos[:] = shape.number("fraction") * 10 ** max(9 - (end - start), 0)
-            times.flag(shape.digits[start + 9 : end].any(axis=0), TOO_FINE)
+            times.flag(np.logical_or.reduce(shape.digits[start + 9 : end]), TOO_FINE)
             # A leap second stays before midnight, at the last tick that times with these decimals have.
             times.nanos[leap] = BILLION - 1000 ** max((9 - (end - start)) // 3, 0)
         lacks_year = not shape.fields.keys() & {"year", "last"} and bool(shape.fields.keys() & {"day", "day_of_year"})

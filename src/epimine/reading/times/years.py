@@ -32,7 +32,11 @@ class Years:
         places = np.flatnonzero(times.flaws == NO_YEAR)
         if not len(places):
             return
-        dates, seconds = np.divmod(times.whole[places] - int(month_starts(np.array([LEAP_YEAR * 12]))[0]) * DAY, DAY)
+        first_day = int(month_starts(np.array([LEAP_YEAR * 12]))[0])
+        all_dates = times.whole[places] // DAY - first_day
+        # Rows of one date come in long runs, so the years are worked out for the first row of each.
+        starts = np.append(0, np.flatnonzero(all_dates[1:] != all_dates[:-1]) + 1)
+        dates, lengths = all_dates[starts], np.diff(starts, append=len(places))
         if self._source is None and self.days:  # a log that is resumed goes on where it stopped
             self._source = source
         if source != self._source:
@@ -51,9 +55,11 @@ class Years:
         self._source_span = min(self._source_span[0], low), max(self._source_span[1], high)
         self.days = min(self.days[0], low), max(self.days[1], high), int(days[-1])
         january, march = month_starts(years * 12), month_starts(years * 12 + 2)
-        times.whole[places] = np.where(dates <= _LEAP_DAY, january + dates, march + dates - 60) * DAY + seconds
-        times.flaws[places[~doubtful]] = 0
-        times.flaws[places[(dates == _LEAP_DAY) & (march - january == _LEAP_DAY)]] = NO_LEAP_YEAR
+        moves = np.where(dates <= _LEAP_DAY, january, march - (_LEAP_DAY + 1)) - first_day
+        times.whole[places] += np.repeat(moves * DAY, lengths)
+        lacking = (dates == _LEAP_DAY) & (march - january == _LEAP_DAY)
+        times.flaws[places] = np.repeat(np.where(lacking, np.int8(NO_LEAP_YEAR), np.int8(0)), lengths)
+        times.flaws[places[starts[doubtful]]] = NO_YEAR
 
     def _opening_day(self, day_in_year: int, place: int) -> int:
         """The day of a source's first time: at the source before if it can be, or else nearest to all before."""
