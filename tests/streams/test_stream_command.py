@@ -151,7 +151,7 @@ def test_a_stopped_process_resumes(stop):
         (["a.txt", "a.fa", "a.txt.gz"], {"tokens": "chars"}, 7),
         (["a.fa"], {"tokens": "chars", "episode": "A -> C -> G -> T"}, 3),
         (["log.csv", "quoted.csv"], {"by": "site"}, 3),
-        (["log.csv", "other.csv"], {"event": ["event", "code"]}, 1),
+        (["log.csv", "other.csv"], {"event": ["event", "code"]}, 0),
     ],
 )
 def test_a_cluster_gives_the_same_counts(files, options, pieces, cluster, monkeypatch):

@@ -6,7 +6,7 @@ from epimine.cli import options as shared
 from epimine.cli.captions import how_counted, what_was_read
 from epimine.cli.output import chosen_format, write
 from epimine.episodes import parse_all
-from epimine.runtime.messages import held_warnings
+from epimine.runtime.messages import silenced
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,7 +45,7 @@ def count(
         with shared.open_log(files, reading, resources) as log:
             frame, description = count(log, episodes, measure=measure, **scope), log.describe()
             if is_table and measure == "windows":
-                with held_warnings():  # the first count has given them
+                with silenced():  # the first count has given them
                     occurrences = count(log, episodes, measure="disjoint", **scope)["support"].to_list()
     if is_table and measure == "windows":
         frame = with_occurrences(frame, occurrences)

@@ -37,21 +37,18 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def held_warnings() -> Iterator[list[str]]:
-    """This thread's warnings, kept back: for a task whose own standard error nobody reads."""
-    held: list[str] = []
+def silenced() -> Iterator[None]:
+    """Drop this thread's notes and warnings, for work that would only repeat them."""
     thread = threading.get_ident()
 
-    def hold(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.WARNING:
-            held.append(record.getMessage())
+    def is_of_another_thread(record: logging.LogRecord) -> bool:
         return record.thread != thread
 
-    logger.addFilter(hold)
+    logger.addFilter(is_of_another_thread)
     try:
-        yield held
+        yield
     finally:
-        logger.removeFilter(hold)
+        logger.removeFilter(is_of_another_thread)
 
 
 class Progress:

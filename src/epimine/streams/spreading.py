@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
@@ -12,12 +12,15 @@ from typing import Any
 from epimine.errors import EpimineError
 from epimine.log.options import ReadOptions
 from epimine.partitions.workers import workers
+from epimine.reading.counts import RowCounts
 from epimine.reading.reader import Reader
 from epimine.reading.sources import list_sources
-from epimine.runtime.messages import held_warnings, warn
+from epimine.runtime.messages import note, warn
 from epimine.runtime.stored import Arrays
+from epimine.streams.arrivals import Arrivals
 from epimine.streams.counter import StreamCounter
-from epimine.streams.feeding import arrivals_in, has_records
+from epimine.streams.feeding import Feed, has_records
+from epimine.streams.items import NO_ITEMS
 
 PIECE_BYTES = 64 << 20
 _READ_BYTES = 1 << 20
@@ -32,14 +35,15 @@ _Plain = tuple[dict[str, Any], Arrays]
 
 @dataclass(frozen=True)
 class _Piece:
-    """Whole files, or a range of one file's bytes after a header."""
+    """A whole file, or a range of its bytes after a header."""
 
-    paths: list[str]
+    path: str
     reading: ReadOptions
     span: tuple[int, int] | None = None
     header: bytes = b""
     is_fasta: bool = False
     has_groups: bool | None = None  # for a table
+    remarks: Sequence[str] = ()  # the notes of the file's first lines, which a later range lacks
 
 
 class _Bytes(Iterator[bytes]):
@@ -71,20 +75,27 @@ def count_on_cluster(
         raise EpimineError("--scheduler needs files, which its workers open themselves; not a pipe or a table.")
     with workers(client, scheduler) as pool:
         size = min(PIECE_BYTES, max(sum(map(os.path.getsize, paths)) // (2 * pool.count), PIECE_BYTES // 64))
-        cuts = list(pool.map(partial(_cut, reading=reading, size=size), paths, "Cutting files"))
+        cuts = list(pool.map(partial(_cut, reading=reading, size=size, several=len(paths) > 1), paths, "Cutting files"))
         pieces = list(chain.from_iterable(cuts))
         if not all(cuts) or len({piece.has_groups for piece in pieces} - {None}) > 1:
-            pieces = [_Piece(paths, reading)]
+            note("Counting on this machine, because one reader must see all of these files.")
+            Feed(counter, reading).run(source)
+            return
         count = partial(_count, empty=counter.to_plain(), several=len(paths) > 1)
-        for piece, (plain, warnings) in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
-            for text in warnings:
-                warn(text)
+        remarks, total = [], RowCounts()
+        for piece, (plain, noted, counts) in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
+            remarks += [*piece.remarks, *noted]
+            total += counts
             counter.merge(StreamCounter.from_plain(*plain))
             if has_records(reading) and len(paths) > 1:
-                counter.close_groups(but=piece.paths[0])
+                counter.close_groups(but=piece.path)
+    for text in dict.fromkeys([*remarks, *total.notes(reading)]):
+        note(text)
+    if total.bad_rows:
+        warn(total.bad_rows_note)
 
 
-def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
+def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Piece]:
     """Pieces of about `size` bytes where the format allows; none if the file cannot be read by itself."""
     # Records do not continue from file to file. How times are spelled is settled by all files together.
     needs = (replace(reading, tokens=None) if has_records(reading) else reading).needs
@@ -96,13 +107,16 @@ def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
     except EpimineError:
         return []  # it may lack a column that another file has; one reader of them all can tell
     if not reader.origin.layouts:
-        return [_Piece([path], reading)]
+        return [_Piece(path, reading)]
     layout = reader.origin.layouts[0]
+    if several and layout.by and not (reading.by or reading.tokens):
+        return []  # how a format names its own groups can depend on there being other files, as in XES
     whole = _Piece(
-        [path],
+        path,
         reading,
         is_fasta=layout.form.startswith("FASTA"),
         has_groups=None if reading.tokens else bool(layout.by),
+        remarks=reader.account.remarks,
     )
     if "file" in needs or os.path.getsize(path) <= size:
         return [whole]
@@ -127,19 +141,19 @@ def _cut(path: str, reading: ReadOptions, size: int) -> list[_Piece]:
         ]
 
 
-def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, list[str]]:
+def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, Sequence[str], RowCounts]:
     facts, arrays = empty
     arrays = {name: array.copy() for name, array in arrays.items()}
     counter = StreamCounter.from_plain(facts, arrays, facts["memory"], threads=1)
-    source = piece.paths if piece.span is None else _Bytes(piece.paths[0], *piece.span, piece.header)
-    with held_warnings() as warnings:
-        for _, arrivals in arrivals_in(source, piece.reading, counter.plan):
-            if arrivals.groups is None and piece.reading.tokens and several:  # each file of tokens is a group
-                counter.update_many(arrivals.types, group=piece.paths[0])
-                continue
-            counter.add(arrivals)
-            if arrivals.groups is not None and has_records(piece.reading):
-                counter.close_groups(but=arrivals.groups[-1])
+    source = piece.path if piece.span is None else _Bytes(piece.path, *piece.span, piece.header)
+    reader = Reader(source, piece.reading, need_time=False, batch_bytes=4 * _READ_BYTES)
+    for batch in reader:
+        if batch.groups is None and piece.reading.tokens and several:  # each file of tokens is a group
+            counter.update_many(batch.types, group=piece.path)
+            continue
+        counter.add(Arrivals(batch.types, batch.groups, NO_ITEMS.times))
+        if batch.groups is not None and has_records(piece.reading):
+            counter.close_groups(but=batch.groups[-1])
     if piece.is_fasta:
         counter.close_groups()
-    return counter.to_plain(), warnings
+    return counter.to_plain(), reader.account.remarks, reader.counts
