@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 
 import pytest
 
@@ -133,3 +134,12 @@ def test_only_rows_without_a_time_are_summaries(events, save):
     for rows in (",A,5\n2,B,6\n", "1,A,5\n,,6\n"):
         with pytest.raises(EpimineError, match="time is empty"):
             events("time,event,cost\n" + rows)
+
+
+def test_no_quotes_between_tabs_lose_a_row():
+    chance = random.Random(3)
+    notes = ["x", '"x', 'x"', '"', '5" p', '"a" b', '"a"', "", '""']
+    for _ in range(100):
+        rows = [f"{time}\t{chance.choice(notes)}\tA\t{chance.choice(notes)}\n" for time in range(5)]
+        log = epimine.read(io.BytesIO("".join(["time\tbefore\tevent\tafter\n", *rows]).encode()))
+        assert (log.times.tolist(), list(log.type_names)) == ([0, 1, 2, 3, 4], ["A"])

@@ -184,6 +184,8 @@ class _Parser:
                     end = start + reader.line_num
                     if end > done + 1 and self._joins_rows(lines[done:end]):
                         raise csv.Error("a stray quote")
+                    if end == done + 1 and len(fields) < len(self._names):
+                        fields = self._between_tabs(lines[done]) or fields
                     yield self._lines + done + 1, lines[done], fields
                     done = end
             except csv.Error as error:
@@ -208,9 +210,12 @@ class _Parser:
             return next(self._reader(iter([re.sub(rf'" +(?={separator}|$)', '"', line)])))
         except csv.Error:
             fields = line.split(self._separator)
-            if self._separator == "\t" and len(fields) == len(self._names):  # most writers of tabs never quote
-                return fields
-            return None if any(field.count('"') % 2 for field in fields) else fields
+            return self._between_tabs(line) if any(field.count('"') % 2 for field in fields) else fields
+
+    def _between_tabs(self, line: str) -> list[str] | None:
+        """The fields of a line whose tabs alone make it a whole row. Most writers of tabs never quote."""
+        fields = line.split("\t")
+        return fields if self._separator == "\t" and len(fields) == len(self._names) else None
 
     def _reader(self, lines: Iterator[str]) -> "csv.Reader":  # type: ignore[name-defined]
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
