@@ -90,3 +90,9 @@ class Instants:
         ticks = frame.select((billionths // pl.lit(step, pl.Int128)).cast(pl.Int64, strict=False)).to_series()
         self.flag(ticks.is_null().to_numpy(), OUT_OF_RANGE)
         return ticks.fill_null(0).to_numpy()
+
+
+def runs_of(values: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where each run of equal values starts, and its length. A log's rows of one day or hour form long runs."""
+    starts = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
+    return starts, np.diff(starts, append=len(values))

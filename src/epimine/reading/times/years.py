@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from epimine.reading.times.dates import LEAP_YEAR, month_starts
-from epimine.reading.times.instants import DAY, NO_LEAP_YEAR, NO_YEAR, ColumnError, Instants
+from epimine.reading.times.instants import DAY, NO_LEAP_YEAR, NO_YEAR, ColumnError, Instants, runs_of
 
 # Days are counted here as if every year were a leap year, so that a date has one number in all years.
 _YEAR = 366
@@ -34,9 +34,8 @@ class Years:
             return
         first_day = int(month_starts(np.array([LEAP_YEAR * 12]))[0])
         all_dates = times.whole[places] // DAY - first_day
-        # Rows of one date come in long runs, so the years are worked out for the first row of each.
-        starts = np.append(0, np.flatnonzero(all_dates[1:] != all_dates[:-1]) + 1)
-        dates, lengths = all_dates[starts], np.diff(starts, append=len(places))
+        starts, lengths = runs_of(all_dates)
+        dates = all_dates[starts]
         if self._source is None and self.days:  # a log that is resumed goes on where it stopped
             self._source = source
         if source != self._source:

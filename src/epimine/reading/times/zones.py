@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.reading.text import shown
 from epimine.reading.times.clock_changes import Passes
-from epimine.reading.times.instants import REPEATED_HOUR, SKIPPED_HOUR, UNKNOWN_ZONE, Instants
+from epimine.reading.times.instants import REPEATED_HOUR, SKIPPED_HOUR, UNKNOWN_ZONE, Instants, runs_of
 
 # Only names with one meaning in common use. The others, such as CST, IST and MSK, take theirs from --timezone.
 _HOURS: dict[str, float] = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
@@ -53,22 +53,29 @@ class Zone:
 
     def subtract_offset_of(self, word: str, times: Instants, has_year: bool) -> None:
         """Move local times that bear a name such as EST to UTC. The user's zone says what it meant on each date."""
-        offsets = np.full(len(times.whole), self._offsets.get(word, _NO_OFFSET))
-        times.zoned[:] = True
-        if self._fixed is None and has_year and word not in ("z", "utc"):
-            quarters, members = np.unique(times.whole // _QUARTER_HOUR, return_inverse=True)
-            local = quarters * _QUARTER_HOUR
-            first, second = (
-                np.where((_words(one) == word).fill_null(False), local - _seconds(one), _NO_OFFSET)[members]
-                for one in self._passes_of(local)
-            )
-            named = np.minimum(first, second)
-            # Moscow called both passes MSK in 2014. There the name tells nothing, and the time stays a local one.
-            times.zoned[:] = (first == second) | (np.maximum(first, second) == _NO_OFFSET)
-            offsets = np.where(named == _NO_OFFSET, offsets, np.where(times.zoned, named, 0))
-        unknown = offsets == _NO_OFFSET
-        times.flag(unknown, UNKNOWN_ZONE)
-        times.whole -= np.where(unknown, 0, offsets)
+        usual = self._offsets.get(word, _NO_OFFSET)
+        if self._fixed is not None or not has_year or word in ("z", "utc"):
+            times.zoned[:] = True
+            if usual == _NO_OFFSET:
+                times.flag(times.zoned, UNKNOWN_ZONE)
+            else:
+                times.whole -= usual
+            return
+        quarters = times.whole // _QUARTER_HOUR
+        starts, lengths = runs_of(quarters)
+        distinct, members = np.unique(quarters[starts], return_inverse=True)
+        local = distinct * _QUARTER_HOUR
+        first, second = (
+            np.where((_words(one) == word).fill_null(False), local - _seconds(one), _NO_OFFSET)[members]
+            for one in self._passes_of(local)
+        )
+        named = np.minimum(first, second)
+        # Moscow called both passes MSK in 2014. There the name tells nothing, and the time stays a local one.
+        telling = (first == second) | (np.maximum(first, second) == _NO_OFFSET)
+        offsets = np.where(named == _NO_OFFSET, usual, np.where(telling, named, 0))
+        times.zoned = np.repeat(telling, lengths)
+        times.flag(np.repeat(offsets == _NO_OFFSET, lengths), UNKNOWN_ZONE)
+        times.whole -= np.repeat(offsets, lengths)
 
     def to_utc(self, times: Instants) -> None:
         """Take the dates that name no offset as local times of this zone."""
