@@ -98,7 +98,8 @@ def _contents(log: EventLog, windows: list[int]) -> Iterator[Row]:
     yield "log", "tick", log.clock.describe(1)
     tied = tied_to_previous(log.times, log.group_starts)
     tied[:-1] |= tied[1:].copy()
-    yield "log", "ties", f"{_share(np.count_nonzero(tied), len(log))} of events share a tick and group with another"
+    share = _share(np.count_nonzero(tied), len(log))
+    yield "log", "ties", f"{share} of events share a tick and group with another ({log.ties})"
     merged = log.origin.merged
     repeats = (
         merged if log.ties == "unordered" else np.count_nonzero(chatter(log.times, log.types, log.group_starts, 1))

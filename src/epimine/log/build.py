@@ -124,9 +124,11 @@ def _encode(
     if not isinstance(texts.dtype, pl.Categorical):
         texts = compact(texts)
     physical = texts.to_physical().to_numpy()
-    distinct = texts.unique()
-    used, found = distinct.to_physical().to_numpy(), distinct.cast(pl.String)
-    ranks = np.zeros(int(used.max(initial=0)) + 1, np.int32)
+    # Noting a place of each code takes a fraction of the time of `unique`.
+    places = np.zeros(int(physical.max(initial=0)) + 1, np.uint32)
+    places[physical] = np.arange(1, len(physical) + 1, dtype=np.uint32)
+    used = np.flatnonzero(places)
+    found, ranks = texts.gather(places[used] - 1).cast(pl.String), np.zeros(len(places), np.int32)
     if arrange is None:
         order = found.arg_sort().to_numpy()
         ranks[used[order]] = np.arange(len(order))

@@ -30,8 +30,8 @@ class Gathering:
         if self._clock is None or batch.clock.tick < self._clock.tick:
             self._use(batch.clock)
         assert self._clock is not None
-        self._times.frombytes(refine(batch.times, batch.clock, self._clock).tobytes())
-        self._rows.frombytes(batch.rows.tobytes())
+        self._times.frombytes(_bytes_of(refine(batch.times, batch.clock, self._clock)))
+        self._rows.frombytes(_bytes_of(batch.rows))
         self.types.append(compact(batch.types, self.types.dtype))
         if batch.groups is not None:
             self.groups.append(compact(batch.groups, self.groups.dtype))
@@ -61,3 +61,7 @@ class Gathering:
             times = np.frombuffer(self._times, np.int64)
             times[:] = refine(times, self._clock, clock)
         self._clock = clock
+
+
+def _bytes_of(column: NDArray[np.int64]) -> memoryview:
+    return np.ascontiguousarray(column).view(np.uint8).data
