@@ -7,7 +7,7 @@ import epimine
 
 STAGES = [
     *("errors", "runtime", "episodes", "log", "reading", "kernels", "search", "results"),
-    *("partitions", "machines", "chance", "streams", "alerts", "page", "api", "cli"),
+    *("partitions", "machines", "chance", "streams", "alerts", "live", "page", "api", "cli"),
 ]
 
 

@@ -3,14 +3,22 @@
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
+import time
 
+import numpy as np
 import polars as pl
 import pytest
 
 import epimine
+from epimine.live import report
+from epimine.live.feed import LiveInput
+from epimine.live.loop import follow_log
+from epimine.log.options import ReadOptions
+from epimine.machines.advance import Events
 
 HEADER = "time,type\n"
 RULE = {"episode": "A -> B", "window": 5}
@@ -101,19 +109,94 @@ def test_a_file_that_cannot_grow_is_not_followed(tmp_path):
         list(epimine.watch(tmp_path / "log.parquet", follow=True, **RULE))
 
 
-def test_no_alert_is_lost_to_a_kill(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+def test_a_busy_run_that_is_stopped_loses_no_alert(tmp_path, stop):
     path = tmp_path / "live.csv"
-    path.write_text(HEADER + "".join(f"{time},{'ACCB'[time % 4]}\n" for time in range(1, 600_000)))
+    path.write_text(HEADER + "".join(f"{tick},{'ACCB'[tick % 4]}\n" for tick in range(1, 600_000)))
     command = [sys.executable, "-m", "epimine", "watch", path, "--episode", "A -> B", "--window", "5"]
-    command += ["--checkpoint", tmp_path / "state"]
-    with subprocess.Popen([*command, "--follow"], stdout=subprocess.PIPE) as process:
+    # However slow the machine, the run must be given the time to finish the rows in hand.
+    command[1:3] = ["-c", "from epimine.cli import app, watch; watch._SECONDS_TO_STOP = 600; app.main()"]
+    command += ["--checkpoint", tmp_path / "state", "--follow"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
-            lines = [process.stdout.readline() for _ in range(100_000)]
+            lines = [process.stdout.readline() for _ in range(70_000)]
         finally:
-            process.kill()
+            process.send_signal(stop)
         lines += process.stdout.readlines()
+        said = process.stderr.read()
     before = [json.loads(line)["time"] for line in lines if line.endswith(b"\n")]
-    rerun = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE)
-    after = [json.loads(line)["time"] for line in rerun.stdout.splitlines()]
+    after = [alert["time"] for alert in epimine.watch(path, checkpoint=tmp_path / "state", **RULE)]
     assert sorted({*before, *after}) == list(range(7, 600_000, 4))
-    assert after[0] > before[0]
+    assert before[0] not in after
+    if stop == signal.SIGTERM:
+        assert before + after == list(range(7, 600_000, 4))
+        assert process.returncode == 130
+        assert f"raised {len(before):,} alerts".encode() in said
+
+
+def test_a_second_run_on_one_checkpoint_is_refused(tmp_path):
+    options = RULE | {"checkpoint": tmp_path / "state"}
+    first = epimine.watch(iter([b"time,type\n1,A\n2,B\n"]), **options)
+    for _ in ("before the first alert", "after it"):
+        with pytest.raises(epimine.EpimineError, match="Another run is using"):
+            epimine.watch(iter([b"time,type\n3,A\n"]), **options)
+        last = next(first, None)
+    assert last is None
+    assert len(list(epimine.watch(iter([b"time,type\n3,A\n4,B\n"]), **options))) == 1
+
+
+def test_types_never_seen_are_named_while_it_follows(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(report, "FIRST_REMARKS_SECONDS", 0.001)
+    path = tmp_path / "live.csv"
+    path.write_text(f"{HEADER}1,A\n")
+    watching, deadline = Watching(path, 1, follow=True), time.monotonic() + PATIENCE
+    while "'B', never seen" not in caplog.text and time.monotonic() < deadline:
+        time.sleep(0.01)
+    append(path, "2,B\n")
+    assert watching.next_time() == 2
+    assert "'B', never seen" in caplog.text
+
+
+class SilenceCounter:
+    """A consumer that has nothing to do with rules: in a pause it gives the times that came since the last."""
+
+    noun, terms, flags, lifetime = "pause", {}, [], 100
+
+    def __init__(self, ties):
+        self.times = []
+
+    def encode(self, piece):
+        zeros = np.zeros(piece.height, np.int32)
+        times, rows = (piece[name].to_numpy(writable=True) for name in ("time", "row"))
+        return Events(times, zeros, zeros.copy(), rows, zeros.astype(np.uint64))
+
+    def take(self, piece, events):
+        self.times += events.times.tolist()
+        return iter(())
+
+    def pass_time(self, silence):
+        if silence > 0.03 and self.times:
+            yield pl.DataFrame({"time": self.times})
+            self.times = []
+
+    def flag(self, batch):
+        return []
+
+    def remarks(self):
+        return []
+
+    def use_clock(self, clock):
+        pass
+
+    def forget(self):
+        pass
+
+
+def test_the_loop_takes_any_consumer_and_tells_it_of_silence(tmp_path):
+    (tmp_path / "live.csv").write_text(f"{HEADER}2,A\n1,A\n30,A\n31,A\n")
+    stop = threading.Event()
+    log = LiveInput(tmp_path / "live.csv", ReadOptions(), follow=True)
+    tables = follow_log(log, SilenceCounter, lateness=5, stop=stop)
+    assert next(tables)["time"].to_list() == [1, 2]
+    stop.set()
+    assert [table["time"].to_list() for table in tables] == [[30, 31]]

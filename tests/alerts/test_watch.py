@@ -14,9 +14,9 @@ import reference
 from random_logs import events_of, random_episode, random_log
 
 import epimine
-from epimine.alerts import watcher
 from epimine.api.predict import backtest
 from epimine.cli.app import run
+from epimine.live import forgotten, rule_watcher
 from epimine.machines import running
 
 ALARMS = str(Path(__file__).parents[2] / "examples" / "alarms.csv")
@@ -73,7 +73,7 @@ def cramped(monkeypatch):
 def test_alerts_agree_with_the_reference(order, monkeypatch):
     rng = random.Random(order)
     if order == "by time":
-        monkeypatch.setattr(watcher, "RECENT_INSTANTS", 0)
+        monkeypatch.setattr(rule_watcher, "RECENT_INSTANTS", 0)
     for _ in range(60):
         events = random_log(rng, 50, "AABBCCT", shuffled=False)
         events = sorted(events, key=lambda event: event[0]) if order == "by group" else events
@@ -227,7 +227,8 @@ def test_a_model_saved_from_python_reads_events_as_its_log_did(tmp_path):
     )
     log = epimine.read(table, debounce=timedelta(seconds=2), where="type!=X")
     epimine.predict(log, "T", window="2s", horizon="2s", episode="A", save=tmp_path / "model.json")
-    assert json.loads((tmp_path / "model.json").read_text())["reading"] == {"debounce": "2s", "where": ["type!=X"]}
+    saved = {"debounce": "2s", "where": ["type!=X"], "ties": "unordered"}
+    assert json.loads((tmp_path / "model.json").read_text())["reading"] == saved
 
 
 def test_a_flood_of_bad_rows_is_summed_up(caplog):
@@ -248,12 +249,12 @@ def test_times_may_get_finer_and_are_printed_as_numbers(capsys, monkeypatch):
 
 
 def test_idle_groups_are_forgotten_despite_a_wild_clock(monkeypatch, tmp_path):
-    monkeypatch.setattr(watcher, "RECENT_INSTANTS", 100)
+    monkeypatch.setattr(rule_watcher, "RECENT_INSTANTS", 100)
     events = [("wild", 10**9, "A"), *((f"g{time // 2}", time, "AB"[time % 2]) for time in range(4000))]
     assert (
         len(watched(chunks_of(events, random.Random(1)), episode="A -> B", window=5, checkpoint=tmp_path / "s")) == 2000
     )
-    groups = json.loads((tmp_path / "s").read_bytes().split(b"\n")[1])["facts"]["groups"]
+    groups = json.loads((tmp_path / "s").read_bytes().split(b"\n")[1])["facts"]["consumer"]["groups"]
     assert len(groups) < 60
 
 
@@ -266,12 +267,56 @@ def test_the_sample_model_opens():
     assert len({alert["group"] for alert in alerts}) == 8
 
 
-def test_the_sample_checkpoint_opens(tmp_path):
-    """It was saved after the first two of these rows."""
-    (tmp_path / "state").write_bytes(Path(__file__).with_name("checkpoint-v1.bin").read_bytes())
-    options = {"episode": "A -> B -> C", "window": 9, "checkpoint": tmp_path / "state"}
-    (alert,) = watched(iter(lines_of(events_of("A@1 B@2 C@3"))), **options)
-    assert [event["row"] for event in alert["events"]] == [1, 2, 3]
+def test_the_ties_of_a_model_can_be_overridden(tmp_path):
+    table = pl.DataFrame({"time": [1, 1, 5, 9], "type": ["A", "B", "T", "X"]})
+    for saved, given in (("row-order", "unordered"), ("unordered", "row-order")):
+        log = epimine.read(table, ties=saved)
+        epimine.predict(log, "T", window=3, horizon=5, episode="A -> B", split=0, save=tmp_path / "model.json")
+        for options, ties in (({}, saved), ({"ties": given}, given)):
+            assert len(list(epimine.watch(table, model=tmp_path / "model.json", **options))) == (ties == "row-order")
+
+
+@pytest.mark.parametrize("target", [{"target": "down"}, {"target_where": "failure!=none"}])
+def test_a_model_learnt_from_two_files_watches_the_one_without_targets(tmp_path, caplog, target):
+    (tmp_path / "errors.csv").write_text("time,error\n1,A\n20,A\n")
+    (tmp_path / "failures.csv").write_text("time,failure\n3,down\n40,down\n")
+    log = epimine.read(tmp_path / "*.csv", time="time", event=["error", "failure"], keep_columns="failure")
+    epimine.predict(log, window=3, horizon=5, episode="A", split=0, save=tmp_path / "model.json", **target)
+    assert [alert["time"] for alert in epimine.watch(tmp_path / "errors.csv", model=tmp_path / "model.json")] == [1, 20]
+    assert caplog.text.count("no column 'failure', which the model reads, so no target can be seen") == 1
+
+
+def test_types_never_seen_are_named_at_the_end(tmp_path, caplog):
+    options = {"window": 5, "checkpoint": tmp_path / "state", "episode": "order -> payd"}
+    assert watched(iter(lines_of(events_of("order@1 paid@2"))), **options) == []
+    assert "the type 'payd', never seen so far. Did you mean 'paid'?" in caplog.text
+    caplog.clear()
+    assert len(watched(iter(lines_of(events_of("payd@3"))), **options)) == 1
+    assert "never seen" not in caplog.text
+    watched(iter(lines_of(events_of("A@1"))), episode="{A, B}", target="T", window=5, horizon=5)
+    assert "the types 'B', 'T', never seen" in caplog.text
+
+
+@pytest.mark.parametrize(("back_at", "is_counted"), [(3, True), (5, True), (6, False)])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_forgotten_group_that_returns_in_time_is_counted(
+    monkeypatch, caplog, tmp_path, back_at, is_counted, restarts
+):
+    monkeypatch.setattr(rule_watcher, "RECENT_INSTANTS", 2)
+    lines = lines_of([("slow", 1, "A"), *((f"g{time}", time, "A") for time in range(100, 110)), ("slow", back_at, "B")])
+    options = {"episode": "A -> B", "window": 5, "checkpoint": tmp_path / "state"}
+    if restarts:
+        watched(iter(lines[:-1]), **options)
+    assert watched(iter(lines), **options) == []
+    assert ("raised 0 alerts. Left out 1 forgotten group." in caplog.text) == is_counted
+
+
+def test_a_return_to_groups_whose_names_are_forgotten_too_is_mentioned(monkeypatch, caplog):
+    monkeypatch.setattr(rule_watcher, "RECENT_INSTANTS", 2)
+    monkeypatch.setattr(forgotten, "MOST_NAMES", 2)
+    events = [*((f"g{time}", time, "A") for time in range(0, 200, 10)), ("g0", 1, "B")]
+    watched(iter(lines_of(events)), episode="A -> B", window=5)
+    assert "Rows go back to a time whose groups are forgotten" in caplog.text
 
 
 @pytest.mark.parametrize(("change", "cause"), [({"window": 6}, "other --window"), ({"episode": "B"}, "other rules")])
@@ -287,7 +332,7 @@ def test_a_checkpoint_of_other_options_is_refused_and_kept(tmp_path, change, cau
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "version 2"),
+        ('"version": 1', '"version": 99', "version 99"),
         ('"epimine model"', '"other"', "not a model"),
         ('"horizon"', '"horizn"', "unknown key 'horizn'"),
         ('"window": "5m",', "", "lacks the key 'window'"),
@@ -309,7 +354,10 @@ def test_a_broken_model_is_refused(tmp_path, old, new, cause):
     [
         ({}, "--model FILE or --episode"),
         ({"episode": "A -> B"}, "needs a --window"),
-        ({"episode": "A", "model": MODEL}, "not both"),
+        ({"episode": "A", "model": MODEL}, "or --episode, not both"),
+        ({"window": 600, "model": MODEL}, "or --window, not both"),
+        ({"quiet": 0, "target_where": "a=b", "model": MODEL}, "or --target-where and --quiet, not both"),
+        ({"episode": "A", "target_where": "town=X", "horizon": "1m"}, "no column 'town'"),
         ({"model": "absent.json"}, "Cannot read the model"),
         ({"episode": "A", "target": "B"}, "--horizon or --quiet"),
         ({"episode": "A -> B", "window": 5}, "needs a unit"),

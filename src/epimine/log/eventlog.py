@@ -27,6 +27,7 @@ class Layout:
     time: tuple[str, ...]
     event: tuple[str, ...]
     by: tuple[str, ...]
+    separator: str | None = None  # between the fields of a text table
 
 
 @dataclass(frozen=True)

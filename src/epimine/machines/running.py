@@ -149,12 +149,16 @@ class Machines:
         if 2 * (used + memos) > len(cells):
             self.state = self.state._replace(cells=table_of(cells[cells["group"] != NONE], used // 2 + memos))
 
+    @property
+    def is_crowded(self) -> bool:
+        return self._held() >= self._crowd
+
     def forget(self, choose: Callable[[Table], NDArray[np.bool_]], *, keep_names: bool = False) -> Flags | None:
         """If much is held, drop the state of the names whose places `choose` marks as idle, and maybe the names too.
 
         Returns which names were not idle, if it looked.
         """
-        if self._held() < self._crowd:
+        if not self.is_crowded:
             return None
         idle = np.asarray(choose(self.groups).reshape(-1, self._lanes).all(axis=1))
         if idle.any():
@@ -227,15 +231,10 @@ class Machines:
         return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
 
     def restore(self, arrays: dict[str, Table], group_names: Sequence[str], clock: Clock) -> None:
-        """Go on from a `snapshot` of machines that were made alike, or with one lane. These must not have run."""
+        """Go on from a `snapshot` of machines that were made alike. These must not have run."""
         self.use_clock(clock)
         self.group_names = Names(group_names)
         self.state = State(**{name: arrays[name].copy() for name in State._fields})
-        if len(saved := self.state.groups) < len(group_names) * self._lanes:
-            self._hold_groups(saved[:0], len(group_names) * self._lanes)
-            self.groups[:: self._lanes] = saved
-            self.state.cells["group"] *= self._lanes
-            self.state.matches["group"] *= self._lanes
         self._settle(self.state.cells, self.state.matches)
 
 

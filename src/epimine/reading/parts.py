@@ -68,18 +68,20 @@ class Parts:
         *,
         batch_bytes: int,
         keep_columns: Sequence[str] = (),
+        may_lack: Sequence[str] = (),
         is_live: bool = False,
         read_ahead: bool = False,
     ) -> None:
         self._options, self._times, self._counts, self._note = options, times, counts, note
         self._need_time, self._batch_bytes, self._keep_columns = times is not None, batch_bytes, keep_columns
-        self._is_live, self._read_ahead = is_live, read_ahead
+        self._may_lack, self._is_live, self._read_ahead = may_lack, is_live, read_ahead
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
         self.sources = list_sources(source)
         self.layouts: list[Layout] = []
         self.extents: list[Extent] = []
         self.is_ordered = True  # whether the format of every source so far orders the events of a tick
         self.found: set[str] = set()  # the user's column names that some source has
+        self.lacking: list[str] = []  # those of `may_lack` that the latest source cannot have
 
     def __iter__(self) -> Iterator[Part]:
         others = [*(condition.column for condition in self._conditions), *self._keep_columns]
@@ -100,6 +102,7 @@ class Parts:
                 continue
             choice = choose(table, request, others)
             self._admit(source.name, table, choice)
+            self.lacking = [name for name in dict.fromkeys(self._may_lack) if name not in choice.found]
             awaited = {name: column for name, column in choice.found.items() if column not in table.columns}
             self.found |= choice.found.keys() - awaited.keys()
             if source is self.sources[-1]:
@@ -127,7 +130,8 @@ class Parts:
             self._check_names(self.found)
 
     def _admit(self, name: str, table: Table, choice: Choice) -> None:
-        layout = Layout(name, table.form, tuple(table.columns), *map(tuple, choice.roles))
+        time, event, by = map(tuple, choice.roles)
+        layout = Layout(name, table.form, tuple(table.columns), time, event, by, table.separator)
         if self.layouts and bool(layout.by) != bool(self.layouts[0].by):
             raise EpimineError(f"Only one of {self.layouts[0].source} and {name} has groups. Read them apart.")
         self.layouts.append(layout)
@@ -160,7 +164,7 @@ class Parts:
             "the values to keep": self._keep_columns,
         }
         for option, names in named.items():
-            for name in (name for name in names or () if name not in found):
+            for name in (name for name in names or () if name not in found and name not in self._may_lack):
                 columns = list(dict.fromkeys(column for layout in self.layouts for column in layout.columns))
                 source = self.sources[0].name if len(self.sources) == 1 else "The input"
                 raise no_such_column(source, option, [name], columns)

@@ -37,7 +37,7 @@ class Reader:
 
     With `look_ahead`, rows whose times have several readings are held in memory until a later row decides. With
     `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
-    `settled` is what an earlier reader of the same input has left.
+    `settled` is what an earlier reader of the same input has left. The columns in `may_lack` need not be there.
     `on_note` hears each note as it arises. The other arguments are those of `batches`.
     """
 
@@ -50,6 +50,7 @@ class Reader:
         batch_bytes: int = BATCH_BYTES,
         on_bad_row: Callable[[str], None] | None = None,
         keep_columns: Sequence[str] = (),
+        may_lack: Sequence[str] = (),
         look_ahead: bool = False,
         reread: bool = False,
         settled: Settled | None = None,
@@ -74,6 +75,7 @@ class Reader:
             self._note,
             batch_bytes=self._batch_bytes,
             keep_columns=keep_columns,
+            may_lack=may_lack,
             is_live=self.is_live,
             read_ahead=look_ahead,
         )
@@ -81,6 +83,10 @@ class Reader:
     @property
     def clock(self) -> Clock:
         return self._times.clock
+
+    @property
+    def lacking(self) -> list[str]:
+        return self._parts.lacking
 
     @property
     def settled(self) -> Settled:

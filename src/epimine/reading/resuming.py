@@ -41,7 +41,7 @@ def is_appendable(path: str) -> bool:
 
 def bookmark_at(path: str, size: int = sys.maxsize) -> Bookmark:
     """The bookmark of a file's first `size` bytes, or of all that it has."""
-    with closing(LineReader(path)) as file:
+    with closing(LineReader(path, max(_TAIL_BYTES, min(size, CHUNK_BYTES)))) as file:
         return file.skip(size)
 
 
@@ -55,8 +55,8 @@ def furthest_bookmark(path: str, bookmarks: Iterable[Bookmark]) -> Bookmark | No
 class LineReader:
     """The unpacked bytes of a file from its start, in whole lines, with a `bookmark` of all that it has given."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self.path, self._chunk_bytes = path, chunk_bytes
         self.unfinished = b""  # read from the file but not yet given: at the file's end, a line that has no end
         self._size, self._digest, self._tail = 0, hashlib.sha256(), b""
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115
@@ -64,7 +64,7 @@ class LineReader:
         self._unpacked: Iterator[bytes] | None = None
         try:
             if open_content(Source(path, path=path), _TAIL_BYTES).path is None:
-                self._unpacked = open_content(Source(path, stream=self._file), CHUNK_BYTES).chunks
+                self._unpacked = open_content(Source(path, stream=self._file), chunk_bytes).chunks
         except BaseException:
             self.close()
             raise
@@ -116,7 +116,7 @@ class LineReader:
         """The last bytes are read again with the next, since a file may be emptied and refilled between two reads."""
         tail = self._tail
         self._file.seek(-len(tail), os.SEEK_CUR)
-        data = self._file.read(len(tail) + CHUNK_BYTES)
+        data = self._file.read(len(tail) + self._chunk_bytes)
         if not data.startswith(tail):
             raise FileRewrittenError(self.path)
         self._tail = data[-_TAIL_BYTES:]

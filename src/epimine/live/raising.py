@@ -10,6 +10,9 @@ from epimine.machines.advance import Events, State
 from epimine.machines.layout import NONE, STEP, Table, claim, elapsed, slot_of
 from epimine.runtime.jit import inline, kernel
 
+ALERT = np.dtype([("match", "i4"), ("rule", "i4")])
+ALERT_EVENT = np.dtype([("alert", "i4"), ("step", "i4")])  # `step` is the match of the step that the event fills
+
 
 class Rulebook(NamedTuple):
     """A key is that of the memo in which a group keeps the time of a target's last event or a rule's last alert."""
@@ -41,9 +44,9 @@ def _remember(state: State, group: int, key: int, time: int) -> None:
 
 @kernel
 def raise_alerts(
-    book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Ints
+    book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Table
 ) -> int:
-    """Write a row (match, rule) for each alert among the matches at `places`, and return how many there are.
+    """Write an ALERT for each alert among the matches at `places`, and return how many there are.
 
     The cells must have room for a memo for each row of `alerts`.
     """
@@ -57,24 +60,25 @@ def raise_alerts(
             last_target = _recall(state.cells, group, book.target_keys[rule])
             if may_alert(time, last_target, quiet, _recall(state.cells, group, book.rule_keys[rule]), horizon):
                 _remember(state, group, book.rule_keys[rule], time)
-                alerts[count, 0], alerts[count, 1] = place, rule
+                alerts[count]["match"], alerts[count]["rule"] = place, rule
                 count += 1
             rule = book.next_rule[rule]
     return count
 
 
 @kernel
-def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Ints, chosen: Ints, events: Ints) -> int:
-    """Write a row (alert, match of a step) for each event of each alert, in their order, and return how many.
+def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Table, chosen: Ints, events: Table) -> int:
+    """Write an ALERT_EVENT for each event of each alert, in their order, and return how many.
 
     The branches of a composite step each have their own match of its prefix; the earliest serves them all.
     `chosen` is scratch, one for each node.
     """
     count = 0
     for alert in range(len(alerts)):
-        first, stop = book.node_starts[alerts[alert, 1]], book.node_starts[alerts[alert, 1] + 1]
+        rule = alerts[alert]["rule"]
+        first, stop = book.node_starts[rule], book.node_starts[rule + 1]
         for i in range(first, stop):
-            chosen[book.rule_nodes[i]] = alerts[alert, 0]
+            chosen[book.rule_nodes[i]] = alerts[alert]["match"]
         for i in range(stop - 1, first - 1, -1):
             match = matches[chosen[book.rule_nodes[i]]]
             for part in (match["left"], match["right"]):
@@ -85,15 +89,15 @@ def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Ints, cho
             if nodes[book.rule_nodes[i]]["kind"] != STEP:
                 continue
             step, place = chosen[book.rule_nodes[i]], count
-            while place > begin and events[place - 1, 1] > step:
+            while place > begin and events[place - 1]["step"] > step:
                 place -= 1
-            if (place > begin and _is_same_event(nodes, matches, step, events[place - 1, 1])) or (
-                place < count and _is_same_event(nodes, matches, step, events[place, 1])
+            if (place > begin and _is_same_event(nodes, matches, step, events[place - 1]["step"])) or (
+                place < count and _is_same_event(nodes, matches, step, events[place]["step"])
             ):
                 continue
             for later in range(count, place, -1):
-                events[later, 1] = events[later - 1, 1]
-            events[place, 1], events[count, 0] = step, alert
+                events[later]["step"] = events[later - 1]["step"]
+            events[place]["step"], events[count]["alert"] = step, alert
             count += 1
     return count
 

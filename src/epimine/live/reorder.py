@@ -11,11 +11,12 @@ from epimine.log.clock import Clock
 LAST_TICK = 2**63 - 1
 
 
-class WaitingRoom:
+class ReorderBuffer:
     """Holds each event until the stream's latest time is a given wait past its own.
 
     Events are frames with a column `time`, in ticks. Their order on leaving does not depend on how they were cut into
-    frames. Within a tick it is that of arrival, or that of the column `turn` if `sorts_ties`.
+    frames. Within a tick it is that of arrival, except that, if it `sorts_ties`, those whose `is_ordinary` is false
+    go first.
     If it `is_wary`, the stream has reached a time only when two rows in a row have, so one wild clock ends no wait.
     """
 
@@ -67,7 +68,7 @@ class WaitingRoom:
         self.hold(due.filter(stays))
         return self._in_order(due.with_columns(leaves=leaves).filter(~stays), "leaves").drop("leaves")
 
-    def empty(self) -> pl.DataFrame:
+    def drain(self) -> pl.DataFrame:
         """Give out all that is held. The next rows set the stream's time anew."""
         self.latest = -LAST_TICK
         return self._in_order(self._take_until(LAST_TICK))
@@ -81,5 +82,5 @@ class WaitingRoom:
         return taken
 
     def _in_order(self, events: pl.DataFrame, *first: str) -> pl.DataFrame:
-        keys = [*first, "time", *["turn"] * self._sorts_ties]
+        keys = [*first, "time", "is_ordinary"] if self._sorts_ties else [*first, "time"]
         return events[np.lexsort([events[key].to_numpy() for key in reversed(keys)])]

@@ -1,0 +1,258 @@
+"""The consumer that raises the alerts of a model's rules."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epimine.alerts.model import Model, Rule, rule_record
+from epimine.episodes import event
+from epimine.errors import EpimineError, did_you_mean
+from epimine.live.clock_jumps import LANES, ClockJumpGuard
+from epimine.live.consumer import ANY_CLOCK, Forgotten, Snapshot
+from epimine.live.raising import ALERT, ALERT_EVENT, Rulebook, mark_chatter, raise_alerts, trace_alerts
+from epimine.log.batch import EventBatch
+from epimine.log.clock import Clock, Duration
+from epimine.log.names import Names
+from epimine.log.options import Ties
+from epimine.log.scope import Scope
+from epimine.machines.advance import Events
+from epimine.machines.layout import NONE, STEP, Table
+from epimine.machines.running import LONGEST, Machines
+from epimine.reading.text import UNDECODED, shown
+
+_PLACES_AT_ONCE = 1 << 18  # of alerts times their events
+_MOST_TYPES_NAMED = 10
+_TYPES_TO_SUGGEST_FROM = 1000
+RECENT_INSTANTS = 50_000
+
+
+class RuleWatcher:
+    """A `Consumer` whose results are alerts, with the columns time, group, episode, target and events.
+
+    Each target event is announced to the machines by a marker, an event of a type of its own just before it.
+    """
+
+    noun = "alert"
+
+    def __init__(
+        self,
+        model: Model,
+        ties: Ties,
+        *,
+        min_gap: Duration | None = None,
+        max_gap: Duration | None = None,
+        debounce: Duration | None = None,
+    ) -> None:
+        self._model, self._targets = model, model.targets
+        scope = Scope.of(ANY_CLOCK, model.window, "minimal", min_gap, max_gap)
+        durations = {
+            "--window": None if scope.window is None else model.window,
+            "--horizon": model.horizon,
+            "--quiet": model.horizon if model.quiet is None else model.quiet,
+            "--debounce": debounce,
+            "--min-gap": min_gap,
+            "--max-gap": max_gap,
+        }
+        self._durations = {option: value for option, value in durations.items() if value is not None}
+        self._lengths = {option: ANY_CLOCK.length(value, option) for option, value in self._durations.items()}
+        if self._targets and "--quiet" not in self._lengths:
+            raise EpimineError("A target needs --horizon or --quiet, to say how long its incidents last.")
+        self._is_debounced = bool(self._lengths.get("--debounce"))
+        self.terms = {
+            "rules": [rule_record(rule) for rule in model.rules],
+            **{option: str(length) for option, length in self._lengths.items()},
+        }
+        # A target silences the alerts of its own tick, so it must go first, whichever row it is.
+        self.flags = [f"target {place}" for place in range(len(self._targets))]
+
+        markers = [event(f"{UNDECODED}{place}") for place in range(len(self._targets))]  # no real type has that mark
+        episodes = [*(rule.episode for rule in model.rules), *markers]
+        memory = max(self._lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet", "--debounce"))
+        self._machines = Machines(episodes, scope, ANY_CLOCK.tick, ties, traces=True, memory=memory, lanes=LANES)
+        network = self._machines.network
+        self._types = Names(network.types, fixed=not self._is_debounced)
+        self._type_names = pl.Series("type", list(network.types), pl.String)
+        self._marker_types = np.array([network.types[marker.name] for marker in markers], np.int32)
+        self._book = self._rulebook()
+        labels = {"episode": [rule.episode.text for rule in model.rules]}
+        if self._targets:
+            labels["target"] = [rule.target and rule.target.name for rule in model.rules]  # type: ignore[misc]
+        self._rules = pl.DataFrame(labels, dict.fromkeys(labels, pl.String))
+        named = [*network.types, *(target.name for target in self._targets if target.condition is None)]
+        self._unseen = [name for name in dict.fromkeys(named) if UNDECODED not in name]
+        self._some_seen: dict[str, None] = {}
+
+    def _rulebook(self) -> Rulebook:
+        network, rules = self._machines.network, self._model.rules
+        count, parts = len(network.nodes), network.nodes[["kind", "left", "right"]].tolist()
+        first_rule, marker_keys = np.full((2, count), NONE, np.int32)
+        next_rule, rule_keys, target_keys = np.full((3, len(rules)), NONE, np.int32)
+        marker_keys[network.roots[len(rules) :]] = count + np.arange(len(self._targets))
+        for place, rule in reversed(list(enumerate(rules))):
+            next_rule[place], first_rule[network.roots[place]] = first_rule[network.roots[place]], place
+            target_keys[place] = count + self._targets.index(rule.target) if rule.target else NONE
+            rule_keys[place] = count + len(self._targets) + place if "--horizon" in self._lengths else NONE
+        node_lists = []
+        for root in network.roots[: len(rules)].tolist():
+            found, pending = {NONE}, [root]
+            while pending:
+                if (node := pending.pop()) not in found:
+                    found.add(node)
+                    pending += parts[node][1 : 2 if parts[node][0] == STEP else 3]
+            node_lists.append(sorted(found)[1:])
+        starts, nodes = np.cumsum([0, *map(len, node_lists)]), np.concatenate(node_lists).astype(np.int32)
+        return Rulebook(first_rule, next_rule, marker_keys, target_keys, rule_keys, starts, nodes)
+
+    @property
+    def _clock(self) -> Clock:
+        return self._machines.clock or ANY_CLOCK
+
+    @property
+    def lifetime(self) -> int:
+        return self._machines.lifetime
+
+    def _ticks(self, option: str, rounded: Callable[[Fraction], int] = math.floor) -> int:
+        return min(rounded(self._lengths.get(option, Fraction(0)) / self._clock.tick), LONGEST)
+
+    def use_clock(self, clock: Clock) -> None:
+        for option, duration in self._durations.items():
+            clock.length(duration, option)
+        self._machines.use_clock(clock)
+
+    def flag(self, batch: EventBatch) -> list[NDArray[np.bool_]]:
+        if self._unseen:
+            types = batch.types.unique(maintain_order=True)
+            self._unseen = pl.Series(self._unseen).filter(~pl.Series(self._unseen).is_in(types.implode())).to_list()
+            if len(self._some_seen) < _TYPES_TO_SUGGEST_FROM:
+                self._some_seen |= dict.fromkeys(types.head(_TYPES_TO_SUGGEST_FROM))
+        columns = [] if batch.columns is None else batch.columns.columns
+        return [
+            np.zeros(len(batch.rows), bool)
+            if target.condition is not None and target.condition.column not in columns
+            else target.in_batch(batch)
+            for target in self._targets
+        ]
+
+    def encode(self, piece: pl.DataFrame) -> Events:
+        types, groups = self._types.encode(piece["type"]), None if piece["group"].has_nulls() else piece["group"]
+        return self._machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
+
+    def take(self, piece: pl.DataFrame, events: Events) -> Iterator[pl.DataFrame]:
+        machines = self._machines
+        sent, sources = self._as_sent(piece, events)
+        source_of_group = np.empty(len(machines.groups), np.int64)
+        source_of_group[sent.groups] = sources
+        for made in machines.feed(sent):
+            for alerts in self._alerts_among(made):
+                groups = machines.state.matches["group"][alerts["match"]]
+                yield self._table(alerts, piece["group"].gather(source_of_group[groups]))
+        if sent.behind.any():
+            events.behind[sources] = sent.behind
+
+    def pass_time(self, silence: float) -> Iterator[pl.DataFrame]:
+        """Only an event completes a rule."""
+        return iter(())
+
+    def clear(self, places: Sequence[int]) -> None:
+        self._machines.clear(places)
+
+    def forget(self) -> Forgotten | None:
+        if not self._machines.is_crowded:
+            return None
+        names = pl.Series(self._machines.group_names.names, dtype=pl.String)
+        kept = self._machines.forget(self._idle)
+        return None if kept is None else Forgotten(kept, names.filter(~kept))
+
+    def remarks(self) -> list[str]:
+        if not self._unseen:
+            return []
+        names = ", ".join(map(shown, self._unseen[:_MOST_TYPES_NAMED]))
+        if len(self._unseen) > _MOST_TYPES_NAMED:
+            names += f" and {len(self._unseen) - _MOST_TYPES_NAMED:,} more"
+        others = [name for name in self._some_seen if name not in self._machines.network.types]
+        noun = "type" if len(self._unseen) == 1 else "types"
+        return [f"The rules name the {noun} {names}, never seen so far.{did_you_mean(self._unseen[0], others)}"]
+
+    def snapshot(self) -> Snapshot:
+        facts = {"groups": self._machines.group_names.names, "types": self._types.names, "unseen": self._unseen}
+        return Snapshot(facts, self._machines.snapshot())
+
+    def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Table]) -> None:
+        machines = self._machines
+        tables = {name: table_named(name, like.dtype) for name, like in machines.state._asdict().items()}
+        machines.restore(tables, facts["groups"], self._clock)
+        self._types, self._unseen = Names(facts["types"], fixed=not self._is_debounced), facts["unseen"]
+
+    def _as_sent(self, piece: pl.DataFrame, events: Events) -> tuple[Events, np.ndarray]:
+        """The events for the machines, markers included, and the row of the piece that each comes from."""
+        machines, is_chatter = self._machines, np.zeros(piece.height, bool)
+        if self._is_debounced:
+            machines.reserve(piece.height)
+            first_key = len(machines.network.nodes) + len(self._targets) + len(self._model.rules)
+            gap = np.uint64(self._ticks("--debounce", math.ceil) - 1)
+            mark_chatter(machines.state, events, first_key, gap, is_chatter)
+        elif piece["is_ordinary"].all():
+            return events, np.arange(piece.height)
+        is_sent = np.column_stack([*(piece[name].to_numpy() for name in self.flags), np.ones(piece.height, bool)])
+        is_sent[is_chatter, :-1], events.types[is_chatter] = False, NONE  # chatter only moves its group's time on
+        sources, kinds = np.divmod(np.flatnonzero(is_sent), is_sent.shape[1])
+        events, is_marker = Events._make(column[sources] for column in events), kinds < len(self.flags)
+        events.types[is_marker] = self._marker_types[kinds[is_marker]]
+        return events, sources
+
+    def _alerts_among(self, made: range) -> Iterator[Table]:
+        """ALERT records, in pieces so that memory stays small however many rules match."""
+        machines, book = self._machines, self._book
+        matches = machines.state.matches[made.start : made.stop]
+        places = made.start + np.flatnonzero(
+            matches["is_minimal"] & machines.network.nodes["is_episode"][matches["node"]]
+        )
+        quiet, horizon = (np.uint64(self._ticks(option)) for option in ("--quiet", "--horizon"))
+        most_rules = len(self._targets) + 1  # rules are distinct, so those of one episode differ in their target
+        step = _PLACES_AT_ONCE // (most_rules * int(np.diff(book.node_starts).max())) + 1
+        for first in range(0, len(places), step):
+            some = places[first : first + step]
+            alerts = np.empty(len(some) * most_rules, ALERT)
+            machines.reserve(len(alerts) if self._targets or "--horizon" in self._lengths else 0)
+            if count := raise_alerts(book, machines.state, some, quiet, horizon, alerts):
+                yield alerts[:count]
+
+    def _table(self, alerts: Table, groups: pl.Series) -> pl.DataFrame:
+        nodes, matches = self._machines.network.nodes, self._machines.state.matches
+        traced = np.empty(np.diff(self._book.node_starts)[alerts["rule"]].sum(), ALERT_EVENT)
+        count = trace_alerts(self._book, nodes, matches, alerts, np.empty(len(nodes), np.int32), traced)
+        owners, steps = traced["alert"][:count], traced["step"][:count]
+        events = pl.DataFrame(
+            {
+                "time": self._clock.times(pl.Series(matches["end_time"][steps])),
+                "type": self._type_names.gather(nodes["right"][matches["node"][steps]]),
+                "row": matches["row"][steps],
+            }
+        )
+        lists = pl.DataFrame({"alert": pl.Series(owners).set_sorted(), "events": events.to_struct()})
+        times = self._clock.times(pl.Series(matches["end_time"][alerts["match"]]))
+        table = pl.DataFrame({"time": times, "group": groups}).hstack(self._rules[alerts["rule"]])
+        return table.with_columns(lists.group_by("alert", maintain_order=True).agg("events")["events"])
+
+    def _idle(self, groups: Table) -> NDArray[np.bool_]:
+        """The groups not heard from of late that the others have left behind. One wild clock moves no median."""
+        is_recent = groups["instant"] >= max(groups["instant"].max() - RECENT_INSTANTS, 0)
+        times = groups["last"][is_recent]
+        now = int(np.partition(times, len(times) // 2)[len(times) // 2])
+        return (groups["instant"] == NONE) | (~is_recent & (groups["last"] < now - self._machines.lifetime))
+
+
+def load_kernels() -> None:
+    """Raise one alert for nobody, so that the first real one does not wait for code to load."""
+    watcher = RuleWatcher(Model([Rule(event("A"))], 1, 1), "unordered", debounce=1)
+    watcher.use_clock(Clock())
+    piece = pl.DataFrame({"time": [0], "type": ["A"], "group": ["g"], "row": [1], "is_ordinary": [True]})
+    events = watcher.encode(piece)
+    ClockJumpGuard().route(events, 0, watcher.lifetime)
+    list(watcher.take(piece, events))
+    watcher.snapshot()
