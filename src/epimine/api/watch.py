@@ -78,8 +78,14 @@ def alert_tables(
 ) -> Generator[pl.DataFrame, None, None]:
     """The alerts of `watch` in tables, which is far quicker where there are many."""
     own_options = {
-        "episode": episode, "window": window, "min_gap": min_gap, "max_gap": max_gap, "horizon": horizon,
-        "target": target, "target_where": target_where, "quiet": quiet,
+        "episode": episode,
+        "window": window,
+        "min_gap": min_gap,
+        "max_gap": max_gap,
+        "horizon": horizon,
+        "target": target,
+        "target_where": target_where,
+        "quiet": quiet,
     }
     if model is None:
         rules = _own_rules(episode, targets_of(target, target_where), window, horizon, quiet)
