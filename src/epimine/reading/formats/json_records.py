@@ -1,142 +1,196 @@
-"""JSON Lines, and a JSON array of objects. A nested value is the column `outer.inner`; numbers keep their digits."""
+"""Finding the records in JSON: one a line, in an array, or under a key of an object that wraps them."""
 
-import json
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.reading.table import Fault, Piece, Request, Table, numbered, text_frame
-from epimine.reading.text import UNDECODED, shown
-
-Path = tuple[str, ...]
+from epimine.reading.columns import names_the_roles
+from epimine.reading.formats.json_values import DECODER, Columns, Path, Record, leaves, paths_in, record_in, value_at
+from epimine.reading.table import Fault, Piece, Request, Table, numbered
+from epimine.reading.text import shown
 
 _HEAD_RECORDS = 200
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_JOURNAL_KEY = "__REALTIME_TIMESTAMP"  # journalctl writes it whichever fields are asked for
+_NOT_SPACE = re.compile(r"\S")
 
 
-def open_json(blocks: Iterator[str], request: Request) -> Table:
+def open_json(blocks: Iterator[str], request: Request) -> Table | None:
+    """None if there are no records."""
     head = next(blocks)
+    lines = _first_lines(head)
+    if len(lines) == 1 and not request.is_live and not _is_record(lines[0], request):
+        # It may stand alone or be the first of many. A pipe is not waited for when that makes no difference.
+        head += next(blocks, "")
+        lines = _first_lines(head)
     if re.match(r"\s*\[", head):
-        return _open_array("".join(chain([head], blocks)), request)
-    lines = head.split("\n", _HEAD_RECORDS)[:_HEAD_RECORDS]
-    if head.lstrip().startswith("{\n"):
-        raise EpimineError(f"{request.name} spreads an object over lines. Give one object a line, or an array of them.")
-    paths = _paths([record for record in map(_record, lines) if record])
-    if not paths and not request.options.event:
+        return _open_whole("".join(chain([head], blocks)), request)
+    parsed = [record_in(line) for line in lines]
+    objects = [record for record in parsed if record is not None]
+    if parsed[0] is None and 2 * len(objects) < len(lines) and re.match(r"\s*\{", head):
+        if not request.is_live:
+            return _open_whole("".join(chain([head], blocks)), request)
+        if lines[0].rstrip().endswith(("{", "[")):
+            raise EpimineError(f"{request.name} spreads an object over lines. Give one a line, as jq -c writes them.")
+    if not any(objects) and not request.options.event:
         raise EpimineError(f"{request.name} is not JSON Lines or a JSON array. It begins with {shown(head.lstrip())}.")
+    alone = len(lines) == 1 and not request.is_live
+    if alone and objects and (rows := _rows_of_table(objects[0])):
+        return _held("a JSON table", rows)
+    wrapper = _wrapper(objects, alone, request)
+    records = _unwrapped(objects, wrapper)
+    if alone and wrapper:
+        return _held(_form_under(wrapper), records)
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
-        chosen = {name: paths.get(name) for name in wanted}
+    def pieces(columns: Columns) -> Iterator[Piece]:
         rows = lines = 0
         for block in chain([head], blocks):
             count = block.count("\n")
-            frame = _in_bulk(block, chosen)
-            if frame is not None and frame.height == count:
+            frame = None if wrapper else columns.of_lines(block, count)
+            if frame is not None:
                 piece = Piece(frame, numbered(rows + 1, count), rows + count, lines=numbered(lines + 1, count))
             else:
-                piece = _line_by_line(block, chosen, rows, lines)
+                piece = _line_by_line(block, columns, wrapper, rows, lines)
             rows, lines = piece.last_row, lines + count
             yield piece
 
-    return Table("JSON Lines", list(paths), pieces, more_columns=True)
+    return _table(_form_under(wrapper) if wrapper else "JSON Lines", records, pieces)
 
 
-def _open_array(text: str, request: Request) -> Table:
-    try:
-        records = _DECODER.decode(text)
-    except (ValueError, RecursionError) as error:
-        raise EpimineError(f"{request.name} is not valid JSON: {error}.") from error
-    if odd := [place for place, record in enumerate(records, 1) if not isinstance(record, dict)]:
-        raise EpimineError(f"Item {odd[0]} of {request.name} is not a JSON object, as each event must be.")
-    paths = _paths(records[:_HEAD_RECORDS])
+def _first_lines(head: str) -> list[str]:
+    return [match[0] for match in islice(re.finditer(r"\S.*", head), _HEAD_RECORDS)]
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
-        yield Piece(
-            _frame(records, {name: paths.get(name) for name in wanted}), numbered(1, len(records)), len(records)
+
+def _is_record(line: str, request: Request) -> bool:
+    """Whether a line is one event, even if no other follows."""
+    record = record_in(line)
+    return record is not None and not _rows_of_table(record) and not _wrapper([record], alone=True, request=request)
+
+
+def _open_whole(text: str, request: Request) -> Table | None:
+    """Arrays and objects that follow one another, whatever their lines."""
+    items: list[Any] = []
+    place = 0
+    while start := _NOT_SPACE.search(text, place):
+        try:
+            document, place = DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise EpimineError(f"{request.name} is not valid JSON: {error}.") from error
+        items += document if isinstance(document, list) else [document]
+    _check_objects(items, request)
+    is_array = re.match(r"\s*\[", text) is not None
+    alone = len(items) == 1 and not is_array
+    if alone and (rows := _rows_of_table(items[0])):
+        return _held("a JSON table", rows)
+    wrapper = _wrapper(items[:_HEAD_RECORDS], alone, request)
+    if not wrapper:
+        return _held("a JSON array" if is_array else "JSON objects", items)
+    for number, item in enumerate(items, 1):
+        if _records_under(wrapper, item) is None:
+            raise EpimineError(f"Item {number} of {request.name} {_lacks(wrapper)}")
+    return _held(_form_under(wrapper), _unwrapped(items, wrapper))
+
+
+def _check_objects(items: list[Any], request: Request) -> None:
+    if odd := next((place for place, item in enumerate(items, 1) if not isinstance(item, dict)), None):
+        raise EpimineError(f"Item {odd} of {request.name} is not a JSON object, as each event must be.")
+
+
+def _wrapper(objects: Sequence[Record], alone: bool, request: Request) -> Path:
+    """The keys under which the objects hold the records, or none if they are the records."""
+
+    def name_the_roles(records: Sequence[Record]) -> bool:
+        return names_the_roles(list(paths_in(records[:_HEAD_RECORDS])), request.options, request.need_time)
+
+    paths = {path: None for path, value in leaves(objects) if _are_records(value)}
+    if not paths:
+        return ()
+    are_events = name_the_roles(objects)
+    if are_events and not alone:
+        return ()
+    likely = [path for path in paths if name_the_roles(_unwrapped(objects, path))]
+    # A time and a type beside the list may be those of the export, but without others they make the only event.
+    if not likely and not are_events and (alone or len(paths_in(objects)) == 1):
+        likely = [path for path in paths if _unwrapped(objects, path)] or list(paths)[:1]
+    if len(likely) > 1:
+        keys = [".".join(path) for path in likely]
+        raise EpimineError(
+            f"{request.name} has lists of records under {' and '.join(map(shown, keys))}. Name the columns of one with "
+            f"--time and --event, or take it out first, as jq {shown('.' + keys[0])} does."
         )
-
-    return Table("a JSON array", list(paths), pieces, more_columns=True)
-
-
-def _paths(records: list[dict[str, Any]]) -> dict[str, Path]:
-    """The keys that lead to each plain value of the records, by column name."""
-    paths: dict[str, Path] = {}
-    objects: list[tuple[Path, dict[str, Any]]] = [((), record) for record in records]
-    for outer, record in objects:
-        for key, value in record.items():
-            if isinstance(value, dict):
-                objects.append(((*outer, key), value))
-            elif not _SURROGATE.search(name := ".".join((*outer, key))):
-                paths.setdefault(name, (*outer, key))
-    return paths
+    return likely[0] if likely else ()
 
 
-def _in_bulk(block: str, paths: dict[str, Path | None]) -> pl.DataFrame | None:
-    """The columns of a block of valid objects. A path is None for a name that the first records lack."""
-    if any(path is None and "." in name for name, path in paths.items()):
-        return None
-    known = {name: path or (name,) for name, path in paths.items()}
-    if any(a != b and a == b[: len(a)] for a in known.values() for b in known.values()):
-        return None
-    # Polars would round a decimal to floating point, so these are made strings first.
-    keys = "|".join(re.escape(json.dumps(path[-1], ensure_ascii=False)) for path in known.values())
-    text = pl.Series([block])
-    decimal = rf"((?:{keys})[ \t]*:[ \t]*)(-?[0-9]+[.eE][-+0-9eE]+)"
-    if text.str.contains(decimal).item():
-        text = text.str.replace_all(decimal, '${1}"${2}"')
-    try:
-        frame = pl.read_ndjson(text.cast(pl.Binary).item(), schema=_schema(list(known.values())))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return None
-    columns = {}
-    for name, (first, *inner) in known.items():
-        columns[name] = frame[first]
-        for key in inner:
-            columns[name] = columns[name].struct.unnest()[key]
-    return pl.DataFrame(columns)
+def _are_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
-def _schema(paths: list[Path]) -> dict[str, Any]:
-    inner = {path[0]: [other[1:] for other in paths if other[0] == path[0] and other[1:]] for path in paths}
-    return {key: pl.Struct(_schema(rest)) if rest else pl.String for key, rest in inner.items()}
+def _records_under(wrapper: Path, outer: Record) -> list[Record] | None:
+    if not wrapper:
+        return [outer]
+    value = value_at(outer, wrapper)
+    return value if _are_records(value) else None
 
 
-def _line_by_line(block: str, paths: dict[str, Path | None], row: int, lines_above: int) -> Piece:
+def _unwrapped(objects: Sequence[Record], wrapper: Path) -> list[Record]:
+    return [record for outer in objects for record in _records_under(wrapper, outer) or ()]
+
+
+def _form_under(wrapper: Path) -> str:
+    return f"JSON records under {shown('.'.join(wrapper))}"
+
+
+def _lacks(wrapper: Path) -> str:
+    return f"has no list of objects under {shown('.'.join(wrapper))}."
+
+
+def _rows_of_table(table: Record) -> list[Record]:
+    """The records of a table that is saved by columns, or as names and rows, as pandas does; none for other objects."""
+    names, rows = table.get("columns"), table.get("data")
+    if isinstance(names, list) and isinstance(rows, list) and all(isinstance(name, str) for name in names):
+        fits = all(isinstance(row, list) and len(row) == len(names) for row in rows)
+        return [dict(zip(names, row, strict=True)) for row in rows] if fits else []
+    columns = list(table.values())
+    if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns):
+        columns = [list(column.values()) for column in columns if all(map(str.isdigit, column))]
+    if not all(isinstance(c, list) and len(c) == len(columns[0]) and not _are_records(c) for c in columns):
+        return []
+    return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _held(form: str, records: list[Record]) -> Table | None:
+    def pieces(columns: Columns) -> Iterator[Piece]:
+        yield Piece(columns.of_records(records), numbered(1, len(records)), len(records))
+
+    return _table(form, records, pieces) if records else None
+
+
+def _table(form: str, first_records: Sequence[Record], pieces: Callable[[Columns], Iterator[Piece]]) -> Table:
+    paths = paths_in(first_records[:_HEAD_RECORDS])
+
+    def pieces_of(wanted: list[str]) -> Iterator[Piece]:
+        return pieces(Columns({name: paths.get(name) for name in wanted}, journal=_JOURNAL_KEY in paths))
+
+    return Table(form, list(paths), pieces_of, more_columns=True)
+
+
+def _line_by_line(block: str, columns: Columns, wrapper: Path, row: int, lines_above: int) -> Piece:
     records, rows, lines, faults = [], [], [], []
     for line, text in enumerate(block[:-1].split("\n"), lines_above + 1):
         if not text.strip():
             continue
-        row += 1
-        if (record := _record(text)) is None:
-            faults.append(Fault(row, f"The line {shown(text)} is not a JSON object.", line))
-        else:
+        outer = record_in(text)
+        found = None if outer is None else _records_under(wrapper, outer)
+        if found is None:
+            row += 1
+            cause = "is not a JSON object." if outer is None else _lacks(wrapper)
+            faults.append(Fault(row, f"The line {shown(text)} {cause}", line))
+        for record in found or ():
+            row += 1
             records.append(record)
             rows.append(row)
             lines.append(line)
-    return Piece(_frame(records, paths), np.array(rows, np.int64), row, faults, np.array(lines, np.int64))
-
-
-def _record(line: str) -> dict[str, Any] | None:
-    try:
-        record = _DECODER.decode(line)
-    except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) else None
-
-
-def _frame(records: list[dict[str, Any]], paths: dict[str, Path | None]) -> pl.DataFrame:
-    def value(record: Any, name: str, path: Path | None) -> str | None:
-        for key in path or ([name] if name in record else name.split(".")):
-            record = record.get(key) if isinstance(record, dict) else None
-        if record is None:
-            return None
-        text = record if isinstance(record, str) else json.dumps(record, ensure_ascii=False)
-        return text if text.isascii() else _SURROGATE.sub(UNDECODED, text)
-
-    return text_frame({name: [value(record, name, path) for record in records] for name, path in paths.items()})
+    return Piece(columns.of_records(records), np.array(rows, np.int64), row, faults, np.array(lines, np.int64))

@@ -14,15 +14,15 @@ MONTH_NUMBERS = {spelling: number for number, name in enumerate(MONTHS.split(), 
     "sept": 9
 }
 
-_SPACE = "(?: |\u00a0|\u202f)"
-_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-_NAME = rf"(?P<name>{'|'.join(sorted(MONTH_NUMBERS, key=len, reverse=True))})\.?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_HALF = r"(?P<half>[ap])\.?m\.?"
+SPACE = "(?: |\u00a0|\u202f)"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+MONTH = rf"(?P<name>{'|'.join(sorted(MONTH_NUMBERS, key=len, reverse=True))})\.?"
+DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+HALF = r"(?P<half>[ap])\.?m\.?"
 _FRACTION = r"(?:(?:[.,]|:(?=\d{3}(?!\d)))(?P<fraction>\d+))?"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?::|[-.](?=\d\d[-.]\d\d))(?P<minute>\d\d)"
-    rf"(?:(?::|(?<!:\d\d)[-.])(?P<second>\d\d){_FRACTION})?(?:{_SPACE}?{_HALF})?"
+    rf"(?:(?::|(?<!:\d\d)[-.])(?P<second>\d\d){_FRACTION})?(?:{SPACE}?{HALF})?"
 )
 _COMPACT_CLOCK = rf"(?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d){_FRACTION})?"
 _OFFSET = r"(?P<sign>[-+])(?P<zone_hour>\d\d?)(?::?(?P<zone_minute>\d\d))?"
@@ -30,21 +30,21 @@ _ZONE = rf"(?: ?(?:utc|gmt)?{_OFFSET}(?:\[[\w/+-]+\]| \([a-z ]+\)| [a-z]{{3,5}})
 _DATES = (
     r"(?P<year>\d{4})(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)\.?",
     r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<middle>\d\d?)(?P=mark) ?(?P<last>\d{4}|\d\d)",
-    rf"{_DAY}[-/ ]?{_NAME}(?:[-/]|,? ?)(?P<year>\d{{4}}|\d\d(?!:\d\d(?::\d\d)?$))",
-    rf"{_NAME}[-/ ] ?{_DAY}(?:[-/]|,? )(?P<year>\d{{4}})",
-    rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
+    rf"{DAY}[-/ ]?{MONTH}(?:[-/]|,? ?)(?P<year>\d{{4}}|\d\d(?!:\d\d(?::\d\d)?$))",
+    rf"{MONTH}[-/ ] ?{DAY}(?:[-/]|,? )(?P<year>\d{{4}})",
+    rf"(?P<year>\d{{4}})[-/ ]{MONTH}[-/ ]{DAY}",
     r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
 )
 _COMPACT_DATE = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
-_BETWEEN = rf"(?:[t_:-]|,?{_SPACE}+(?:at |- |@ )?)"
+BETWEEN = rf"(?:[t_:-]|,?{SPACE}+(?:at |- |@ )?)"
 _USUAL = (
-    *(rf"{date}(?:{_BETWEEN}{_CLOCK}{_ZONE}?)?" for date in _DATES),
+    *(rf"{date}(?:{BETWEEN}{_CLOCK}{_ZONE}?)?" for date in _DATES),
     *(rf"{_CLOCK}{_ZONE}?,? {date}" for date in _DATES),
-    rf"{_COMPACT_DATE}{_BETWEEN}{_CLOCK}{_ZONE}?",
+    rf"{_COMPACT_DATE}{BETWEEN}{_CLOCK}{_ZONE}?",
     rf"{_COMPACT_DATE}(?:[t_ -]|(?=\d{{6}})){_COMPACT_CLOCK}{_ZONE}?",
-    rf"{_NAME} +{_DAY} {_CLOCK}{_ZONE}?(?: (?P<year>\d{{4}}))?",  # syslog and C's ctime
+    rf"{MONTH} +{DAY} {_CLOCK}{_ZONE}?(?: (?P<year>\d{{4}}))?",  # syslog and C's ctime
 )
-USUAL_LAYOUTS = tuple(rf"(?:{_WEEKDAY}\.?,? +)?{layout}" for layout in _USUAL)
+USUAL_LAYOUTS = tuple(rf"(?:{WEEKDAY}\.?,? +)?{layout}" for layout in _USUAL)
 
 _CODES = {
     "Y": r"(?P<year>\d{4})",
@@ -52,14 +52,14 @@ _CODES = {
     "m": r"(?P<month>\d\d?)",
     "d": r" ?(?P<day>\d\d?)",
     "j": r"(?P<day_of_year>\d{1,3})",
-    "b": _NAME,
-    "a": _WEEKDAY,
+    "b": MONTH,
+    "a": WEEKDAY,
     "H": r" ?(?P<hour>\d\d?)",
     "M": r"(?P<minute>\d\d?)",
     "S": r"(?P<second>\d\d?)",
     "f": r"(?P<fraction>\d+)",
     ".f": _FRACTION,
-    "p": _HALF,
+    "p": HALF,
     "z": _ZONE,
     "%": "%",
 }
@@ -74,7 +74,7 @@ def layout_of(time_format: str) -> str:
     parts, codes = [], []
     for match in _CODE.finditer(expanded):
         if match[2] is None:
-            parts.append(f"{_SPACE}+" if match[0].isspace() else re.escape(re.sub("[0-9]", "0", match[0])))
+            parts.append(f"{SPACE}+" if match[0].isspace() else re.escape(re.sub("[0-9]", "0", match[0])))
         elif (code := match[1] + _SAME.get(match[2], match[2])) in _CODES:
             # With nothing between two fields, only their widths tell where one ends.
             packed = re.match("%[YymdHIMSj]", expanded[match.end() :]) or re.search(

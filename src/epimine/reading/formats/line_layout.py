@@ -1,0 +1,50 @@
+"""What a layout of raw log lines tells the reader, and the columns that several layouts make in one way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from epimine.log.options import ReadOptions
+from epimine.reading.table import Roles
+
+LINE = pl.col("line")
+
+# Takes lines with their rows. Gives those that are whole, and those that wait for lines to come.
+Joiner = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class LineLayout:
+    """How lines become rows. The expressions read the column `line`, and `columns` may also read the steps."""
+
+    form: str
+    starts: pl.Expr  # whether a line is an event
+    columns: dict[str, pl.Expr]
+    steps: dict[str, pl.Expr] = field(default_factory=dict)  # worked out once for several columns
+    roles: Roles = field(default_factory=lambda: Roles(["time"], ["message"]))
+    message: str = "message"  # the column that is masked
+    join: Joiner | None = None  # for messages that are written in several lines
+    other_column: Callable[[str], pl.Expr] | None = None  # for columns that the first lines lack
+
+
+def most(lines: pl.Series, pattern: str) -> bool:
+    return 2 * lines.str.contains(pattern).sum() > len(lines)
+
+
+def before(text: pl.Expr, end: pl.Expr) -> pl.Expr:
+    """The text without its end. Slicing by lengths spares capture groups, which are several times slower."""
+    return text.str.head(text.str.len_chars() - end.str.len_chars())
+
+
+def or_no_message(message: pl.Expr) -> pl.Expr:
+    """An empty message, as before a stack trace, is still an event."""
+    return message.replace("", "(no message)")
+
+
+def epoch_time(digits: pl.Expr, options: ReadOptions) -> pl.Expr:
+    """Dates from times that match `stamps.EPOCH`, whose first ten digits are the seconds in any unit."""
+    if options.time_unit:
+        return digits
+    nanoseconds = digits.str.replace(".", "", literal=True).str.pad_end(19, "0").cast(pl.Int64, strict=False)
+    return nanoseconds.cast(pl.Datetime("ns", "UTC"))
