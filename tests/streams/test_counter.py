@@ -200,7 +200,14 @@ def test_a_window_forgets_old_types_and_groups():
 @pytest.mark.parametrize("max_gap", [None, 5])
 def test_outgrowing_the_limit_stops_the_counter(max_gap):
     counter = StreamCounter(3, max_gap, memory="2MB")
-    with pytest.raises(EpimineError, match=r"limit of 2 MB.*--max-size"):
+    with pytest.raises(EpimineError, match=r"limit of 2 MB.*--max-size.*stopped after"):
+        counter.update_many(range(100_000))
+    assert counter.to_frame().filter(size=1).height == counter.items
+
+
+def test_an_approximate_counter_that_fails_has_no_counts():
+    counter = StreamCounter(4, 500, approximate=True, memory="1MB")
+    with pytest.raises(EpimineError, match="limit of 1 MB"):
         counter.update_many(range(100_000))
     with pytest.raises(EpimineError, match="no valid counts"):
         counter.to_frame()
@@ -293,3 +300,31 @@ def test_an_empty_counter_keeps_its_columns():
 def test_mistakes_are_named(mistake, cause):
     with pytest.raises(EpimineError, match=cause):
         mistake()
+
+
+@pytest.mark.parametrize("max_gap", [None, 3])
+@pytest.mark.parametrize("singly", [False, True])
+def test_a_full_counter_has_the_counts_of_its_first_items(max_gap, singly, tables):
+    rng = random.Random(6)
+    events = [(str(rng.randrange(2 + at // 40)), 0, str(rng.randrange(3))) for at in range(20_000)]
+    counter = StreamCounter(3, max_gap, memory="1MB")
+    with pytest.raises(EpimineError, match="stopped after"):
+        feed(counter, events, singly).to_frame()
+    frame = counter.to_frame()
+    assert frame.equals(feed(StreamCounter(3, max_gap), events[: counter.items]).to_frame())
+
+
+def test_groups_past_their_gap_take_no_memory(tmp_path):
+    rng = random.Random(7)
+    events = [(rng.choice("AB"), at, str(at // 3 % 9000)) for at in range(40_000)]  # every group returns
+    counter = feed(StreamCounter(3, "2s", memory="1MB"), events[:35_000])
+    counter.save(tmp_path / "saved")
+    counter = feed(StreamCounter.load(tmp_path / "saved"), events[35_000:])
+    assert counter.to_frame().rows() == reference.rows(events, 3, "2s")
+    counter.close_groups(but=events[-1][2])
+    assert feed(counter, events[-1:]).to_frame().rows() == reference.rows(events + events[-1:], 3, "2s")
+
+
+def test_the_advice_fits_when_groups_fill_the_memory():
+    with pytest.raises(EpimineError, match="give --max-gap as a duration"):
+        StreamCounter(2, 1, memory="1MB").update_many(["A"] * 20_000, group=range(20_000))

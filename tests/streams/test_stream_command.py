@@ -47,6 +47,46 @@ def test_each_fasta_record_is_a_group(capsys, monkeypatch):
     assert rows_of(capsys, "reads.fa --tokens chars") == reference.rows(events, 3)
 
 
+@pytest.mark.parametrize("batch_bytes", [8, 4096])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@one\nACGTAC\n+\n@IIII>\n@one again\nGGA\n+one again\n+;I\n",
+        "@one\r\nACG\r\nTAC\r\n+\r\nIII\r\n@II\r\n@none\r\n\r\n+\r\n\r\n@two\r\nGGA\r\n+\r\nIII",
+        ";made today\n>one\nACGT\n;a remark\nAC\n>two\nGGA\n",
+        ";one\n; in the oldest style\nACGTAC\n>two\nGGA\n",
+    ],
+)
+def test_only_the_bases_of_fastq_and_commented_fasta_are_items(text, batch_bytes, capsys, monkeypatch):
+    monkeypatch.setattr(feeding, "_BATCH_BYTES", batch_bytes)
+    Path("reads").write_bytes(text.encode())
+    events = [(base, 0, bases) for bases in ("ACGTAC", "GGA") for base in bases]
+    assert rows_of(capsys, "reads --tokens chars") == reference.rows(events, 3)
+    assert len(epimine.read("reads", tokens="chars")) == 9
+
+
+@pytest.mark.parametrize("text", ["@you\nhello\nthere\n", "; a setting\nquiet\n"])
+def test_text_that_only_begins_like_fastq_or_fasta(text):
+    assert len(epimine.read([text.encode()], tokens="chars")) == len(text.replace("\n", ""))
+
+
+def test_a_full_counter_prints_the_counts_so_far(capsys):
+    Path("words.txt").write_text("a b " * 2000 + " ".join(map(str, range(30_000))))
+    assert run(["stream", "words.txt", "--tokens", "words", "--memory", "1MB"]) == 2
+    out, err = capsys.readouterr()
+    assert "a -> b" in out
+    assert out.splitlines()[0].lower() in err.lower()
+
+
+def test_a_result_too_large_for_the_memory_is_refused_as_a_whole(monkeypatch):
+    monkeypatch.setattr("epimine.runtime.memory.free_memory", lambda: 50 * 10**6)
+    counter = StreamCounter(100, 1)
+    counter.update_many(random.Random(0).choices("ACGT", k=2000))
+    with pytest.raises(EpimineError, match=r"too many rows.*--top"):
+        counter.to_frame()
+    assert counter.to_frame(top=1).height == 100
+
+
 def test_the_table_shows_the_leaders_of_each_size(capsys):
     assert run(["stream", "log.csv", "--top", "1", "--every", "15"]) == 0
     out = capsys.readouterr().out
@@ -61,6 +101,13 @@ def test_the_table_shows_the_leaders_of_each_size(capsys):
     [
         ("log.csv --max-gap 5s", "--time-unit"),
         ("late.csv --time-unit s --last 5s", "row 41 is 19 s earlier"),
+        ("falling.csv --time-unit s --last 5s --skip-bad-rows", "only fall"),
+        ("falling.csv --start 0", "only fall"),
+        ("log.csv --memory 100KB", "The least allowed is 1 MB.\n"),
+        ("log.csv --memory 100", "add a unit"),
+        ("log.csv --tokens chars --episode GATC", "'G -> A -> T -> C'"),
+        ("log.csv --tokens chars --episode GA->T", "'G -> A -> T'"),
+        ("cut.fq --tokens chars", "middle of a FASTQ record"),
         ("log.csv --append", "--checkpoint"),
         ("log.csv --checkpoint log.csv", "not a stream checkpoint"),
         ("log.csv --checkpoint a.csv -o a.csv", "replace the checkpoint"),
@@ -70,6 +117,8 @@ def test_the_table_shows_the_leaders_of_each_size(capsys):
 )
 def test_mistakes_are_named(line, cause, capsys):
     Path("late.csv").write_text(TABLE + "0,A,g\n")
+    Path("falling.csv").write_text("time,event\n3,A\n2,B\n2,A\n1,C\n")
+    Path("cut.fq").write_text("@r\nACGT\n+\nII")
     assert run(["stream", *line.split()]) == 2
     assert cause in capsys.readouterr().err
     assert Path("log.csv").read_text() == TABLE
@@ -149,6 +198,7 @@ def test_a_stopped_process_resumes(stop):
     [
         (["a.txt"], {"tokens": "words"}, 3),
         (["a.txt", "a.fa", "a.txt.gz"], {"tokens": "chars"}, 7),
+        (["a.fq"], {"tokens": "chars"}, 1),
         (["a.fa"], {"tokens": "chars", "episode": "A -> C -> G -> T"}, 3),
         (["log.csv", "quoted.csv"], {"by": "site"}, 3),
         (["log.csv", "other.csv"], {"event": ["event", "code"]}, 0),
@@ -160,6 +210,7 @@ def test_a_cluster_gives_the_same_counts(files, options, pieces, cluster, monkey
     Path("a.txt").write_text(text)
     Path("a.txt.gz").write_bytes(gzip.compress(text.encode(), compresslevel=0))
     Path("a.fa").write_text("".join(f">read\n{''.join(rng.choices('ACGT', k=30))}\n" for _ in range(20)))
+    Path("a.fq").write_text("".join(f"@read\n{''.join(rng.choices('ACGT', k=30))}\n+\n{'I' * 30}\n" for _ in range(20)))
     Path("quoted.csv").write_text(TABLE.replace(",A,", ',"A\nB",'))
     Path("other.csv").write_text(TABLE.replace("event", "code"))
     merged, merge = [], StreamCounter.merge

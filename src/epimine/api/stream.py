@@ -1,21 +1,22 @@
 """`stream`: the subsequence counts of files or a pipe, in one pass."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from epimine.episodes import Episode
-from epimine.errors import EpimineError, whole_number
+from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.log.options import ReadOptions
+from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import counted, note
+from epimine.streams.checkpoint import CheckpointedFeed
 from epimine.streams.counter import StreamCounter
-from epimine.streams.feeding import Feed
-from epimine.streams.plan import memory_option
-
-Report = Callable[[StreamCounter], None]
+from epimine.streams.feeding import Report, Reporting, StreamFeed
+from epimine.streams.ledger import CounterFull
 
 
 def stream(
@@ -31,6 +32,7 @@ def stream(
     every: int | None = None,
     report: Report | None = None,
     on_interrupt: Report | None = None,
+    on_full: Report | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     append: bool = False,
     threads: int | None = None,
@@ -48,36 +50,45 @@ def stream(
         `report` is called with the counter after each `every` items.
     on_interrupt
         Called with the counter on Ctrl-C, before `KeyboardInterrupt` passes on.
+    on_full
+        Called with the counter when it has reached its memory limit, before the error passes on.
     checkpoint
         A file that keeps the counter. A rerun on the same input goes on where the last one stopped.
     append
-        The input comes after all that `checkpoint` has counted, unless it is the last run's files, begun alike.
+        The input comes after all that `checkpoint` has counted, apart from the files that it knows already.
     client, scheduler
         A Dask client, or a scheduler's address. Workers count pieces of the files, which they must be able to open.
     """
     counter = StreamCounter(
         max_size, max_gap, last, episode=episode, top=top, approximate=approximate, memory=memory, threads=threads
     )
-    feed = Feed(counter, ReadOptions.of(**reading), checkpoint)
-    if (every is None) != (report is None):
-        raise EpimineError("every= and report= go together: report is called with the counter after so many items.")
-    every = None if every is None else whole_number(every, "--every")
+    options = ReadOptions.of(**reading)
+    counter.plan.check_tokens(options.tokens)
+    reporting = Reporting.of(every, report)
     if append and checkpoint is None:
         raise EpimineError("--append adds to a --checkpoint. Name one.")
     on_cluster = client is not None or scheduler is not None
-    if on_cluster and (every or checkpoint):
+    if on_cluster and (reporting or checkpoint):
         raise EpimineError("--scheduler counts pieces at once, so it takes neither --every nor --checkpoint.")
-    feed.resume(source, append, memory_option(memory), threads)
+    if checkpoint is None:
+        feed = StreamFeed(counter, options, reporting)
+    else:
+        feed = CheckpointedFeed(counter, options, reporting, checkpoint, append)
     try:
         if on_cluster:
             from epimine.streams.spreading import count_on_cluster
 
-            count_on_cluster(counter, source, feed.reading, client, scheduler)
+            count_on_cluster(counter, source, options, client, scheduler)
         else:
-            feed.run(source, every, report)
+            feed.run(source)
     except KeyboardInterrupt:
         if on_interrupt:
             on_interrupt(feed.counter)
+        raise
+    except CounterFull:
+        if on_full:
+            with suppress(OutOfMemory):  # a window may have no room left to be counted
+                on_full(feed.counter)
         raise
     note(f"Counted {counted(feed.counter.items, 'item')}.")
     return feed.counter.to_frame()

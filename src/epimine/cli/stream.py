@@ -92,12 +92,17 @@ def stream(
         if on_screen:
             is_cut = cut and bool((frame["size"].unique_counts() == LEADERS).any())
             below = ["Support counts the ways to pick the items in this order."]
-            below += ["Each true support is from `lower` to `upper`."] * approximate
-            below += [f"These are the first {LEADERS} of each size. Get more with --top, or all with -o FILE."] * is_cut
+            if approximate:
+                below.append("Each true support is from `lower` to `upper`.")
+            if is_cut:
+                below.append(f"These are the first {LEADERS} of each size. Get more with --top, or all with -o FILE.")
             sys.stdout.write(_table(frame, above, below))
         else:
             write(frame, output, above)
         sys.stdout.flush()
+
+    def show_so_far(counter: "StreamCounter") -> None:
+        show(counter.to_frame(), [f"Stopped after {counter.items:,} items."])
 
     frame = stream(
         files,
@@ -110,7 +115,8 @@ def stream(
         memory=memory,
         every=every,
         report=None if every is None else show_leaders,
-        on_interrupt=lambda counter: show(counter.to_frame(), [f"Stopped after {counter.items:,} items."]),
+        on_interrupt=show_so_far,
+        on_full=show_so_far,
         checkpoint=checkpoint,
         append=append,
         scheduler=scheduler,

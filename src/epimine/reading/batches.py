@@ -1,22 +1,14 @@
 """Reading a log as it arrives, in bounded memory."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
-from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch, refine
-from epimine.log.clock import Clock, Duration
 from epimine.log.options import ReadOptions
-from epimine.reading.account import debounce_note
+from epimine.reading.debounce import debounced
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.runtime.messages import note, warn
-
-# Past this many pairs of type and group, those that have been quiet for long enough are forgotten.
-_PAIRS_REMEMBERED = 100_000
 
 
 def batches(
@@ -74,34 +66,3 @@ def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> I
         last = batch
     if last is not None and last.times is not None:
         yield replace(last, times=refine(last.times, last.clock, reader.clock), clock=reader.clock)
-
-
-def debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatch]:
-    """The batches without the events that follow one of their type and group by less than `gap`."""
-    latest = pl.DataFrame(schema={"type": pl.String, "group": pl.String, "time": pl.Int64})
-    clock: Clock | None = None
-    dropped = 0
-    for batch in source:
-        if clock is not None:
-            latest = latest.with_columns(time=refine(latest["time"].to_numpy(), clock, batch.clock))
-        clock = batch.clock
-        # A later batch may still bring a tick that divides the gap.
-        ticks = min(math.ceil(clock.length(gap, "--debounce") / clock.tick), 2**64)
-        events = pl.DataFrame({"type": batch.types, "time": batch.times})
-        events = events.select("type", group=pl.lit("") if batch.groups is None else batch.groups, time="time")
-        events = pl.concat([latest, events])
-        pauses = events.select(pl.col("time").cast(pl.Int128).diff().over("type", "group"))[latest.height :, 0]
-        if (pauses < 0).any():
-            raise EpimineError(
-                f"Row {batch.rows[(pauses < 0).arg_max()]:,} is earlier than one of its type before it, and "
-                "--debounce needs a stream in time order. Sort the rows first."
-            )
-        latest = events.unique(["type", "group"], keep="last")
-        if latest.height > _PAIRS_REMEMBERED:
-            latest = latest.filter(events[-1, "time"] - pl.col("time").cast(pl.Int128) < ticks)
-        keep = (pauses >= ticks).fill_null(True).to_numpy()
-        dropped += len(keep) - int(keep.sum())
-        if keep.any():
-            yield batch.filter(keep)
-    if dropped:
-        note(debounce_note(dropped))

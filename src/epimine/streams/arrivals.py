@@ -12,8 +12,10 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.kernels.arrays import Longs
+from epimine.log.batch import EventBatch
 from epimine.log.clock import SECONDS_PER_UNIT, parse_duration
 from epimine.log.names import Texts
+from epimine.log.options import ReadOptions
 from epimine.streams.items import NO_ITEMS
 from epimine.streams.plan import LATEST, NANOSECONDS
 
@@ -29,6 +31,37 @@ class Arrivals(NamedTuple):
     def part(self, begin: int, end: int) -> "Arrivals":
         groups = None if self.groups is None else self.groups[begin:end]
         return Arrivals(self.types[begin:end], groups, self.times[begin:end])
+
+    def to_plain(self) -> dict[str, Any]:
+        groups = None if self.groups is None else list(self.groups)
+        return {"types": list(self.types), "groups": groups, "times": self.times.tolist()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Arrivals":
+        return cls(plain["types"], plain["groups"], np.array(plain["times"], np.int64))
+
+
+def arrivals_in(batch: EventBatch, timed: bool) -> Arrivals:
+    if not timed or batch.times is None:
+        return Arrivals(batch.types, batch.groups, NO_ITEMS.times)
+    if not batch.clock.dated:
+        raise EpimineError(
+            "--max-gap or --last has a unit, but the times are plain numbers. Leave the unit out to count "
+            "items, or say what the numbers count with --time-unit s, ms, us or ns."
+        )
+    return Arrivals(batch.types, batch.groups, in_nanoseconds(batch.times, batch.clock.tick))
+
+
+def has_records(reading: ReadOptions) -> bool:
+    """Whether groups follow one another and never return, as files of tokens and FASTA's records do."""
+    return reading.tokens is not None and reading.by in (None, ["record"])
+
+
+def backwards_cause(nanoseconds: int) -> str:
+    return (
+        f"is {Decimal(nanoseconds) / NANOSECONDS:,f} s earlier than the one before it. "
+        "A --max-gap or --last in time needs items in time order: sort them, or give the limit in items."
+    )
 
 
 def arrivals_of(items: Any, time: Any, group: Any, timed: bool) -> Arrivals:

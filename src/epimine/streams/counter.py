@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -13,17 +12,19 @@ import polars as pl
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
-from epimine.runtime.stored import Arrays, damaged, restore, store
+from epimine.runtime.messages import counted
+from epimine.runtime.stored import Arrays, damaged
 from epimine.runtime.threads import thread_count
 from epimine.streams import saving
-from epimine.streams.arrivals import Arrivals, arrivals_of, name_of, nanoseconds_of
+from epimine.streams.arrivals import Arrivals, arrivals_of, backwards_cause, name_of, nanoseconds_of
+from epimine.streams.budget import memory_option
 from epimine.streams.frames import frame_of
 from epimine.streams.heaviest import HeaviestTable
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import Items
-from epimine.streams.ledger import Ledger
+from epimine.streams.ledger import CounterFull, Ledger
 from epimine.streams.merging import merge_into
-from epimine.streams.plan import LATEST, NANOSECONDS, Plan, memory_option, steps_of
+from epimine.streams.plan import LATEST, Plan, steps_of
 from epimine.streams.tally import Tally
 from epimine.streams.wide import to_integers
 
@@ -31,22 +32,16 @@ _SINGLES = 2**12  # items of `update` that wait to be counted together
 _FROM_ITERATOR = 2**16
 
 
-class TimeRunsBackwards(EpimineError):
-    def __init__(self, place: int, number: int, nanoseconds: int) -> None:
-        self.place = place  # among the items of the call
-        self.cause = (
-            f"is {Decimal(nanoseconds) / NANOSECONDS:,f} s earlier than the one before it. "
-            "A --max-gap or --last in time needs items in time order: sort them, or give the limit in items."
-        )
-        super().__init__(f"The time of item {number:,} {self.cause}")
+def _backwards(item: int, nanoseconds: int) -> EpimineError:
+    return EpimineError(f"The time of item {item:,} {backwards_cause(nanoseconds)}")
 
 
 class StreamCounter:
     """Counts every subsequence of a stream exactly, in one pass, in memory that does not grow with the stream.
 
     The support of `A -> B` is the number of ways to pick an `A` and a later `B`. A counter that would outgrow its
-    memory raises `EpimineError`. Ctrl-C leaves it whole, with the first `items` items counted. Use it from one
-    thread at a time.
+    memory raises `EpimineError`. That and Ctrl-C leave it whole, with the first `items` items counted. Use it from
+    one thread at a time.
 
     Parameters
     ----------
@@ -107,7 +102,7 @@ class StreamCounter:
         group = "" if group is None else name_of(group, "A group")
         if self.plan.timed:
             if (time := nanoseconds_of(time)) < self._latest:
-                raise TimeRunsBackwards(0, self.items + 1, self._latest - time)
+                raise _backwards(self.items + 1, self._latest - time)
             self._latest = time
         self._singles.append((item, group, time))
         if len(self._singles) >= _SINGLES:
@@ -134,7 +129,7 @@ class StreamCounter:
             earlier = np.append(self._latest, times[:-1])
             if (backwards := times < earlier).any():
                 place = int(backwards.argmax())
-                raise TimeRunsBackwards(place, self.items + place + 1, int(earlier[place]) - int(times[place]))
+                raise _backwards(self.items + place + 1, int(earlier[place]) - int(times[place]))
         self._flush()
         begin = 0
         while begin < len(arrivals.types):
@@ -148,9 +143,9 @@ class StreamCounter:
         codes = (
             np.full(len(types), ledger.groups.code(""), np.int32) if groups is None else ledger.groups.encode(groups)
         )
-        ledger.add(Items(ledger.types.encode(types), codes, np.array(times, np.int64)))
         self._items += len(types)
         self._latest = max(self._latest, int(times[-1])) if len(times) else self._latest
+        ledger.add(Items(ledger.types.encode(types), codes, np.array(times, np.int64)))
 
     def _flush(self) -> None:
         while self._singles:
@@ -172,15 +167,31 @@ class StreamCounter:
         with uninterrupted():
             try:
                 yield
+            except CounterFull as error:
+                self._give_back(error.uncounted)
+                raise CounterFull(
+                    f"{error} It stopped after {counted(self.items, 'item')}.", error.uncounted
+                ) from error
             except BaseException as error:
                 self._failure = str(error) or "It was interrupted twice."
                 raise
 
-    def _settled(self) -> Tally:
+    def _give_back(self, uncounted: Arrivals) -> None:
+        """Forget the newest items, so that the caller can give them again."""
+        if self.plan.timed:
+            self._latest = int(min([self._latest, *uncounted.times[:1], *(time for _, _, time in self._singles[:1])]))
+        self._items -= len(uncounted.types)
+        self._singles = []
+
+    def count_waiting(self) -> None:
+        """Count now the items that wait for a full batch. A window is counted only when a result is asked for."""
         self._flush()
         with self._changing():
             if not self.plan.last:  # a window is safe to interrupt, and may take long
                 self._ledger.settled()
+
+    def _settled(self) -> Tally:
+        self.count_waiting()
         return self._ledger.settled()
 
     def close_groups(self, but: str | None = None) -> None:
@@ -235,16 +246,19 @@ class StreamCounter:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the counter as plain data. An existing file is replaced atomically."""
-        store(path, saving.KIND, saving.VERSION, *self.to_plain())
+        saving.write(path, *self.to_plain())
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], *, memory: str | int | None = None, threads: int | None = None
     ) -> "StreamCounter":
         """The counter that `save` or a checkpoint wrote. `memory` replaces its limit, unless it is approximate."""
-        facts, arrays = restore(path, saving.KIND, saving.VERSION)
+        facts, arrays = saving.read(path)
         try:
-            return cls.from_plain(facts, arrays, memory_option(memory) or facts["memory"], threads)
+            counter = cls.from_plain(facts, arrays, memory_option(memory) or facts["memory"], threads)
+            if last_row := facts.get("input", {}).get("last_row"):
+                counter.add(Arrivals.from_plain(last_row["items"]))
+            return counter
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(path) from error
 
@@ -263,5 +277,10 @@ class StreamCounter:
         counter, plan = cls.__new__(cls), saving.plan_of(facts)
         counter._begin(plan, facts["top"], plan.approximate_in or memory, threads)
         counter._items, counter._latest = facts["items"], facts["latest"]
-        saving.fill(counter._ledger, facts, arrays)
+        with counter._ledger.allowance.unchecked():  # so that a counter that was saved at its limit opens
+            saving.fill(counter._ledger, facts, arrays)
         return counter
+
+    def going_on_from(self, facts: dict[str, Any], arrays: Arrays) -> "StreamCounter":
+        """The counter that gave these, with this one's `top`, `memory` and `threads`."""
+        return self.from_plain(facts | {"top": self.top}, arrays, self._ledger.allowance.given, self._ledger.threads)

@@ -10,8 +10,9 @@ import numpy as np
 from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.runtime.threads import run_all
 from epimine.streams import dense_kernels as kernels
+from epimine.streams.budget import Allowance
 from epimine.streams.items import Items, Run
-from epimine.streams.plan import Allowance, Plan
+from epimine.streams.plan import Plan
 from epimine.streams.rows import Entries
 from epimine.streams.wide import ADD, BITS, Wide, add_at, resized
 

@@ -6,7 +6,7 @@ import polars as pl
 from epimine.episodes.tree import NEEDS_QUOTES, PUNCTUATION, Shape, quote
 from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.results.tables import ratios, sorting_order, support_column
-from epimine.runtime.memory import require_memory
+from epimine.runtime.memory import OutOfMemory, require_memory
 from epimine.streams.heaviest import HeaviestTable
 from epimine.streams.items import stable_order
 from epimine.streams.ledger import Ledger
@@ -16,15 +16,20 @@ from epimine.streams.wide import Wide, to_integers, trimmed
 
 _THEN = PUNCTUATION[Shape.SERIAL][1]
 _ROW_BYTES = 160
+_TEXT_COPIES = 3  # while the rows are ordered and written
 
 
 def frame_of(ledger: Ledger, tally: Tally, top: int | None) -> pl.DataFrame:
     """The `top` sequences of each size, or all, by support descending, then size, then text."""
     table, words = tally.table, _Words(ledger.types.names)
     parts = []
-    for size, places in _reported(ledger, table).items():
-        places = _contenders(table.counts, places, top)
-        require_memory(len(places) * (_ROW_BYTES + 16 * size))
+    levels = {size: _contenders(table.counts, places, top) for size, places in _reported(ledger, table).items()}
+    rows = {size: min(len(places), top or len(places)) for size, places in levels.items()}
+    _require_room_for(
+        sum(count * (_ROW_BYTES + _TEXT_COPIES * size * words.mean_bytes) for size, count in rows.items())
+    )
+    for size, places in levels.items():
+        _require_room_for(len(places) * (_ROW_BYTES + 16 * size))
         sequences = table.spell(places, size)
         order = words.order(sequences)
         if top is not None:
@@ -41,7 +46,7 @@ def frame_of(ledger: Ledger, tally: Tally, top: int | None) -> pl.DataFrame:
     new[1:] = (counts[:, 1:] != counts[:, :-1]).any(axis=0) | (sizes[1:] != sizes[:-1])
     supports, repeats = to_integers(counts[:, new]), np.cumsum(new) - 1
     frequencies, new_sizes = np.empty(len(supports)), sizes[new]
-    for size, divisor in tally.divisors(np.unique(new_sizes).tolist()).items():
+    for size, divisor in tally.divisors(np.unique(new_sizes).tolist(), ledger.groups).items():
         frequencies[new_sizes == size] = ratios(supports[new_sizes == size], divisor)
     support = support_column(supports).gather(repeats)
     frame = pl.DataFrame(
@@ -51,6 +56,13 @@ def frame_of(ledger: Ledger, tally: Tally, top: int | None) -> pl.DataFrame:
         return frame
     uppers = supports[repeats] + (table.slack(places) if isinstance(table, HeaviestTable) else 0)
     return frame.with_columns(lower=support, upper=support_column(uppers))
+
+
+def _require_room_for(size: float) -> None:
+    try:
+        require_memory(int(size))
+    except OutOfMemory as error:
+        raise OutOfMemory(f"The result has too many rows. {error} Ask for fewer with --top or --max-size.") from error
 
 
 def _reported(ledger: Ledger, table: Table) -> dict[int, Longs]:
@@ -87,6 +99,7 @@ class _Words:
         if len(special := last.str.contains(NEEDS_QUOTES).arg_true()):
             last.scatter(special, [quote(names[code]) for code in special])
         self._last, self._inner = last, last + _THEN
+        self.mean_bytes = self._inner.str.len_bytes().cast(pl.Int64).sum() / max(len(names), 1)
         self._last_ranks, self._inner_ranks = (np.argsort(sorting_order(words)) for words in (last, self._inner))
 
     def order(self, sequences: Ints) -> Integers:

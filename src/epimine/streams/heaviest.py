@@ -9,8 +9,9 @@ import numpy as np
 
 from epimine.kernels.arrays import Flags, Integers, Ints, Supports
 from epimine.runtime.stored import Arrays
+from epimine.streams.budget import Allowance
 from epimine.streams.items import ENDS, Run, marked
-from epimine.streams.plan import Allowance, Plan
+from epimine.streams.plan import Plan
 from epimine.streams.sparse import MAX_NODES, SparseTable
 from epimine.streams.sparse_kernels import TYPE_BITS, TYPE_MASK
 from epimine.streams.wide import ADD, from_integers, resized, to_integers
@@ -43,7 +44,7 @@ class HeaviestTable(SparseTable):
 
     def count(self, run: Run, sign: int = ADD) -> None:
         pruned = False
-        while (done := self._count_what_fits(run, sign)) < run.size:
+        while (done := self._count_what_fits(run, sign)[0]) < run.size:
             if pruned and not (run.roles[:done] & ENDS).any():
                 raise self._allowance.exceeded()
             self._prune(capacity(self._plan, len(self.counts)))

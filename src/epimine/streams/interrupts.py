@@ -10,30 +10,43 @@ from epimine.runtime.messages import warn
 
 PATIENCE_SECONDS = 0.5
 _WAITING = "Finishing the items in hand. Press Ctrl-C again to stop at once, without the counts."
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+_is_holding = False
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """The first Ctrl-C takes effect when the block ends, and a second at once. A long wait is explained."""
-    usual = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+    """The first signal to stop takes effect when the block ends, and a second at once. A long wait is explained.
+
+    Only signals that have a handler in Python are held back. The command gives one to SIGTERM and SIGHUP.
+    """
+    global _is_holding
+    if _is_holding or threading.current_thread() is not threading.main_thread():
         yield
         return
-    held: threading.Timer | None = None
+    handlers = {number: handler for number in _STOP_SIGNALS if callable(handler := signal.getsignal(number))}
+    held: list[int] = []
+    explanation: threading.Timer | None = None
 
     def hold(number: int, frame: FrameType | None) -> None:
-        nonlocal held
+        nonlocal explanation
         if held:
             raise KeyboardInterrupt
-        held = threading.Timer(PATIENCE_SECONDS, warn, [_WAITING])
-        held.start()
+        held.append(number)
+        explanation = threading.Timer(PATIENCE_SECONDS, warn, [_WAITING])
+        explanation.start()
 
-    signal.signal(signal.SIGINT, hold)
     try:
+        for number in handlers:
+            signal.signal(number, hold)
+        _is_holding = True
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
-        if held:
-            held.cancel()
+        _is_holding = False
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if explanation:
+            explanation.cancel()
     if held:
-        usual(signal.SIGINT, None)
+        handlers[held[0]](held[0], None)

@@ -58,6 +58,9 @@ class Run(NamedTuple):
         """How many items may be the step before each, under a gap limit."""
         return np.arange(len(self.reach)) - self.reach
 
+    def first(self, count: int) -> "Run":
+        return Run._make(column[:count] for column in self)
+
     def ending_in(self, begin: int, end: int, max_size: int) -> "Run":
         """Under a gap limit, the shortest run that counts just the occurrences which end at these items."""
         first = begin

@@ -6,15 +6,22 @@ removing what has changed if that is little, and else afresh.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import compress
 
 import numpy as np
 
 from epimine.log.names import Names
+from epimine.runtime.memory import OutOfMemory
+from epimine.streams.arrivals import Arrivals
+from epimine.streams.budget import Allowance
 from epimine.streams.dense import DenseTable
+from epimine.streams.expired import ExpiredGroups
 from epimine.streams.heaviest import NAME_BYTES, HeaviestTable, capacity
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
-from epimine.streams.plan import Allowance, Extent, Plan
+from epimine.streams.plan import Extent, Plan
 from epimine.streams.tally import Tally, tracked_types
 
 _RUN_SECONDS = 0.2
@@ -22,6 +29,14 @@ _FIRST_PACE, _TOP_PACE = 2**9, 2**21
 _STEADY_PACE = 2**15  # approximate bounds depend on where runs end, so the clock must not decide that
 _FEW = 2**12  # items or names that are not worth tidying away
 _UNDO_COST = 16  # items that a dense table counts in the time that it takes one back
+
+
+class CounterFull(OutOfMemory):
+    """A counter has reached its limit and is whole. It has given back its newest items, `uncounted`."""
+
+    def __init__(self, message: str, uncounted: Arrivals) -> None:
+        super().__init__(message)
+        self.uncounted = uncounted
 
 
 class Ledger:
@@ -33,7 +48,7 @@ class Ledger:
         self.backlog = Backlog()
         self.tally: Tally | None = None if plan.last else self._new_tally()
         self.counted = 0  # the items at the backlog's start that the tally knows
-        self._top_pace = min(_TOP_PACE, memory // 256) if memory else _TOP_PACE
+        self._top_pace = min(_TOP_PACE, memory // 512) if memory else _TOP_PACE
         self._pace = _FIRST_PACE  # items that take a moment to count
         if plan.approximate_in:
             self._pace = self._top_pace = min(capacity(plan, 1) // 16, _STEADY_PACE)
@@ -59,9 +74,35 @@ class Ledger:
             assert self.tally
             if self.plan.approximate_in or waiting >= max(self.counted // 8, self.tally.table.upkeep):
                 self._count_waiting(self.tally)
-        # The approximate table has room for its types' names.
-        names = len(self.groups) + (0 if self.plan.approximate_in else len(self.types))
-        self.allowance.hold("items", self.backlog.bytes + names * NAME_BYTES)
+        types = 0 if self.plan.approximate_in else len(self.types)  # the approximate table has room for their names
+        with self._giving_back_when_full():
+            self.allowance.hold("groups", len(self.groups) * NAME_BYTES)
+            self.allowance.hold("items", self.backlog.bytes + types * NAME_BYTES)
+
+    @contextmanager
+    def _giving_back_when_full(self) -> Iterator[None]:
+        """Turns a lack of memory into `CounterFull`. An approximate table cannot undo its pruning, so it just fails."""
+        try:
+            yield
+        except OutOfMemory as error:
+            if self.plan.approximate_in:
+                raise
+            raise CounterFull(str(error), self._take_back_waiting()) from error
+
+    def _take_back_waiting(self) -> Arrivals:
+        """Remove the items that the tally does not know, and the names that came with them. A window keeps all."""
+        if self.plan.last:
+            return Arrivals([], None, NO_ITEMS.times)
+        assert self.tally
+        items = self.backlog.items
+        waiting = items.pick(slice(self.counted, None))
+        types = np.array([*self.types.names, ""], object)  # the last stands for all that no given episode has
+        groups = np.array(self.groups.names, object)
+        self.backlog = Backlog(items.pick(np.arange(self.counted)))
+        self.groups.keep(np.arange(len(self.groups)) < len(self.tally.lengths))
+        if not self.plan.episodes:
+            self.types.keep(np.arange(len(self.types)) < self.tally.types)
+        return Arrivals(types[waiting.types].tolist(), groups[waiting.groups].tolist(), waiting.times)
 
     def settled(self) -> Tally:
         """The tally, with every item counted. An interruption spoils nothing under `--last`, and else everything."""
@@ -89,18 +130,33 @@ class Ledger:
 
     def _count_waiting(self, tally: Tally) -> None:
         began, waiting = time.perf_counter(), self.backlog.size - self.counted
-        self._count_new(tally)
+        with self._giving_back_when_full():
+            self._count_new(tally)
         if self.plan.span is None:
             self.backlog = Backlog()
         elif self.backlog.size > 2 * self._tidy_size:
             self.backlog.keep_newest(self.plan.span, len(self.groups))
             self._tidy_size = self.backlog.size
         self.counted = self.backlog.size
+        if self.plan.timed and len(self.groups) > 2 * self.backlog.size + self._top_pace // 8:
+            self._expire_groups(tally)
         if isinstance(tally.table, HeaviestTable) and len(self.types) > 2 * self._tidy_types + self._top_pace:
             self._forget_types(tally.table)
         if waiting >= self._pace and not self.plan.approximate_in:
             fitting = int(waiting * _RUN_SECONDS / max(time.perf_counter() - began, 1e-6))
             self._pace = max(16, min(fitting, 16 * self._pace, self._top_pace))
+
+    def _expire_groups(self, tally: Tally) -> None:
+        items = self.backlog.items
+        active = marked(items.groups, len(self.groups))
+        tally.expired.add(list(compress(self.groups.names, (~active).tolist())), tally.lengths[~active])
+        tally.lengths = tally.lengths[active]
+        self.backlog = Backlog(items._replace(groups=self.groups.keep(active)[items.groups]))
+
+    def _recall_expired_groups(self, tally: Tally) -> None:
+        groups = tally.expired.joined_with(self.groups.names, tally.lengths)  # in which the active ones come first
+        self.groups.encode(groups["group"])
+        tally.lengths, tally.expired = groups["length"].to_numpy(writable=True), ExpiredGroups()
 
     def _forget_types(self, table: HeaviestTable) -> None:
         items = self.backlog.items
@@ -152,9 +208,12 @@ class Ledger:
 
     def close_groups(self, but: str | None) -> None:
         """Forget all groups except one, keeping their counts. Their windows, if any, stay."""
-        if self.plan.last or self.groups.names in ([], [but]):
+        if self.plan.last or self.tally is None or (self.groups.names in ([], [but]) and not self.tally.expired.items):
             return
-        tally, stays = self.settled(), np.array([name == but for name in self.groups.names])
+        tally = self.settled()
+        if tally.expired.items:
+            self._recall_expired_groups(tally)
+        stays = np.array([name == but for name in self.groups.names])
         tally.keep_groups(np.flatnonzero(stays))
         items = self.backlog.items
         items = items.pick(stays[items.groups])

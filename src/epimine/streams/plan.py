@@ -1,25 +1,20 @@
-"""What a stream counter counts, and the memory that it may take."""
+"""What a stream counter counts."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from epimine.episodes import Shape, parse_all
+from epimine.episodes.tree import quote
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration, parse_duration
-from epimine.runtime.memory import OutOfMemory, free_memory
-from epimine.runtime.sizes import describe_size, parse_size
 
 MAX_SIZE = 10_000
 DEFAULT_SIZE = 3
 # To merge, a counter needs every stretch of a tracked episode, and their number is quadratic in its size.
 MAX_MERGED_SIZE = 20
-LEAST_MEMORY = 10**6
 NANOSECONDS = 10**9
 LATEST = 2**63 - 1
-
-_ALWAYS_FREE = 64 * 2**20
 
 
 class Extent(NamedTuple):
@@ -89,6 +84,18 @@ class Plan:
                 f"{MAX_MERGED_SIZE} steps."
             )
 
+    def check_tokens(self, tokens: str | None) -> None:
+        """Refuse an episode with a step that no token can equal."""
+        if tokens not in ("chars", "words"):
+            return
+        for episode in self.episodes:
+            steps = list("".join(episode)) if tokens == "chars" else " ".join(episode).split()
+            if len(steps) > len(episode):
+                raise EpimineError(
+                    f"With --tokens {tokens}, each step of an --episode is a single token. "
+                    f"Did you mean '{' -> '.join(map(quote, steps))}'?"
+                )
+
     def differences(self, other: "Plan") -> list[str]:
         """The options in which two plans differ."""
         flags = "--max-size", "--max-gap", "--last", "--episode", "--approximate or its --memory"
@@ -101,45 +108,3 @@ def steps_of(text: Any) -> tuple[str, ...]:
     if any(step.shape is not Shape.EVENT for step in episode.steps):
         raise EpimineError(f"A stream has plain sequences only, such as 'A -> B'. For {episode}, use `count`.")
     return episode.types
-
-
-def memory_option(memory: str | int | None) -> int | None:
-    if memory is not None and parse_size(memory, "--memory") < LEAST_MEMORY:
-        raise EpimineError(f"--memory {memory} is less than the least, {describe_size(LEAST_MEMORY)}. Add a unit.")
-    return None if memory is None else parse_size(memory, "--memory")
-
-
-class Allowance:
-    """The bytes that the parts of one counter hold, against `--memory` or else half of what is free."""
-
-    def __init__(self, plan: Plan, memory: int | None) -> None:
-        self._plan, self.given = plan, memory
-        self._held: dict[str, int] = {}
-
-    @cached_property
-    def _limit(self) -> int:
-        return self.given or max(free_memory() // 2, _ALWAYS_FREE)
-
-    def room(self, part: str, wanted: float = math.inf) -> int:
-        """As much of `wanted` as `part` may hold in all."""
-        others = sum(self._held.values()) - self._held.get(part, 0)
-        if not self.given and others + wanted <= _ALWAYS_FREE:
-            return int(wanted)
-        return int(min(wanted, self._limit - others))
-
-    def hold(self, part: str, size: int) -> None:
-        if self.room(part, size) < size:
-            raise self.exceeded()
-        self._held[part] = size
-
-    def exceeded(self) -> OutOfMemory:
-        plan = self._plan
-        mends = ["raise --memory"] + ["lower --max-size"] * (not plan.episodes)
-        mends += ["lower --max-gap" if plan.max_gap else "set --max-gap"] + ["lower --last"] * bool(plan.last)
-        mends += ["name the sequences with --episode"] * (not plan.episodes and not plan.approximate_in)
-        if plan.max_gap and not plan.episodes and not plan.approximate_in:
-            mends.append("accept bounds with --top K --approximate --memory M")
-        return OutOfMemory(
-            f"The counter would outgrow its limit of {describe_size(self._limit)}. "
-            f"To go on, {', '.join(mends[:-1])} or {mends[-1]}."
-        )

@@ -1,19 +1,40 @@
 """A ledger as JSON and arrays. Only a table of heaviest sequences is kept in its own layout."""
 
+import os
 from collections import Counter
 from dataclasses import astuple
 from itertools import chain
 from typing import Any
 
 from epimine.log.names import Names
-from epimine.runtime.stored import Arrays
+from epimine.runtime.stored import Arrays, restore, store
 from epimine.streams.heaviest import HeaviestTable
 from epimine.streams.items import Backlog, Items
 from epimine.streams.ledger import Ledger
 from epimine.streams.plan import Extent, Plan
 from epimine.streams.rows import Rows, add_rows, prefix_rows, total_rows
 
-KIND, VERSION = "stream checkpoint", 1
+KIND, VERSION = "stream checkpoint", 2
+
+
+def write(path: str | os.PathLike[str], facts: dict[str, Any], arrays: Arrays) -> None:
+    store(path, KIND, VERSION, facts, arrays)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
+    return restore(path, KIND, VERSION, {1: _from_version_1})
+
+
+def _from_version_1(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Version 1 knew six reading options and its last input as a whole, whose items it counted after --debounce."""
+    if "position" in facts:
+        position = facts.pop("position")
+        progress = {"records": [], "paths": facts.pop("files", []), "from_version_1": True}
+        facts["input"] = {
+            "reading": {name: value or None for name, value in facts.pop("reading").items()},
+            "progress": progress | {"position": position, "position_with_last_row": position},
+        }
+    return facts, arrays
 
 
 def to_plain(ledger: Ledger) -> tuple[dict[str, Any], Arrays]:
@@ -36,6 +57,9 @@ def to_plain(ledger: Ledger) -> tuple[dict[str, Any], Arrays]:
         "closed": list(tally.closed.items()),
         "widest": tally.widest,
     }
+    if tally.expired.items:
+        expired = tally.expired.joined_with([], tally.lengths[:0])
+        facts["expired groups"], arrays["expired lengths"] = expired["group"].to_list(), expired["length"].to_numpy()
     return facts, arrays | {"lengths": tally.lengths}
 
 
@@ -57,6 +81,8 @@ def fill(ledger: Ledger, facts: dict[str, Any], arrays: Arrays) -> None:
     ledger.counted = facts["counted"]
     tally.lengths, tally.closed, tally.widest = arrays["lengths"], Counter(dict(facts["closed"])), facts["widest"]
     tally.usual = tally.widest
+    if "expired groups" in facts:
+        tally.expired.add(facts["expired groups"], arrays["expired lengths"])
     tally.fit(len(ledger.types), may_change="floors" not in arrays)
     if isinstance(tally.table, HeaviestTable) and "floors" in arrays:
         tally.table.set_arrays(arrays)

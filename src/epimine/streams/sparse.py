@@ -6,11 +6,12 @@ import numpy as np
 
 from epimine.kernels.arrays import Integers, Ints, Longs, grown
 from epimine.streams import sparse_kernels as kernels
+from epimine.streams.budget import Allowance
 from epimine.streams.items import Run, marked, stable_order
-from epimine.streams.plan import Allowance, Plan
+from epimine.streams.plan import Plan
 from epimine.streams.rows import Entries
 from epimine.streams.sparse_kernels import ACTIVE, HEAD, ITEM, TAIL, TYPE_BITS, TYPE_MASK, Sweep, Tracked, Trie
-from epimine.streams.wide import ADD, Wide, add_at, resized
+from epimine.streams.wide import ADD, SUBTRACT, Wide, add_at, resized
 
 MAX_NODES = 2**30
 _FIRST_NODES = 2**10
@@ -26,6 +27,11 @@ def node_bytes(limbs: int) -> int:
 
 def _blank_entries(limbs: int, length: int) -> Entries:
     return Entries(np.empty(length, np.int64), np.empty(length, np.int64), np.empty((limbs, length), np.int64))
+
+
+def _bytes_for(prefixes: Entries) -> int:
+    """Twice their size, because counting copies them."""
+    return 2 * sum(column.nbytes for column in prefixes)
 
 
 def _joined(parts: Sequence[Entries]) -> Entries:
@@ -67,8 +73,8 @@ class SparseTable:
         """Make room for this many types and groups, and for numbers this wide."""
         self._groups = groups
         if limbs > len(self.counts):
-            self._allowance.hold("table", len(self._trie.keys) * node_bytes(limbs))
             self._sum_prefixes()
+            self._allowance.hold("table", len(self._trie.keys) * node_bytes(limbs))
             self._trie = self._trie._replace(counts=resized(self.counts, limbs))
             self._prefixes = self._prefixes._replace(weights=resized(self._prefixes.weights, limbs))
 
@@ -107,12 +113,19 @@ class SparseTable:
         return True
 
     def count(self, run: Run, sign: int = ADD) -> None:
-        if self._count_what_fits(run, sign) < run.size:
-            raise self._allowance.exceeded()
+        """If the memory runs out, the counts are left as they were, unless they are a window's."""
+        done, prefixes = self._count_what_fits(run, sign)
+        if done == run.size and self._allowance.allows("prefixes", _bytes_for(prefixes)):
+            self._set_prefixes(prefixes)
+            return
+        if done and not self._plan.last:
+            with self._allowance.unchecked():
+                self._count_what_fits(run.first(done), SUBTRACT)
+        raise self._allowance.exceeded()
 
-    def _count_what_fits(self, run: Run, sign: int) -> int:
-        """Returns the number of items counted."""
-        limbs, earlier = len(self.counts), self.take_prefixes(run.groups)
+    def _count_what_fits(self, run: Run, sign: int) -> tuple[int, Entries]:
+        """Returns the number of items counted, and all groups' prefixes after them, which it does not store."""
+        limbs, (earlier, others) = len(self.counts), self._split_prefixes(run.groups)
         seats = 64 + 2 * len(self._tracked.nodes) + int(np.bincount(earlier.owners).max(initial=0))
         weights = np.zeros((limbs, seats), np.int64)
         weights[0, 0] = 1
@@ -120,16 +133,19 @@ class SparseTable:
         sweep = Sweep(np.zeros(seats, np.int64), weights, _blank_entries(limbs, 4 * seats), earlier, marks)
         while True:
             kernels.advance(self._trie, self._tracked, sweep, run, self._plan.max_size, sign)
-            if marks[ITEM] == run.size or not (self._plan.episodes or self._grow(int(marks[ACTIVE]))):
+            needs_nodes = sign == ADD and not self._plan.episodes
+            if marks[ITEM] == run.size or (needs_nodes and not self._grow(int(marks[ACTIVE]))):
                 break
-            sweep = self._with_room(sweep)
+            if (larger := self._with_room(sweep)) is None:
+                break
+            sweep = larger
         self._trie.seats[sweep.active[: marks[ACTIVE]]] = 0
         self._allowance.hold("sweep", 0)
-        if not self._plan.max_gap:
-            self._set_prefixes(_joined([self._prefixes, sweep.queue.pick(slice(marks[TAIL]))]))
-        return int(marks[ITEM])
+        if self._plan.max_gap:
+            return int(marks[ITEM]), others
+        return int(marks[ITEM]), _joined([others, sweep.queue.pick(slice(marks[TAIL]))])
 
-    def _with_room(self, sweep: Sweep) -> Sweep:
+    def _with_room(self, sweep: Sweep) -> Sweep | None:
         active, weights, queue, earlier, marks = sweep
         limbs, most = len(weights), 2 * int(marks[ACTIVE]) + len(self._tracked.nodes)
         waiting, entry_bytes = int(marks[TAIL] - marks[HEAD]), 16 + 8 * limbs
@@ -138,6 +154,8 @@ class SparseTable:
         if marks[TAIL] + most > length:
             roomy = min(4 * length, _LONG_QUEUE, self._allowance.room("sweep", 2**24) // (32 * entry_bytes))
             length = max(2 * (waiting + most), roomy)
+        if not self._allowance.allows("sweep", (seats + length) * entry_bytes):
+            return None
         self._allowance.hold("sweep", (seats + length) * entry_bytes)
         if marks[TAIL] + most > len(queue.owners):
             moved = _blank_entries(limbs, length)
@@ -149,19 +167,24 @@ class SparseTable:
         return Sweep(active, weights, queue, earlier, marks)
 
     def _set_prefixes(self, entries: Entries) -> None:
-        self._allowance.hold("prefixes", 2 * sum(column.nbytes for column in entries))
+        self._allowance.hold("prefixes", _bytes_for(entries))
         self._prefixes = entries
 
     def take_prefixes(self, groups: Ints) -> Entries:
         """Remove and return the prefixes of these groups, sorted by group."""
+        taken, others = self._split_prefixes(groups)
+        self._set_prefixes(others)
+        return taken
+
+    def _split_prefixes(self, groups: Ints) -> tuple[Entries, Entries]:
+        """Those of these groups, sorted by group, and the others."""
         self._sum_prefixes()
         entries = self._prefixes
         if not len(entries.owners):
-            return entries
+            return entries, entries
         taken = marked(groups, self._groups)[entries.owners]
-        self._set_prefixes(entries.pick(~taken))
         indexes = np.flatnonzero(taken)
-        return entries.pick(indexes[stable_order(entries.owners[indexes])])
+        return entries.pick(indexes[stable_order(entries.owners[indexes])]), entries.pick(~taken)
 
     def prefixes(self) -> Entries:
         self._sum_prefixes()
@@ -174,11 +197,12 @@ class SparseTable:
 
     def _sum_prefixes(self) -> None:
         if self._added:
-            entries, self._added = _joined([self._prefixes, *self._added]), []
+            entries = _joined([self._prefixes, *self._added])
             keys, places = np.unique(entries.owners << 32 | entries.places, return_inverse=True)
             weights = np.zeros((len(self.counts), len(keys)), np.int64)
             add_at(weights, places, np.ascontiguousarray(entries.weights))
             self._set_prefixes(Entries(keys >> 32, keys & (2**32 - 1), weights))
+            self._added = []
 
     def keep_groups(self, groups: Integers) -> None:
         """Forget the prefixes of all other groups, and number these from 0."""

@@ -135,6 +135,7 @@ def advance(trie: Trie, tracked: Tracked, sweep: Sweep, run: Run, max_size: int,
     """Extend the active prefixes by one item after another. Stops after a while, or before an item that may not fit."""
     marks, queue, earlier = sweep.marks, sweep.queue, sweep.earlier
     gapped, fixed, steps = len(run.reach) > 0, len(tracked.starts) > 0, 0
+    creates = not fixed and sign == ADD  # whatever is subtracted has its node
     while marks[ITEM] < len(run.types) and steps < _STEPS_PER_CALL:
         item = marks[ITEM]
         last, group, role = signed(run.types[item]), signed(run.groups[item]), run.roles[item]
@@ -149,7 +150,7 @@ def advance(trie: Trie, tracked: Tracked, sweep: Sweep, run: Run, max_size: int,
         most = marks[ACTIVE] + end - begin
         if most > len(sweep.active) or marks[TAIL] + most > len(queue.owners):
             return
-        if not fixed and trie.used[0] + marks[ACTIVE] > len(trie.keys):
+        if creates and trie.used[0] + marks[ACTIVE] > len(trie.keys):
             return
         steps += (1 + end - begin) * len(trie.counts)
 
@@ -169,7 +170,9 @@ def advance(trie: Trie, tracked: Tracked, sweep: Sweep, run: Run, max_size: int,
             if (seat == 0 and (parent != 0 or not role & STARTS)) or not (extends or role & ENDS):
                 continue
             if not fixed:
-                node = _child(trie, parent, last, not fixed)
+                node = _child(trie, parent, last, creates)
+                if node < 0:
+                    continue
             if role & ENDS:
                 add_one(trie.counts, node, sweep.weights, seat, sign)
             if extends:

@@ -7,10 +7,14 @@ from itertools import chain
 import numpy as np
 
 from epimine.kernels.arrays import Integers, Ints, Longs
+from epimine.log.names import Names
+from epimine.runtime.memory import OutOfMemory
+from epimine.streams.budget import Allowance
 from epimine.streams.dense import DenseTable, level_starts
+from epimine.streams.expired import ExpiredGroups
 from epimine.streams.heaviest import HeaviestTable, capacity
 from epimine.streams.items import ENDS, STARTS, Items, Run
-from epimine.streams.plan import Allowance, Plan
+from epimine.streams.plan import Plan
 from epimine.streams.rows import add_rows, prefix_rows, total_rows
 from epimine.streams.sparse import SparseTable, node_bytes
 from epimine.streams.wide import SUBTRACT, limbs_for
@@ -29,6 +33,8 @@ class Tally:
         self._plan, self._allowance, self._threads = plan, allowance, threads
         self.lengths: Longs = np.zeros(0, np.int64)  # the items in scope, of each group
         self.closed: Counter[int] = Counter()  # how many forgotten groups had each length
+        self.expired = ExpiredGroups()
+        self.types = 0  # that the table has room for
         self.widest = 0  # the most items that have been within the gap limit of one
         self.usual = 0.0  # and their mean number of late
         self._shape = 0, 0, 0
@@ -48,17 +54,25 @@ class Tally:
         return (HeaviestTable if self._plan.approximate_in else SparseTable)(self._plan, self._allowance)
 
     def add(self, earlier: Items, items: Items, types: int, groups: int) -> None:
-        """Count the occurrences that end at `items`. Under a gap limit, they may begin in the `earlier` ones."""
+        """Count the occurrences that end at `items`. Under a gap limit, they may begin in the `earlier` ones.
+
+        If the memory runs out, exact counts that are not a window's are left as they were.
+        """
         run = Run.of(self._plan.max_gap, (earlier, STARTS), (items, STARTS | ENDS))
         if self._plan.max_gap:
             distances = run.distances()
             self.widest = max(self.widest, int(distances.max()))
             self.usual = max(float(distances.mean()), self.usual * 0.9)
+        lengths = self.lengths
         self.lengthen(_per_group(items.groups, groups))
-        self.fit(types)
-        if isinstance(self.table, SparseTable) and not self._plan.max_gap and not self._plan.episodes:
-            self._refuse_the_hopeless(run)
-        self.table.count(run)
+        try:
+            self.fit(types)
+            if isinstance(self.table, SparseTable) and not self._plan.max_gap and not self._plan.episodes:
+                self._refuse_the_hopeless(run)
+            self.table.count(run)
+        except OutOfMemory:
+            self.lengths = lengths
+            raise
 
     def _refuse_the_hopeless(self, run: Run) -> None:
         """Without filling the memory first: any choice of one type from each part of a group is a sequence."""
@@ -94,26 +108,32 @@ class Tally:
         self.table.keep_groups(groups)
         self.lengths = self.lengths[groups]
 
-    def divisors(self, sizes: list[int]) -> dict[int, int]:
+    def divisors(self, sizes: list[int], groups: Names) -> dict[int, int]:
         """The sum over the groups of n (n - 1) ... (n - size + 1)."""
-        lengths = self.closed + _histogram(self.lengths)
-        return {size: sum(math.perm(length, size) * groups for length, groups in lengths.items()) for size in sizes}
+        lengths = self.lengths
+        if self.expired.items:
+            lengths = self.expired.joined_with(groups.names, lengths)["length"].to_numpy()
+        histogram = self.closed + _histogram(lengths)
+        return {size: sum(math.perm(length, size) * count for length, count in histogram.items()) for size in sizes}
 
     def fit(self, types: int, may_change: bool = True) -> None:
         """Make the table ready for all the items that `lengths` tells of."""
         groups = len(self.lengths)
         items = int(self.lengths.sum()) + sum(length * count for length, count in self.closed.items())
+        items += self.expired.items
         shape = types, groups, items.bit_length()
-        longest = max([int(self.lengths.max(initial=1)), *self.closed])
+        longest = max([int(self.lengths.max(initial=1)), self.expired.longest, *self.closed])
         limbs = max(limbs_for(items * self._most_ending_at_one(longest)), len(self.table.counts))
         changed = shape != self._shape or limbs > len(self.table.counts)
-        self._shape, old = shape, self.table
-        if may_change and changed and self._wants_dense(types, items, limbs) != isinstance(old, DenseTable):
-            self.table = self._new_table(dense=not isinstance(old, DenseTable))
-            self.table.fit(types, groups, limbs)
-            for rows in chain(total_rows(old, self._plan.max_size), prefix_rows(old)):
-                add_rows(self.table, rows)
+        if may_change and changed and self._wants_dense(types, items, limbs) != isinstance(self.table, DenseTable):
+            with self._allowance.restored_on_error():
+                table = self._new_table(dense=not isinstance(self.table, DenseTable))
+                table.fit(types, groups, limbs)
+                for rows in chain(total_rows(self.table, self._plan.max_size), prefix_rows(self.table)):
+                    add_rows(table, rows)
+            self.table = table
         self.table.fit(types, groups, limbs)
+        self._shape, self.types = shape, types
 
     def _most_ending_at_one(self, longest: int) -> int:
         steps = self._plan.max_size - 1

@@ -1,0 +1,311 @@
+"""Which items of an input a checkpoint has counted already.
+
+Each file is known by its content, and has a record of how many items it has given. The input as a whole also has a
+fingerprint of its items. That serves where bytes cannot: for a pipe, and for a file that is written anew as it grows.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from epimine.errors import EpimineError
+from epimine.log.batch import EventBatch
+from epimine.log.clock import as_typed
+from epimine.log.options import ReadOptions
+from epimine.reading.debounce import Debouncer
+from epimine.reading.reader import Reader
+from epimine.reading.resuming import Bookmark, bookmark_at, furthest_bookmark, is_appendable
+from epimine.reading.sources import list_sources
+from epimine.reading.times.settled import Settled
+from epimine.runtime.messages import warn
+from epimine.streams.arrivals import Arrivals, arrivals_in, has_records
+from epimine.streams.plan import Plan
+
+_BOOKMARK_BYTES = 16 << 20  # enough to tell one file from another, and quick to read again
+
+
+class Position(NamedTuple):
+    """The first `items` items of an input."""
+
+    items: int
+    fingerprint: str
+
+
+class _Fingerprint:
+    """Of the items that one input has given, however they were cut into batches."""
+
+    def __init__(self) -> None:
+        self.items, self._digests = 0, [hashlib.sha256() for _ in Arrivals._fields]
+
+    def add(self, arrivals: Arrivals) -> None:
+        self.items += len(arrivals.types)
+        for digest, names in zip(self._digests, (arrivals.types, arrivals.groups), strict=False):
+            if isinstance(names, pl.Series) and len(names):
+                digest.update(f"{names.str.join(chr(0)).item()}\0".encode())
+        self._digests[-1].update(arrivals.times.astype("<i8").tobytes())
+
+    @property
+    def position(self) -> Position:
+        return Position(self.items, hashlib.sha256(b"".join(each.digest() for each in self._digests)).hexdigest())
+
+    def position_after(self, arrivals: Arrivals) -> Position:
+        later = _Fingerprint()
+        later.items, later._digests = self.items, [digest.copy() for digest in self._digests]
+        later.add(arrivals)
+        return later.position
+
+
+_START = _Fingerprint().position
+
+
+class _Replay:
+    """Reads past the items before a position. With a `debouncer`, the position counts only those that it keeps."""
+
+    def __init__(self, target: Position, timed: bool, debouncer: Debouncer | None = None) -> None:
+        self.target, self._timed, self._debouncer, self._seen = target, timed, debouncer, _Fingerprint()
+
+    @property
+    def is_over(self) -> bool:
+        return self._seen.items == self.target.items
+
+    @property
+    def has_matched(self) -> bool:
+        return self._seen.position == self.target
+
+    def take(self, batch: EventBatch) -> int:
+        """How many of the batch's events lie before the position."""
+        if self.is_over:
+            return 0
+        missing = self.target.items - self._seen.items
+        if self._debouncer is None:
+            taken = kept = batch.part(0, missing)
+        else:
+            keeps = self._debouncer.keeps(batch)
+            taken = batch.part(0, int(np.searchsorted(np.cumsum(keeps), missing)) + 1)
+            kept = taken.filter(keeps[: len(taken.rows)])
+            self._debouncer.remember(taken)
+        self._seen.add(arrivals_in(kept, self._timed))
+        return len(taken.rows)
+
+
+@dataclass
+class FileRecord:
+    """How much of one file has been counted."""
+
+    path: str  # where it was last seen
+    bookmark: Bookmark
+    bounds: list[str | None]  # --start and --end, which decide what its items are
+    settled: dict[str, Any]  # what the times before it had settled, such as the year
+    items: int = 0
+    last_type: str | None = None
+    last_group: str = ""  # as the counter names it
+
+
+class InputProgress:
+    """Follows one run through its input. `saved` is what `to_plain` gave in the last run, if there was one."""
+
+    def __init__(self, source: Any, reading: ReadOptions, plan: Plan, saved: dict[str, Any] | None) -> None:
+        self._source, self._reading, self._plan = source, reading, plan
+        self._saved = saved or {"records": [], "paths": [], "position": _START, "position_with_last_row": _START}
+        self._bounds = [None if bound is None else as_typed(bound) for bound in (reading.start, reading.end)]
+        # The real path of each source, by its name; None for a pipe or a table.
+        self._paths = {
+            each.name: os.path.realpath(each.path) if each.path and os.path.isfile(each.path) else None
+            for each in list_sources(source)
+        }
+        self.records = [
+            FileRecord(**record | {"bookmark": Bookmark(*record["bookmark"])}) for record in self._saved["records"]
+        ]
+        self._known = self._recognise_files()
+        self._fingerprint, self._replay = _Fingerprint(), _Replay(_START, plan.timed)
+        self._open_group: str | None = self._saved.get("open_group")  # of the last item counted
+        self._current, self._given = "", 0  # the source being read, and the number of its items so far
+        self.record: FileRecord | None = None  # of that source
+        self._continued: tuple[str, str] | None = None  # the group of its last skipped item: as read, and as counted
+        self._settled_after = self._saved.get("settled_after", {})  # by the newest items that have been read
+        first = self._known.get(next(iter(self._paths.values())) or "")
+        self.settled_before = Settled.from_json(first.settled if first else self._settled_after)  # this input
+        self._settled: Settled | None = None  # by its batches so far
+
+    def _recognise_files(self) -> dict[str, FileRecord]:
+        """The record of each file that has been read before, under its present path or under one that it has left."""
+        by_path: dict[str, list[FileRecord]] = {}
+        for record in self.records:
+            by_path.setdefault(record.path, []).append(record)
+        paths = [path for path in self._paths.values() if path]
+        known = {path: found for path in paths if (found := _furthest(path, by_path.get(path, [])))}
+        others = [record for record in self.records if known.get(record.path) is not record]
+        for path in (path for path in paths if path not in known):
+            if (found := _furthest(path, others)) and not _is_in_place(found):
+                known[path] = found
+                others.remove(found)
+        for path, record in known.items():
+            if record.bounds != self._bounds:
+                raise EpimineError(
+                    f"{path} was counted with another --start or --end. "
+                    "Give the options of that run, or name another --checkpoint."
+                )
+            record.path = path
+        return known
+
+    def includes(self, record: FileRecord) -> bool:
+        return self._known.get(record.path) is record
+
+    def has_reached(self, record: FileRecord) -> bool:
+        """Whether a file is the source being read, or one before it."""
+        paths = list(self._paths.values())
+        return self.includes(record) and paths.index(record.path) <= list(self._paths).index(self._current)
+
+    def expect_last_input(self, with_last_row: bool, debouncer: Debouncer | None) -> None:
+        """Skip the items of the last run's input, with which this one must begin."""
+        target = Position(*self._saved["position_with_last_row" if with_last_row else "position"])
+        self._replay = _Replay(target, self._plan.timed, debouncer if self._saved.get("from_version_1") else None)
+        self.settled_before = Settled.from_json(self._saved.get("settled_before", {}))
+
+    def repeats_last_input(self) -> bool:
+        """Whether the last run's files come first and begin with its items, though their bytes cannot show it."""
+        last, from_version_1 = self._saved["paths"], self._saved.get("from_version_1")
+        if not last or not all(last) or list(self._paths.values())[: len(last)] != last:
+            return False
+        changed = {*last} & {record.path for record in self.records} - self._known.keys()
+        if not from_version_1 and (not changed or any(map(is_appendable, changed))):
+            return False
+        gap = self._reading.debounce if from_version_1 else None
+        replay = _Replay(Position(*self._saved["position"]), self._plan.timed, None if gap is None else Debouncer(gap))
+        settled = Settled.from_json(self._saved.get("settled_before", {}))
+        for batch in Reader(self._source, self._reading, need_time=self._plan.timed, settled=settled):
+            replay.take(batch)
+            if replay.is_over:
+                break
+        return replay.has_matched
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the input has been seen to begin as it must."""
+        return self._replay.has_matched
+
+    def other_input(self) -> EpimineError:
+        items = max(self._replay.target.items, self._saved["position_with_last_row"][0])
+        return EpimineError(
+            f"The input does not begin with the {items:,} items that the checkpoint has counted. "
+            "If it is what came after them, add --append; else give the same input, or name another --checkpoint."
+        )
+
+    def skip(self, batch: EventBatch, settled: Settled) -> int:
+        """How many of the batch's first events have been counted. They are noted as read."""
+        if batch.source != self._current:
+            self._begin_source(batch.source)
+        replayed = self._replay.take(batch)
+        if self._replay.is_over and not self._replay.has_matched:
+            raise self.other_input()
+        record, size = self.record, len(batch.rows)
+        recorded = min(max(record.items - self._given, 0), size) if record else 0
+        if record and recorded and record.items - self._given <= size:
+            self._check_last_item(record, batch.types[recorded - 1])
+        self._given, self._settled = self._given + size, settled
+        known = max(replayed, recorded)
+        if known < size:
+            self._settled_after = settled.to_json()
+        if not known:
+            return 0
+        skipped = batch.part(0, known)
+        self.note_read(skipped)
+        read_as = counted_as = _last_group(skipped)
+        if record and recorded >= replayed:
+            counted_as = record.last_group
+        else:
+            if self._replay.is_over and self._open_group is not None:
+                counted_as = self._open_group
+            if record:
+                record.items += known - recorded
+                record.last_type, record.last_group = skipped.types[-1], counted_as
+        self._continued = read_as, counted_as
+        return known
+
+    def _begin_source(self, name: str) -> None:
+        self._current, self._given, self.record, self._continued = name, 0, None, None
+        if (path := self._paths[name]) is None:
+            return
+        bookmark = bookmark_at(path, _BOOKMARK_BYTES)
+        if path not in self._known:
+            self._known[path] = FileRecord(
+                path, bookmark, self._bounds, (self._settled or self.settled_before).to_json()
+            )
+            self.records.append(self._known[path])
+        self.record = self._known[path]
+        self.record.bookmark = bookmark
+
+    def _check_last_item(self, record: FileRecord, name: str) -> None:
+        if name != record.last_type:
+            warn(
+                f"A line of {self._current} was half written when later items were counted. "
+                f"It stays counted as {record.last_type!r}, though it now reads {name!r}."
+            )
+            record.last_type = name
+
+    def in_own_groups(self, batch: EventBatch, prefix: str) -> EventBatch:
+        """Records of different runs stay apart, by this run's `prefix`. One that was cut short keeps its old name."""
+        if not has_records(self._reading):
+            return batch
+        groups = prefix + batch.groups if prefix and batch.groups is not None else batch.groups
+        if self._continued is None or self._continued[0] != _last_group(batch.part(0, 1)):
+            return replace(batch, groups=groups)
+        read_as, counted_as = self._continued
+        if self._open_group not in (None, counted_as) and not self._plan.last:
+            raise EpimineError(
+                f"{self._current} has grown, but its group was closed when a later one began. "
+                "Give the new items in a file of their own, or count afresh with another --checkpoint."
+            )
+        if batch.groups is None or groups is None:
+            groups = pl.repeat(counted_as, len(batch.rows), eager=True) if counted_as else None
+        else:
+            groups = groups.set(batch.groups == read_as, counted_as)
+        return replace(batch, groups=groups)
+
+    def note_read(self, batch: EventBatch) -> None:
+        """These events, with their groups as the reader named them, come next in the input."""
+        self._fingerprint.add(arrivals_in(batch, self._plan.timed))
+
+    def note_counted(self, batch: EventBatch, record: FileRecord | None) -> None:
+        self._open_group = _last_group(batch)
+        if record:
+            record.items += len(batch.rows)
+            record.last_type, record.last_group = batch.types[-1], self._open_group
+
+    def to_plain(self, last_row: EventBatch | None) -> dict[str, Any]:
+        """`last_row` has been read and is not yet counted. An input with no items leaves the last one on record."""
+        plain: dict[str, Any] = {"records": [asdict(record) for record in self.records], "open_group": self._open_group}
+        plain["settled_after"] = self._settled_after
+        if last_row is None and not self._fingerprint.items:
+            return self._saved | plain
+        position = whole = self._fingerprint.position
+        if last_row is not None:
+            whole = self._fingerprint.position_after(arrivals_in(last_row, self._plan.timed))
+        return plain | {
+            "paths": list(self._paths.values()),
+            "position": position,
+            "position_with_last_row": whole,
+            "settled_before": self.settled_before.to_json(),
+        }
+
+
+def _furthest(path: str, records: list[FileRecord]) -> FileRecord | None:
+    by_bookmark = {record.bookmark: record for record in records}
+    found = furthest_bookmark(path, by_bookmark) if records else None
+    return None if found is None else by_bookmark[found]
+
+
+def _is_in_place(record: FileRecord) -> bool:
+    """If so, a file elsewhere that begins alike is another one."""
+    with suppress(OSError, EpimineError):
+        return os.path.isfile(record.path) and _furthest(record.path, [record]) is record
+    return False
+
+
+def _last_group(batch: EventBatch) -> str:
+    return "" if batch.groups is None else batch.groups[-1]
