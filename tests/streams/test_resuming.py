@@ -9,7 +9,7 @@ import signal
 import time
 from pathlib import Path
 
-import make_sample
+import stream_sample
 import polars as pl
 import pytest
 import stream_reference as reference
@@ -251,9 +251,9 @@ def test_one_signal_to_a_busy_run_leaves_it_whole(name, monkeypatch):
 def test_the_sample_of_version_2_goes_on():
     shutil.copy(HERE / "version-2.checkpoint", "k")
     assert StreamCounter.load("k").support("A -> B -> Si") == 1
-    write("first.csv", make_sample.FIRST + "te down\n7,h,B\n9,h,A\n")
-    assert epimine.stream("first.csv", checkpoint="k", **make_sample.OPTIONS).equals(
-        epimine.stream("first.csv", **make_sample.OPTIONS)
+    write("first.csv", stream_sample.FIRST + "te down\n7,h,B\n9,h,A\n")
+    assert epimine.stream("first.csv", checkpoint="k", **stream_sample.OPTIONS).equals(
+        epimine.stream("first.csv", **stream_sample.OPTIONS)
     )
 
 

@@ -169,9 +169,7 @@ class StreamCounter:
                 yield
             except CounterFull as error:
                 self._give_back(error.uncounted)
-                raise CounterFull(
-                    f"{error} It stopped after {counted(self.items, 'item')}.", error.uncounted
-                ) from error
+                raise CounterFull(error.cause, error.uncounted, self.items) from None
             except BaseException as error:
                 self._failure = str(error) or "It was interrupted twice."
                 raise

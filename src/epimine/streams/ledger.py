@@ -9,11 +9,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from epimine.log.names import Names
 from epimine.runtime.memory import OutOfMemory
+from epimine.runtime.messages import counted
 from epimine.streams.arrivals import Arrivals
 from epimine.streams.budget import Allowance
 from epimine.streams.dense import DenseTable
@@ -34,9 +36,12 @@ _UNDO_COST = 16  # items that a dense table counts in the time that it takes one
 class CounterFull(OutOfMemory):
     """A counter has reached its limit and is whole. It has given back its newest items, `uncounted`."""
 
-    def __init__(self, message: str, uncounted: Arrivals) -> None:
-        super().__init__(message)
-        self.uncounted = uncounted
+    def __init__(self, cause: str, uncounted: Arrivals, items: int | None = None) -> None:
+        super().__init__(cause if items is None else f"{cause} It stopped after {counted(items, 'item')}.")
+        self.cause, self.uncounted = cause, uncounted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OutOfMemory, self.args  # another process has no counter to go on with
 
 
 class Ledger:

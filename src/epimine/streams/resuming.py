@@ -141,7 +141,7 @@ class InputProgress:
         known = {path: found for path in paths if (found := _furthest(path, by_path.get(path, [])))}
         others = [record for record in self.records if known.get(record.path) is not record]
         for path in (path for path in paths if path not in known):
-            if (found := _furthest(path, others)) and not _is_in_place(found):
+            if (found := _furthest(path, others)) and not _is_in_place(found, path):
                 known[path] = found
                 others.remove(found)
         for path, record in known.items():
@@ -300,10 +300,11 @@ def _furthest(path: str, records: list[FileRecord]) -> FileRecord | None:
     return None if found is None else by_bookmark[found]
 
 
-def _is_in_place(record: FileRecord) -> bool:
-    """If so, a file elsewhere that begins alike is another one."""
+def _is_in_place(record: FileRecord, other: str) -> bool:
+    """Whether the recorded file is still where it was. If so, the `other` that begins alike is not that file."""
     with suppress(OSError, EpimineError):
-        return os.path.isfile(record.path) and _furthest(record.path, [record]) is record
+        is_there = os.path.isfile(record.path) and not os.path.samefile(record.path, other)
+        return is_there and _furthest(record.path, [record]) is record
     return False
 
 

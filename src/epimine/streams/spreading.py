@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
@@ -15,11 +16,13 @@ from epimine.partitions.workers import workers
 from epimine.reading.counts import RowCounts
 from epimine.reading.reader import Reader
 from epimine.reading.sources import list_sources
+from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import note, warn
 from epimine.runtime.stored import Arrays
-from epimine.streams.arrivals import Arrivals
+from epimine.streams.arrivals import Arrivals, has_records
 from epimine.streams.counter import StreamCounter
-from epimine.streams.feeding import Feed, has_records
+from epimine.streams.feeding import StreamFeed
+from epimine.streams.ledger import CounterFull
 from epimine.streams.items import NO_ITEMS
 
 PIECE_BYTES = 64 << 20
@@ -41,7 +44,7 @@ class _Piece:
     reading: ReadOptions
     span: tuple[int, int] | None = None
     header: bytes = b""
-    is_fasta: bool = False
+    is_records: bool = False  # FASTA or FASTQ
     has_groups: bool | None = None  # for a table
     remarks: Sequence[str] = ()  # the notes of the file's first lines, which a later range lacks
 
@@ -79,14 +82,15 @@ def count_on_cluster(
         pieces = list(chain.from_iterable(cuts))
         if not all(cuts) or len({piece.has_groups for piece in pieces} - {None}) > 1:
             note("Counting on this machine, because one reader must see all of these files.")
-            Feed(counter, reading).run(source)
+            StreamFeed(counter, reading).run(source)
             return
         count = partial(_count, empty=counter.to_plain(), several=len(paths) > 1)
         remarks, total = [], RowCounts()
         for piece, (plain, noted, counts) in zip(pieces, pool.map(count, pieces, "Counting pieces"), strict=True):
             remarks += [*piece.remarks, *noted]
             total += counts
-            counter.merge(StreamCounter.from_plain(*plain))
+            with _without_partial_result():
+                counter.merge(StreamCounter.from_plain(*plain))
             if has_records(reading) and len(paths) > 1:
                 counter.close_groups(but=piece.path)
     for text in dict.fromkeys([*remarks, *total.notes(reading)]):
@@ -114,7 +118,7 @@ def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Pie
     whole = _Piece(
         path,
         reading,
-        is_fasta=layout.form.startswith("FASTA"),
+        is_records=bool(reading.tokens and layout.by),
         has_groups=None if reading.tokens else bool(layout.by),
         remarks=reader.account.remarks,
     )
@@ -125,8 +129,10 @@ def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Pie
         headers = (mark.join(layout.columns).encode() for mark in ",;\t|")
         if not re.fullmatch(rb"(\xef\xbb\xbf)?(?!PK|BZh)[\t -~]*\r?\n", first):  # it may be packed
             return [whole]
+        if whole.is_records and content[:_READ_BYTES].lstrip().startswith(b"@"):
+            return [whole]  # in FASTQ, a line of qualities can look like the start of a record
         if reading.tokens:
-            start, first = _RECORD_START if whole.is_fasta else _TEXT_START, b""
+            start, first = _RECORD_START if whole.is_records else _TEXT_START, b""
         elif first.strip(b"\xef\xbb\xbf\r\n") in headers and len(layout.columns) > 1 and content.find(b'"') < 0:
             # With no quotes, no field holds a line end.
             start = _ROW_START
@@ -141,6 +147,16 @@ def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Pie
         ]
 
 
+@contextmanager
+def _without_partial_result() -> Iterator[None]:
+    """The first items of one piece are not those of the stream, so their counts are of no use."""
+    try:
+        yield
+    except CounterFull as error:
+        raise OutOfMemory(error.cause) from None
+
+
+@_without_partial_result()
 def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, Sequence[str], RowCounts]:
     facts, arrays = empty
     arrays = {name: array.copy() for name, array in arrays.items()}
@@ -154,6 +170,6 @@ def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, Sequenc
         counter.add(Arrivals(batch.types, batch.groups, NO_ITEMS.times))
         if batch.groups is not None and has_records(piece.reading):
             counter.close_groups(but=batch.groups[-1])
-    if piece.is_fasta:
+    if piece.is_records:
         counter.close_groups()
     return counter.to_plain(), reader.account.remarks, reader.counts

@@ -1,4 +1,4 @@
-"""Writes the sample of the newest checkpoint format: `python tests/streams/make_sample.py`.
+"""Writes the sample of the newest checkpoint format: `python tests/stream_sample.py`.
 
 A sample is written again only until its version is released.
 """
@@ -15,7 +15,7 @@ OPTIONS = {"by": "site", "time_unit": "s", "max_gap": "5s", "debounce": "2s"}
 FIRST = "time,site,event\n1,g,A\n2,g,A\n3,g,B\n3,h,A\n6,h,B\n7,h,Si"
 
 if __name__ == "__main__":
-    sample = Path(__file__).resolve().with_name(f"version-{saving.VERSION}.checkpoint")
+    sample = Path(__file__).resolve().parent / "streams" / f"version-{saving.VERSION}.checkpoint"
     # The sample names its file by a relative path, so that it says nothing of the machine that wrote it.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), mock.patch("os.path.realpath", str):
         Path("first.csv").write_text(FIRST)
