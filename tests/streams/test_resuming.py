@@ -9,10 +9,10 @@ import signal
 import time
 from pathlib import Path
 
-import stream_sample
 import polars as pl
 import pytest
 import stream_reference as reference
+import stream_sample
 
 import epimine
 from epimine import EpimineError, StreamCounter

@@ -12,7 +12,6 @@ import polars as pl
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
-from epimine.runtime.messages import counted
 from epimine.runtime.stored import Arrays, damaged
 from epimine.runtime.threads import thread_count
 from epimine.streams import saving

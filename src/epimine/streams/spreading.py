@@ -22,8 +22,8 @@ from epimine.runtime.stored import Arrays
 from epimine.streams.arrivals import Arrivals, has_records
 from epimine.streams.counter import StreamCounter
 from epimine.streams.feeding import StreamFeed
-from epimine.streams.ledger import CounterFull
 from epimine.streams.items import NO_ITEMS
+from epimine.streams.ledger import CounterFull
 
 PIECE_BYTES = 64 << 20
 _READ_BYTES = 1 << 20
