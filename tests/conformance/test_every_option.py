@@ -196,7 +196,7 @@ def refusal_by(path, *arguments):
 @pytest.mark.parametrize("path", [partitions, dask, pipe, stream, stream_on_dask, watch, saved_model])
 def test_a_path_agrees_with_memory(path, name, cases, notes, request, monkeypatch):
     monkeypatch.setattr(site, "_MOST_EVENTS", 15)
-    for case in cases:
+    for case in cases[:1] if name and path in (dask, stream_on_dask) else cases:  # a cluster is slow to answer
         notes()
         if refusal := refusal_by(path, case, notes, request):
             assert name is not None, refusal

@@ -121,7 +121,7 @@ class ReadOptions:
     year: int | None = _option(None, example=2021, stored=False, needs="input")
     templates: bool = _option(False, example=True)
     mask: list[str] | None = _option(None, example=["pump|valve"], example_with={"templates": True})
-    pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<unit>\S+) (?P<message>.*)", needs="file")
+    pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<group>\S+) (?P<event>.*)", needs="file")
     tokens: Literal["chars", "words", "lines"] | None = _option(None, example="words", needs="input")
     input_format: InputFormat | None = _file_option(None, example="csv")
     separator: str | None = _file_option(None, example="~")
