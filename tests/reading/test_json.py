@@ -107,3 +107,18 @@ def test_journal_messages_in_bytes(value, name):
     options = {"time": "__REALTIME_TIMESTAMP", "time_unit": "us", "event": "MESSAGE", "templates": True}
     for text in each_way(json.dumps({"__REALTIME_TIMESTAMP": "1710428962000000", "MESSAGE": value})):
         assert epimine.read(io.BytesIO(text.encode()), **options).type_names == [name]
+
+
+def test_remarks_are_no_rows(events):
+    first, second = map(json.dumps, RECORDS)
+    assert events(f"```jsonl\n// exported\n{first}\n  # checked\n{second}\n```\n", "a.jsonl") == EVENTS
+    with pytest.raises(EpimineError, match=r"row 2: .* ends with a comma"):
+        events(f"{first}\n{second[:-1]},}}\n", "a.jsonl")
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "at"}, {"where": "site=x"}])
+@pytest.mark.parametrize("text", ['{"event":"A"}\n', '[{"event name":"A"}]'])
+def test_advice_for_one_column(events, text, options):
+    with pytest.raises(EpimineError, match="The columns are 'event") as caught:
+        events(text, "a.json", **options)
+    assert "--separator" not in str(caught.value)

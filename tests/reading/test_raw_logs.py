@@ -218,3 +218,10 @@ def test_parts_of_container_lines_are_joined_wherever_blocks_end(size):
             expected.append((row, begun[stream]))
             begun[stream] = ""
     assert rows_in_blocks("".join(lines), size) == expected
+
+
+def test_punctuation_of_a_word_processor(log):
+    line = "2024-03-14 15:10:02,500 ERROR [main] com.acme.Disk - can't write - disk is \u2018full\u2019"
+    typeset = [line.replace(" - ", f" {dash} ").replace("'", "\u2019") for dash in "\u2013\u2014"]
+    assert set(types(log(line, *typeset))) == {"can't write - disk is \u2018full\u2019"}
+    assert types(log(typeset[0], pattern="^(?P<time>.{23}).*? \u2013 (?P<event>\\S+)")) == ["can\u2019t"]

@@ -70,7 +70,7 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
     given = Roles(*(list(dict.fromkeys(found[name] for name in names if name in found)) for names in named))
     for role, names, columns in zip(Roles._fields, named, given, strict=True):
         if names and not columns:
-            raise no_such_column(request.name, f"--{role}", names, table.columns)
+            raise no_such_column(request.name, f"--{role}", names, table.columns, table.separator)
     time, event, by = (mine or usual for mine, usual in zip(given, table.roles, strict=True))
     own = [name for name in table.columns if name not in table.derived]
     guesses = (_guess(names, Roles(time, event, by), request.need_time) for names in (own, table.columns))
@@ -80,7 +80,7 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
     if missing:
         raise EpimineError(
             f"Cannot tell which column of {request.name} to read as {' and which as '.join(missing)}. "
-            f"Name {'them' if missing[1:] else 'it'}. {_listing(table.columns)}"
+            f"Name {'them' if missing[1:] else 'it'}. {_listing(table.columns, table.separator)}"
         )
     for column in (*guessed_time, *guessed_event):
         if table.columns.count(column) > 1:
@@ -89,7 +89,8 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
     doubtful = next((name for name in guessed_time if not _is_named_as_time(name)), None)
     unless_dates = doubtful and (
         f"Cannot tell which column of {request.name} to read as --time. "
-        f"If the numbers in {shown(doubtful)} are times, give --time {shown(doubtful)}. {_listing(table.columns)}"
+        f"If the numbers in {shown(doubtful)} are times, give --time {shown(doubtful)}. "
+        f"{_listing(table.columns, table.separator)}"
     )
     return Choice(roles, found, tuple(flags), unless_dates)
 
@@ -102,8 +103,12 @@ def likely_group(columns: Sequence[str], roles: Roles) -> str | None:
     )
 
 
-def no_such_column(source: str, option: str, names: Sequence[str], columns: Sequence[str]) -> EpimineError:
-    return EpimineError(f"{source} has no column {' or '.join(map(shown, names))} for {option}. {_listing(columns)}")
+def no_such_column(
+    source: str, option: str, names: Sequence[str], columns: Sequence[str], separator: str | None
+) -> EpimineError:
+    return EpimineError(
+        f"{source} has no column {' or '.join(map(shown, names))} for {option}. {_listing(columns, separator)}"
+    )
 
 
 def names_the_roles(fields: Sequence[str], options: ReadOptions, need_time: bool) -> bool:
@@ -168,10 +173,10 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_a-zA-Z]+", name[:200])]
 
 
-def _listing(columns: Sequence[str]) -> str:
+def _listing(columns: Sequence[str], separator: str | None) -> str:
     text = f"The columns are {', '.join(map(shown, columns[:_MOST_LISTED]))}{', …' * (len(columns) > _MOST_LISTED)}."
     if any(UNDECODED in name for name in columns):
         return f"{text} {ENCODING_MEND}"
     if looks_like_data(columns):
         return f"{text} If that is data, name the columns with --header, as in --header time,event."
-    return f"{text} If that is several, give --separator." if len(columns) == 1 else text
+    return f"{text} If that is several, give --separator." if separator and len(columns) == 1 else text

@@ -167,7 +167,7 @@ class Parts:
             for name in (name for name in names or () if name not in found and name not in self._may_lack):
                 columns = list(dict.fromkeys(column for layout in self.layouts for column in layout.columns))
                 source = self.sources[0].name if len(self.sources) == 1 else "The input"
-                raise no_such_column(source, option, [name], columns)
+                raise no_such_column(source, option, [name], columns, self.layouts[0].separator)
 
 
 def _glance(times: TimeReader, piece: Piece, choice: Choice) -> None:

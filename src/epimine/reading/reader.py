@@ -219,7 +219,7 @@ class Reader:
             else:
                 text, option, role = names.cause(place), "--event", part.choice.roles.event
             if not {*role} & {*part.table.columns} and not self._parts.found & {*role}:
-                return str(no_such_column("The row", option, role, part.table.columns))
+                return str(no_such_column("The row", option, role, part.table.columns, part.table.separator))
             return text
 
         every = self._on_bad_row is not None

@@ -15,6 +15,7 @@ from epimine.reading.text import shown
 
 _HEAD_RECORDS = 200
 _JOURNAL_KEY = "__REALTIME_TIMESTAMP"  # journalctl writes it whichever fields are asked for
+_REMARKS = ("//", "#", "```")  # comments and the fence of a pasted block, with which no JSON begins
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -30,7 +31,7 @@ def open_json(blocks: Iterator[str], request: Request) -> Table | None:
         return _open_whole("".join(chain([head], blocks)), request)
     parsed = [record_in(line) for line in lines]
     objects = [record for record in parsed if record is not None]
-    if parsed[0] is None and 2 * len(objects) < len(lines) and re.match(r"\s*\{", head):
+    if parsed and parsed[0] is None and 2 * len(objects) < len(lines) and re.match(r"\s*\{", head):
         if not request.is_live:
             return _open_whole("".join(chain([head], blocks)), request)
         if lines[0].rstrip().endswith(("{", "[")):
@@ -61,7 +62,8 @@ def open_json(blocks: Iterator[str], request: Request) -> Table | None:
 
 
 def _first_lines(head: str) -> list[str]:
-    return [match[0] for match in islice(re.finditer(r"\S.*", head), _HEAD_RECORDS)]
+    lines = (match[0] for match in re.finditer(r"\S.*", head))
+    return list(islice((line for line in lines if not line.startswith(_REMARKS)), _HEAD_RECORDS))
 
 
 def _is_record(line: str, request: Request) -> bool:
@@ -180,13 +182,13 @@ def _table(form: str, first_records: Sequence[Record], pieces: Callable[[Columns
 def _line_by_line(block: str, columns: Columns, wrapper: Path, row: int, lines_above: int) -> Piece:
     records, rows, lines, faults = [], [], [], []
     for line, text in enumerate(block[:-1].split("\n"), lines_above + 1):
-        if not text.strip():
+        if not text.strip() or text.lstrip().startswith(_REMARKS):
             continue
         outer = record_in(text)
         found = None if outer is None else _records_under(wrapper, outer)
         if found is None:
             row += 1
-            cause = "is not a JSON object." if outer is None else _lacks(wrapper)
+            cause = _why_no_object(text) if outer is None else _lacks(wrapper)
             faults.append(Fault(row, f"The line {shown(text)} {cause}", line))
         for record in found or ():
             row += 1
@@ -194,3 +196,9 @@ def _line_by_line(block: str, columns: Columns, wrapper: Path, row: int, lines_a
             rows.append(row)
             lines.append(line)
     return Piece(columns.of_records(records), np.array(rows, np.int64), row, faults, np.array(lines, np.int64))
+
+
+def _why_no_object(line: str) -> str:
+    if re.search(r",\s*\}?\s*$", line):
+        return "is not a JSON object: it ends with a comma that no value follows."
+    return "is not a JSON object."

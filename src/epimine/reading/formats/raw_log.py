@@ -18,6 +18,7 @@ from epimine.reading.text import lines_of, shown
 from epimine.runtime.messages import counted
 
 _LONGEST_IN_HEAD = 20_000  # characters
+_TYPESET_APOSTROPHE = re.compile(r"\u2019(?<=\w.)(?=\w)")  # within a word, so it closes no quotation
 # A virtual host may come first, and the proxies that passed a request on follow its client. A user's name may hold
 # spaces, so only the looks of the identity before it, which is no address, tell where the client is.
 _ACCESS = (
@@ -51,9 +52,7 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
         seen = events = above = continuing = 0
         waiting = pl.DataFrame(schema={"line": pl.String, "row": pl.Int64})
         for block in chain([head], blocks):
-            lines = lines_of(block.replace("\u00a0", " "))
-            if "\x1b" in block:
-                lines = lines.str.replace_all(COLOUR_CODE, "")
+            lines = _plain_lines(block, as_typed=bool(request.options.pattern))
             frame = lines.to_frame().with_columns(row=numbered(seen + 1, len(lines)))
             if layout.join:
                 frame, waiting = layout.join(pl.concat([waiting, frame]))
@@ -135,5 +134,12 @@ def _access_log() -> LineLayout:
 
 
 def _plain(lines: list[str]) -> pl.Series:
-    head = pl.Series("line", lines, pl.String).str.head(_LONGEST_IN_HEAD)
-    return head.str.replace_all(COLOUR_CODE, "").str.replace_all("\u00a0", " ", literal=True)
+    return _plain_lines("".join(f"{line[:_LONGEST_IN_HEAD]}\n" for line in lines), as_typed=False)
+
+
+def _plain_lines(block: str, as_typed: bool) -> pl.Series:
+    """Lines without colours and, unless a user's pattern is to match them, without a word processor's punctuation."""
+    if not as_typed and not block.isascii():
+        block = _TYPESET_APOSTROPHE.sub("'", block).replace(" \u2013 ", " - ").replace(" \u2014 ", " - ")
+    lines = lines_of(block.replace("\u00a0", " "))
+    return lines.str.replace_all(COLOUR_CODE, "") if "\x1b" in block else lines
