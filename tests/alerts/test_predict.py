@@ -203,7 +203,8 @@ def test_command(capsys, tmp_path):
     table = capsys.readouterr().out
     assert all(text in table for text in ("Generator failed", "always warning", "best single event", "false/day"))
     model = json.loads((tmp_path / "m.json").read_text())
-    assert (model["version"], model["horizon"], model["reading"]) == (1, "10m", {"by": ["site"], "debounce": "2s"})
+    reading = {"by": ["site"], "ties": "unordered", "debounce": "2s"}
+    assert (model["version"], model["horizon"], model["reading"]) == (2, "10m", reading)
 
     assert run([*command, "--format", "json"]) == 0
     printed = capsys.readouterr()
