@@ -122,3 +122,10 @@ def test_advice_for_one_column(events, text, options):
     with pytest.raises(EpimineError, match="The columns are 'event") as caught:
         events(text, "a.json", **options)
     assert "--separator" not in str(caught.value)
+
+
+def test_an_empty_list_wraps_nothing(events):
+    with pytest.raises(EpimineError, match="is empty"):
+        events('{"Records": []}', "a.json")
+    with pytest.raises(EpimineError, match="The columns are 'ts', 'kind', 'tags'"):
+        events('{"ts": 1, "kind": "A", "tags": []}', "a.json")

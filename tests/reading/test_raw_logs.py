@@ -167,7 +167,11 @@ def test_levels_in_any_case(log, field, levels):
 
 
 def test_a_message_may_begin_like_a_level(log):
-    for messages in (["Error opening file", "Warning light on"], ["Error: no file", "Pump on", "Pump off"]):
+    for messages in (
+        ["Error opening file", "Warning light on"],
+        ["Info panel", "Error light", "Door"],
+        ["Error: no file", "Pump on", "Pump off"],
+    ):
         assert types(log(*(f"2025-02-03 10:00:00 {message}" for message in messages))) == messages
 
 
@@ -225,3 +229,10 @@ def test_punctuation_of_a_word_processor(log):
     typeset = [line.replace(" - ", f" {dash} ").replace("'", "\u2019") for dash in "\u2013\u2014"]
     assert set(types(log(line, *typeset))) == {"can't write - disk is \u2018full\u2019"}
     assert types(log(typeset[0], pattern="^(?P<time>.{23}).*? \u2013 (?P<event>\\S+)")) == ["can\u2019t"]
+
+
+def test_numbers_that_are_no_times(log):
+    assert log("2024-03-14 13:00:02 -12 degrees") == [("2024-03-14 13:00:02", "<*> degrees")]
+    with pytest.raises(EpimineError, match="row 3"):
+        log("ts=1735725600 msg=a", "ts=1735725601 msg=b", "ts=17357256 msg=c")
+    assert log("ts=2024-03-14T15:09:26Z time=12ms msg=a", by="time")[0][2] == "12ms"

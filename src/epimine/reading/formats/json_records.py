@@ -116,7 +116,7 @@ def _wrapper(objects: Sequence[Record], alone: bool, request: Request) -> Path:
     likely = [path for path in paths if name_the_roles(_unwrapped(objects, path))]
     # A time and a type beside the list may be those of the export, but without others they make the only event.
     if not likely and not are_events and (alone or len(paths_in(objects)) == 1):
-        likely = [path for path in paths if _unwrapped(objects, path)] or list(paths)[:1]
+        likely = [path for path in paths if _unwrapped(objects, path) or len(paths_in(objects)) == 1]
     if len(likely) > 1:
         keys = [".".join(path) for path in likely]
         raise EpimineError(

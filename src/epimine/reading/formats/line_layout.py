@@ -7,6 +7,7 @@ import polars as pl
 
 from epimine.log.options import ReadOptions
 from epimine.reading.table import Roles
+from epimine.reading.times.stamps import EPOCH
 
 LINE = pl.col("line")
 
@@ -43,8 +44,9 @@ def or_no_message(message: pl.Expr) -> pl.Expr:
 
 
 def epoch_time(digits: pl.Expr, options: ReadOptions) -> pl.Expr:
-    """Dates from times that match `stamps.EPOCH`, whose first ten digits are the seconds in any unit."""
+    """Dates from times that match `EPOCH`, whose first ten digits are the seconds in any unit."""
     if options.time_unit:
         return digits
-    nanoseconds = digits.str.replace(".", "", literal=True).str.pad_end(19, "0").cast(pl.Int64, strict=False)
+    seconds = digits.str.extract(f"^{EPOCH}$", 0)
+    nanoseconds = seconds.str.replace(".", "", literal=True).str.pad_end(19, "0").cast(pl.Int64, strict=False)
     return nanoseconds.cast(pl.Datetime("ns", "UTC"))

@@ -4,7 +4,7 @@ import polars as pl
 
 from epimine.reading.formats.line_layout import LINE, LineLayout, epoch_time, most, or_no_message
 from epimine.reading.formats.timed_lines import timed_layout
-from epimine.reading.table import Request
+from epimine.reading.table import Request, Roles
 from epimine.reading.times.stamps import EPOCH, stamp
 
 _KEY = r"[A-Za-z_@][A-Za-z0-9_.@/-]*"
@@ -42,16 +42,17 @@ def logfmt_layout(head: pl.Series, times: list[str], request: Request) -> LineLa
 
     # Libraries write lines of their own among the pairs.
     others = timed_layout(head.filter(~head.str.contains(f"^{_KEY}=")), request, pl.when(~begins_with_pair).then(LINE))
-    time = pl.concat_str([columns[key] for key in times], separator=" ")
+    time = columns[times[-1]]
     if most(pairs.select(time).to_series().drop_nulls(), f"^{EPOCH}$"):
         time = epoch_time(time, request.options)
-    else:
+    elif len(times) == 1:
         time = time.fill_null(others.columns["time"].cast(pl.String))
+    columns[times[-1]] = time
+    columns.setdefault("time", time)
     headings = "|".join(map(pl.escape_regex, [*times, level_key]))
     without_message = pl.when(begins_with_pair & ~LINE.str.contains(_up_to(message_key))).then(LINE)
     other_pairs = without_message.str.replace_all(rf"(?:^|[ \t])(?:{headings})={_VALUE}", "")
     columns |= {
-        "time": time,
         "level": _value(level_key).fill_null(others.columns["level"]),
         "message": or_no_message(pl.coalesce(others.columns["message"], _value(message_key), other_pairs)),
     }
@@ -61,6 +62,7 @@ def logfmt_layout(head: pl.Series, times: list[str], request: Request) -> LineLa
         others.starts.fill_null(LINE.str.contains(_up_to(times[0], message_key))),
         columns,
         others.steps,
+        Roles(times, ["message"]),
         message=message_key if message_key in (request.options.event or ()) else "message",
         other_column=_value,
     )

@@ -146,11 +146,12 @@ def _level_in(header: pl.Expr) -> pl.Expr:
 def _level_of(rests: pl.Series) -> str:
     """The pattern of this log's levels. "Error" may begin a message, so most lines must show it to be a field."""
     field = rf"{_AFTER_TIME}{_BEFORE_LEVEL}"
-    plainly = rf"{field}(?:{_ANY_CASE_LEVELS}(?:  |\t|: | [-|\[])|(?i-u:info|debug) )"
     in_other_case = rests.str.contains(rf"{field}{_ANY_CASE_LEVELS}:?[ \t]") & ~rests.str.contains(field + _LEVEL)
-    if 2 * in_other_case.sum() > len(rests) and rests.str.contains(plainly).any():
-        return rf"(?:{_ANY_CASE_LEVELS}|{_LEVEL_IN_BRACKETS}):?"
-    return _LEVEL
+    if 2 * in_other_case.sum() <= len(rests):
+        return _LEVEL
+    set_apart = rests.str.contains(rf"{field}{_ANY_CASE_LEVELS}(?:  |\t|: | [-|\[])").any()
+    in_every_line = in_other_case.all() and rests.str.contains(rf"{field}(?i-u:info|debug) ").any()
+    return rf"(?:{_ANY_CASE_LEVELS}|{_LEVEL_IN_BRACKETS}):?" if set_apart or in_every_line else _LEVEL
 
 
 def _stamp_of(lines: pl.Series) -> str:

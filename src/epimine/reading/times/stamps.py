@@ -35,11 +35,12 @@ _DATED = rf"{_WEEKDAY}?(?:{_DATE}{_searchable(layouts.BETWEEN)}{_CLOCK}|{_WITHOU
 YEARLESS = rf"{_MONTH} +[0-9]{{1,2}} {_CLOCK}"
 
 _OFFSET = r"[-+][0-9]{2}(?::?[0-9]{2})?"
+_OFFSET_WORD = r"(?:[-+][01][0-9]:?[0-9]{2}|[-+]0[0-9]|\+1[0-4])"  # -12 is more likely a number
 _NAME = f"(?:{'|'.join(sorted(name.upper() for name in ZONE_NAMES))}|utc|gmt){EDGE}"
 _UNIVERSAL = r"(?:UTC|GMT)[-+][0-9]{1,2}(?::?[0-9]{2})?"
 _JOINED_ZONE = rf"(?:{_OFFSET}(?:\[[A-Za-z]+/[A-Za-z0-9_/+-]+\])?|Z|z{EDGE}|{_UNIVERSAL}|{_NAME})"
 # A zone or a half of the day that stands apart from the clock might as well be the message's first word.
-ZONE_WORD = rf" (?:(?:{_UNIVERSAL}|{_OFFSET})(?: {_NAME}| \([A-Z][A-Za-z ]+ Time\)| \({_NAME}\))?|{_NAME})"
+ZONE_WORD = rf" (?:(?:{_UNIVERSAL}|{_OFFSET_WORD})(?: {_NAME}| \([A-Z][A-Za-z ]+ Time\)| \({_NAME}\))?|{_NAME})"
 HALF_WORD = rf"{_SPACE}{_HALF}"
 
 # Seconds since 1970, from 2001 to 2033, or their thousandths, millionths or billionths.
