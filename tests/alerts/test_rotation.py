@@ -158,6 +158,33 @@ def test_a_copy_that_lacks_the_last_lines_read_is_not_read_again(tmp_path, caplo
     assert caplog.text == ""
 
 
+def test_a_file_may_be_emptied_at_any_step_of_finding_it(tmp_path, monkeypatch, caplog):
+    """The copy is complete when the run starts, and the live file is emptied just before the nth file is opened."""
+    opened = resuming.LineReader.__init__
+    for step in range(12):
+        (tmp_path / str(step)).mkdir()
+        log, countdown = Log(tmp_path / str(step)), iter(range(step, -1000, -1))
+        log.write(pairs(0, 2))
+        log.alerts()
+        log.write(pairs(2, 3))
+        log.path.with_name("f.csv.1").write_text(log.path.read_text())
+
+        def empty(log=log):
+            log.path.write_text(HEADER + pairs(3, 20))
+
+        def opening(*arguments, countdown=countdown, empty=empty):
+            if next(countdown) == 0:
+                empty()
+            opened(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(resuming.LineReader, "__init__", opening)
+            found = log.alerts()
+        empty()
+        assert found + log.alerts() == times(2, 20)
+    assert caplog.text == ""
+
+
 @pytest.mark.parametrize("name", ["f.csv.old", "yesterday.csv"])
 def test_a_file_is_found_under_any_name_in_its_folder(tmp_path, name):
     log = Log(tmp_path)
@@ -218,6 +245,28 @@ def test_a_new_input_that_begins_alike_is_read_whole(tmp_path, form):
     assert alerts(time=[1, 1, 1], type=["X", "Y", "Z"]) == []
     assert alerts(time=[1, 2, 3], type=["X", "A", "B"]) == [3]
     assert alerts(time=[1, 2, 3, 4, 5], type=["X", "A", "B", "A", "B"]) == [5]
+
+
+@pytest.mark.parametrize(("piped", "found"), [(pairs(0, 3), [21]), (pairs(2, 4), [21, 31])], ids=["again", "goes on"])
+def test_a_pipe_may_take_the_place_of_a_file(tmp_path, piped, found):
+    log = Log(tmp_path)
+    log.write(pairs(0, 2))
+    log.alerts()
+    alerts = epimine.watch(iter([(HEADER + piped).encode()]), checkpoint=log.state, **RULE)
+    assert [alert["time"] for alert in alerts] == found
+
+
+def test_a_raw_log_without_years_is_rotated_at_new_year(tmp_path):
+    path, options = tmp_path / "syslog", {"episode": "up -> down", "window": "5s", "checkpoint": tmp_path / "state"}
+    options |= {"event": "message", "year": 2023}
+    path.write_text("Dec 31 23:59:58 web link: other\nDec 31 23:59:59 web link: up\n")
+    assert list(epimine.watch(path, **options)) == []
+    path.rename(tmp_path / "syslog.1")
+    path.write_text("Jan  1 00:00:01 web link: down\nJan  1 00:00:02 web link: up\n")
+    assert [str(alert["time"]) for alert in epimine.watch(path, **options)] == ["2024-01-01 00:00:01"]
+    with path.open("a") as file:
+        file.write("Jan  1 00:00:02 web link: down\n")
+    assert [str(alert["time"]) for alert in epimine.watch(path, **options)] == ["2024-01-01 00:00:02"]
 
 
 def test_what_one_file_settles_about_dates_holds_for_the_next(tmp_path):

@@ -124,7 +124,7 @@ class Feed:
         path = self._source.path
         self._can_grow = False
         if path is not None and (log.follow or is_resumable) and (os.path.isfile(path) or not os.path.exists(path)):
-            self._can_grow = _is_appendable(path)
+            self._can_grow = _is_appendable(path, log.follow)
             if log.follow and not self._can_grow:
                 raise EpimineError(f"{path} is not written line by line, so it cannot grow. Leave out --follow.")
         self._waiter: _Pipe | RotatedLog | None = None
@@ -182,7 +182,7 @@ class Feed:
             reader = self._reader(self._waiter or source.path or source.table, self._log.options)
             self._position = replace(self._position, file=None)
             for batch in self._unhandled(reader):
-                self._position = replace(self._position_after(batch, reader), first_events=self._first_events)
+                self._position = self._position_after(batch, reader)
                 yield Arrival(batch, self._position)
 
     def _growing_file(self) -> Generator[Arrival, None, None]:
@@ -199,7 +199,7 @@ class Feed:
                         self._position = replace(self._position_after(batch, reader), file=log.position)
                         yield Arrival(batch, self._position)
                     header, settled = self._header_of(reader), reader.settled
-                self._position = Position(header=header, settled=settled)
+                self._position, self._first_events = Position(header=header, settled=settled), ()
 
     def _position_after(self, batch: EventBatch, reader: Reader) -> Position:
         """A later run reads the input from its start again, so it is told only what holds for all of the times."""
@@ -210,7 +210,7 @@ class Feed:
             decimal_marks=found.decimal_marks,
             first_year=found.first_year,
         )
-        return Position(int(batch.rows[-1]), header=self._header_of(reader), settled=settled)
+        return Position(int(batch.rows[-1]), self._first_events, header=self._header_of(reader), settled=settled)
 
     def _reader(self, source: Any, options: ReadOptions) -> Reader:
         return Reader(
@@ -226,7 +226,8 @@ class Feed:
 
     def _unhandled(self, reader: Reader) -> Iterator[EventBatch]:
         """The events that no earlier run has handled. Batches are held while they agree with `first_events`."""
-        expected, held = self._position.first_events, []
+        file, held = self._position.file, []
+        expected = () if file is not None and file.bookmark.size else self._position.first_events
         for batch in reader:
             held.append(self._without_lacking(batch, reader.lacking))
             found = _checksums(batch, len(expected))
@@ -276,9 +277,9 @@ def _only_source(source: Any, position: Position) -> Source:
     return sources[0]
 
 
-def _is_appendable(path: str) -> bool:
+def _is_appendable(path: str, follow: bool) -> bool:
     try:
-        return is_appendable(path)
+        return is_appendable(path, xml_grows=follow)
     except EpimineError:
         if os.path.exists(path):
             raise

@@ -70,7 +70,7 @@ class RotatedLog:
     def generations(self) -> Generator[Iterator[bytes], None, None]:
         """Each generation from its start, in chunks of whole lines. Use up one before asking for the next."""
         try:
-            if self.position.earlier is None:
+            while self.position.earlier is None:
                 self._begin()
             yield self._chunks()
             while self._successor is not None:
@@ -91,7 +91,8 @@ class RotatedLog:
         earlier = {self._fingerprint(file) for file in takewhile(lambda file: file.inode != inode, listing.rotated)}
         if listing.live is not None:
             earlier.discard(self._fingerprint(listing.live))  # it is being copied just now
-        self.position = replace(self.position, earlier=tuple(sorted(earlier)))
+        if not self._has_changed(listing, _TELLING_BYTES):
+            self.position = replace(self.position, earlier=tuple(sorted(earlier)))
 
     def _chunks(self) -> Iterator[bytes]:
         next_search = 0.0
@@ -147,7 +148,7 @@ class RotatedLog:
 
     def _search(self) -> _Found:
         while not self._stopped.is_set():
-            listing = list_files(self._path)
+            listing, opened = list_files(self._path), self._file
             try:
                 found = self._search_in(listing)
             except (FileRewrittenError, FileNotFoundError):
@@ -160,7 +161,8 @@ class RotatedLog:
             if not self._has_changed(listing, _TELLING_BYTES if found.successor is None else math.inf):
                 self._listing = listing
                 return found
-            if found.lines and found.successor is None:  # they cannot be put back
+            # Lines cannot be put back, and a name may have led to another file than was listed.
+            if self._file is not opened or (found.lines and found.successor is None):
                 self._use(None)
         return _Found()
 
@@ -186,7 +188,7 @@ class RotatedLog:
             if bookmark.digest in earlier:  # it had only the header that an earlier file had
                 return _Found(successor=successor)
             return _Found(b"", successor, f"{self._path} was emptied or replaced, and no copy of it is in its folder.")
-        lines, holder = self._lines_among(holders)
+        lines, holder = self._lines_among(holders, listing.live)
         if lines:
             return _Found(lines)
         later = files[files.index(holder) + 1 :] if holder in files else files
@@ -194,7 +196,7 @@ class RotatedLog:
             return _Found(successor=self._position_before(later, listing))
         return self._ending(listing, holder, later)
 
-    def _lines_among(self, holders: list[LogFile]) -> tuple[bytes, LogFile]:
+    def _lines_among(self, holders: list[LogFile], live: LogFile | None) -> tuple[bytes, LogFile]:
         """The next lines in the first of these files that has more, and the last file that was tried."""
         unfinished, last = b"", holders[0]
         for holder in holders:
@@ -202,6 +204,9 @@ class RotatedLog:
             try:
                 file.skip(self._given)
                 lines = file.read()
+                # It may have been emptied between the look at its content and its opening.
+                if holder is live and file is not self._file and not self._begins_as_read(holder):
+                    raise FileRewrittenError(holder.path)
                 if not (lines or file.unfinished).startswith(unfinished):
                     break
                 self._use(file)
@@ -236,10 +241,11 @@ class RotatedLog:
 
     def _holds(self, file: LogFile) -> bool:
         """Whether a file begins with all that has been read of this generation."""
-        bookmark = self.position.bookmark
-        if self._is_open(file) and self._file is not None and self._file.bookmark == bookmark:
-            return True
-        return bookmark_at(file.path, bookmark.size) == bookmark
+        is_read = self._is_open(file) and self._file is not None and self._file.bookmark == self.position.bookmark
+        return is_read or self._begins_as_read(file)
+
+    def _begins_as_read(self, file: LogFile) -> bool:
+        return bookmark_at(file.path, self.position.bookmark.size) == self.position.bookmark
 
     def _is_shorter_copy(self, file: LogFile) -> bool:
         """Lines that are written between a copy and the emptying of the live file can be read, but are not copied."""

@@ -18,8 +18,9 @@ from epimine.reading.text import MAX_LINE
 CHUNK_BYTES = 2 << 20
 _TAIL_BYTES = 4096
 _LEAST_HOLE = bytes(4)  # no text begins with so many zeros, in any encoding
-# Parquet, zip and newer Excel, older Excel, a JSON array, XML.
-_READ_ONLY_WHOLE = re.compile(rb"PAR1|PK\x03\x04|\xd0\xcf\x11\xe0|(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|<\?xml|<log\b)")
+# Parquet, zip and newer Excel, older Excel, a JSON array.
+_READ_ONLY_WHOLE = re.compile(rb"PAR1|PK\x03\x04|\xd0\xcf\x11\xe0|(?:\xef\xbb\xbf)?\s*\[\s*\{")
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|log\b)")
 
 
 class Bookmark(NamedTuple):
@@ -33,10 +34,12 @@ class FileRewrittenError(Exception):
     """A file no longer holds the bytes that were read from it."""
 
 
-def is_appendable(path: str) -> bool:
+def is_appendable(path: str, xml_grows: bool = False) -> bool:
     """Whether a file is plain text to which a writer can add lines. Any other is complete as it stands."""
     content = open_content(Source(path, path=path), _TAIL_BYTES)
-    return content.path is not None and not _READ_ONLY_WHOLE.match(content.head)
+    if content.path is None or _READ_ONLY_WHOLE.match(content.head):
+        return False
+    return xml_grows or not _XML.match(content.head)
 
 
 def bookmark_at(path: str, size: int = sys.maxsize) -> Bookmark:
