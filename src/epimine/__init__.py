@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from epimine.episodes import Episode as Episode
     from epimine.episodes import parse as parse
     from epimine.log.eventlog import EventLog as EventLog
-    from epimine.streams.counter import StreamCounter as StreamCounter
+    from epimine.streams.stream_counter import StreamCounter as StreamCounter
 
 # Numba and Polars load on first use, so that `epimine --help` needs neither.
 _HOMES = {
     "Episode": "episodes",
     "EventLog": "log.eventlog",
-    "StreamCounter": "streams.counter",
+    "StreamCounter": "streams.stream_counter",
     "count": "api.count",
     "find": "api.find",
     "inspect": "api.inspect",

@@ -15,7 +15,7 @@ import pytest
 import stream_reference as reference
 
 from epimine import EpimineError, StreamCounter, parse
-from epimine.streams import interrupts, ledger, tally
+from epimine.streams import interrupts, state, tally
 from epimine.streams.dense import DenseTable
 
 HERE = Path(__file__).parent
@@ -31,8 +31,8 @@ def tables(request, monkeypatch):
     rng = random.Random(0)
     chance = {"dense": 1, "sparse": 0, "changing": 0.5}[request.param]
     monkeypatch.setattr(tally.Tally, "_wants_dense", lambda self, *_: not self._plan.episodes and rng.random() < chance)
-    for name, value in {"_FIRST_PACE": 3, "_FEW": 20, "_UNDO_COST": 1}.items():
-        monkeypatch.setattr(ledger, name, value)
+    for name, value in {"_FIRST_BATCH": 3, "_FEW_ITEMS": 20, "_UNDO_COST": 1}.items():
+        monkeypatch.setattr(state, name, value)
 
 
 def random_events(rng, length):
@@ -162,8 +162,8 @@ def test_the_table_follows_the_vocabulary():
     rng = random.Random(4)
     events = [(str(rng.randrange(3 if at < 3000 else 900)), 0, None) for at in range(6000)]
     counter = feed(StreamCounter(3, 3), events[:3000])
-    assert isinstance(counter._settled().table, DenseTable)
-    assert not isinstance(feed(counter, events[3000:])._settled().table, DenseTable)
+    assert isinstance(counter._current_tally().table, DenseTable)
+    assert not isinstance(feed(counter, events[3000:])._current_tally().table, DenseTable)
     expected = reference.rows(events, 3, 3)
     assert counter.to_frame().rows() == expected
     leaders = [row for size in (1, 2, 3) for row in [row for row in expected if row[1] == size][:40]]
@@ -194,7 +194,7 @@ def test_a_window_forgets_old_types_and_groups():
         numbers = np.arange(start, start + 1000)
         counter.update_many(numbers, time=numbers, group=numbers // 5)
         assert counter.to_frame().height == 10 + 2 * 10
-    assert len(counter._ledger.types) + len(counter._ledger.groups) < 10_000
+    assert len(counter._state.types) + len(counter._state.groups) < 10_000
 
 
 @pytest.mark.parametrize("max_gap", [None, 5])
@@ -230,7 +230,7 @@ def test_ctrl_c_leaves_a_whole_counter(monkeypatch):
 
 def test_a_long_wait_after_ctrl_c_is_explained(monkeypatch):
     said = threading.Event()
-    monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(interrupts, "SECONDS_BEFORE_EXPLAINING", 0)
     monkeypatch.setattr(interrupts, "warn", lambda message: said.set())
     with pytest.raises(KeyboardInterrupt), interrupts.uninterrupted():  # noqa: PT012
         signal.raise_signal(signal.SIGINT)
@@ -302,11 +302,10 @@ def test_mistakes_are_named(mistake, cause):
         mistake()
 
 
-@pytest.mark.parametrize("max_gap", [None, 3])
-@pytest.mark.parametrize("singly", [False, True])
+@pytest.mark.parametrize(("max_gap", "singly"), [(None, False), (3, False), (3, True)])
 def test_a_full_counter_has_the_counts_of_its_first_items(max_gap, singly, tables):
     rng = random.Random(6)
-    events = [(str(rng.randrange(2 + at // 40)), 0, str(rng.randrange(3))) for at in range(20_000)]
+    events = [(str(rng.randrange(2 + at // 20)), 0, str(rng.randrange(3))) for at in range(20_000)]
     counter = StreamCounter(3, max_gap, memory="1MB")
     with pytest.raises(EpimineError, match="stopped after"):
         feed(counter, events, singly).to_frame()

@@ -15,7 +15,8 @@ import stream_reference as reference
 import epimine
 from epimine import EpimineError, StreamCounter
 from epimine.cli.app import run
-from epimine.streams import feeding, spreading
+from epimine.streams import cluster as on_cluster
+from epimine.streams import feeding
 
 HERE = Path(__file__).parent
 EVENTS = [(rng.choice("ABC"), at // 2, rng.choice("gh")) for rng in [random.Random(0)] for at in range(40)]
@@ -214,7 +215,7 @@ def test_a_cluster_gives_the_same_counts(files, options, pieces, cluster, monkey
     Path("quoted.csv").write_text(TABLE.replace(",A,", ',"A\nB",'))
     Path("other.csv").write_text(TABLE.replace("event", "code"))
     merged, merge = [], StreamCounter.merge
-    monkeypatch.setattr(spreading, "PIECE_BYTES", 128)
+    monkeypatch.setattr(on_cluster, "PIECE_BYTES", 128)
     monkeypatch.setattr(StreamCounter, "merge", lambda first, later: merged.append(merge(first, later)))
     assert epimine.stream(files, client=cluster, **options).equals(epimine.stream(files, **options))
     assert len(merged) >= pieces

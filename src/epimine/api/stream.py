@@ -14,9 +14,9 @@ from epimine.log.options import ReadOptions
 from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import counted, note
 from epimine.streams.checkpoint import CheckpointedFeed
-from epimine.streams.counter import StreamCounter
-from epimine.streams.feeding import Report, Reporting, StreamFeed
-from epimine.streams.ledger import CounterFull
+from epimine.streams.feeding import CounterCallback, Reporting, StreamFeed
+from epimine.streams.state import CounterFull
+from epimine.streams.stream_counter import StreamCounter
 
 
 def stream(
@@ -30,9 +30,9 @@ def stream(
     approximate: bool = False,
     memory: str | int | None = None,
     every: int | None = None,
-    report: Report | None = None,
-    on_interrupt: Report | None = None,
-    on_full: Report | None = None,
+    report: CounterCallback | None = None,
+    on_interrupt: CounterCallback | None = None,
+    on_full: CounterCallback | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     append: bool = False,
     threads: int | None = None,
@@ -76,7 +76,7 @@ def stream(
         feed = CheckpointedFeed(counter, options, reporting, checkpoint, append)
     try:
         if on_cluster:
-            from epimine.streams.spreading import count_on_cluster
+            from epimine.streams.cluster import count_on_cluster
 
             count_on_cluster(counter, source, options, client, scheduler)
         else:

@@ -14,9 +14,9 @@ from epimine.errors import EpimineError
 if TYPE_CHECKING:
     import polars as pl
 
-    from epimine.streams.counter import StreamCounter
+    from epimine.streams.stream_counter import StreamCounter
 
-LEADERS = 10
+DEFAULT_TOP = 10
 
 
 def stream(
@@ -66,11 +66,11 @@ def stream(
     memory
         The limit for the counter's tables, such as 2GB. The default is half of what is free.
     every
-        Print the current leaders after each so many items: to standard error unless the result is a table on screen.
+        Print the top sequences after each so many items: to standard error unless the result is a table on screen.
     checkpoint
         Keep the counter in this file. A rerun on the same input goes on where the last one stopped.
     append
-        The input comes after all that --checkpoint has counted, as that of a live pipe does.
+        The input comes after all that --checkpoint has counted, as a live pipe does. Files that it knows are resumed.
     scheduler
         The address of a Dask scheduler, whose workers count pieces of the files. Not with --max-gap or --last.
     """
@@ -83,19 +83,21 @@ def stream(
 
     cut = on_screen and top is None and not episode
 
-    def show_leaders(counter: "StreamCounter") -> None:
-        leaders = counter.to_frame(LEADERS if top is None and not episode else top)
-        text = _table(leaders, [f"After {counter.items:,} items:"], [])
+    def show_top(counter: "StreamCounter") -> None:
+        frame = counter.to_frame(DEFAULT_TOP if top is None and not episode else top)
+        text = _table(frame, [f"After {counter.items:,} items:"], [])
         print(text, file=sys.stdout if on_screen else sys.stderr, flush=True)
 
     def show(frame: "pl.DataFrame", above: list[str]) -> None:
         if on_screen:
-            is_cut = cut and bool((frame["size"].unique_counts() == LEADERS).any())
+            is_cut = cut and bool((frame["size"].unique_counts() == DEFAULT_TOP).any())
             below = ["Support counts the ways to pick the items in this order."]
             if approximate:
                 below.append("Each true support is from `lower` to `upper`.")
             if is_cut:
-                below.append(f"These are the first {LEADERS} of each size. Get more with --top, or all with -o FILE.")
+                below.append(
+                    f"These are the first {DEFAULT_TOP} of each size. Get more with --top, or all with -o FILE."
+                )
             sys.stdout.write(_table(frame, above, below))
         else:
             write(frame, output, above)
@@ -110,11 +112,11 @@ def stream(
         max_gap=max_gap,
         last=last,
         episode=episode,
-        top=LEADERS if cut else top,
+        top=DEFAULT_TOP if cut else top,
         approximate=approximate,
         memory=memory,
         every=every,
-        report=None if every is None else show_leaders,
+        report=None if every is None else show_top,
         on_interrupt=show_so_far,
         on_full=show_so_far,
         checkpoint=checkpoint,

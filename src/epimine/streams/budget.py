@@ -11,7 +11,7 @@ from epimine.runtime.sizes import describe_size, parse_size
 from epimine.streams.plan import Plan
 
 LEAST_MEMORY = 10**6
-_ALWAYS_FREE = 64 * 2**20
+_ASSUMED_FREE = 64 * 2**20
 
 
 def memory_option(memory: str | int | None) -> int | None:
@@ -25,7 +25,7 @@ def memory_option(memory: str | int | None) -> int | None:
     return size
 
 
-class Allowance:
+class MemoryBudget:
     """The bytes that the parts of one counter hold, against `--memory` or else half of what is free."""
 
     def __init__(self, plan: Plan, memory: int | None) -> None:
@@ -35,12 +35,12 @@ class Allowance:
 
     @cached_property
     def _limit(self) -> int:
-        return self.given or max(free_memory() // 2, _ALWAYS_FREE)
+        return self.given or max(free_memory() // 2, _ASSUMED_FREE)
 
     def room(self, part: str, wanted: float = math.inf) -> int:
         """As much of `wanted` as `part` may hold in all."""
         others = sum(self._held.values()) - self._held.get(part, 0)
-        if not self.given and others + wanted <= _ALWAYS_FREE:
+        if not self.given and others + wanted <= _ASSUMED_FREE:
             return int(wanted)
         return int(min(wanted, self._limit - others))
 

@@ -25,12 +25,12 @@ from epimine.runtime.locks import sole_use
 from epimine.runtime.messages import counted, note, warn
 from epimine.streams import saving
 from epimine.streams.arrivals import Arrivals
-from epimine.streams.counter import StreamCounter
 from epimine.streams.feeding import Reporting, StreamFeed
 from epimine.streams.interrupts import uninterrupted
-from epimine.streams.ledger import CounterFull
 from epimine.streams.resuming import FileRecord, InputProgress
 from epimine.streams.screening import Screen, Screened
+from epimine.streams.state import CounterFull
+from epimine.streams.stream_counter import StreamCounter
 
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_PER_SAVING = 10  # a large checkpoint is written less often

@@ -10,10 +10,10 @@ import numpy as np
 from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.runtime.threads import run_all
 from epimine.streams import dense_kernels as kernels
-from epimine.streams.budget import Allowance
-from epimine.streams.items import Items, Run
+from epimine.streams.budget import MemoryBudget
+from epimine.streams.contents import Entries
+from epimine.streams.items import Items, Segment
 from epimine.streams.plan import Plan
-from epimine.streams.rows import Entries
 from epimine.streams.wide import ADD, BITS, Wide, add_at, resized
 
 # In additions of one counter to another.
@@ -41,8 +41,8 @@ def _aligned_zeros(limbs: int, length: int, start: int) -> Wide:
 
 
 class DenseTable:
-    def __init__(self, plan: Plan, allowance: Allowance, threads: int) -> None:
-        self._plan, self._allowance, self._threads = plan, allowance, threads
+    def __init__(self, plan: Plan, budget: MemoryBudget, threads: int) -> None:
+        self._plan, self._budget, self._threads = plan, budget, threads
         self._types, self._starts = 0, np.array(level_starts(0, plan.max_size))
         self.counts: Wide = np.zeros((1, 1), np.int64)
         self._prefixes: Wide = np.zeros((1, 0), np.int64)
@@ -55,7 +55,7 @@ class DenseTable:
 
     def fit(self, types: int, groups: int, limbs: int) -> None:
         """Make room for this many types and groups, and for numbers this wide."""
-        self._allowance.hold("table", self.bytes_for(self._plan, types, groups, limbs))
+        self._budget.hold("table", self.bytes_for(self._plan, types, groups, limbs))
         if types > self._types:
             self._add_types(types)
         held = self._prefixes.shape[1]
@@ -69,8 +69,8 @@ class DenseTable:
         return int(self._starts[-2])
 
     @property
-    def upkeep(self) -> int:
-        """Roughly how many items it takes to repay the fixed cost of a run."""
+    def least_batch(self) -> int:
+        """Roughly how many items it takes to repay the fixed cost of a segment."""
         return 0
 
     def _add_types(self, types: int) -> None:
@@ -95,25 +95,25 @@ class DenseTable:
     def _shares(self, items: int, scratch: int) -> list[tuple[int, int]]:
         """Stretches for as many threads as pay off, and as have room for `scratch` bytes each."""
         wanted = max(1, min(self._threads, items * self._cost // max(_WORTH_THREADS, 32 * self.counts.size)))
-        threads = min(wanted, 1 + self._allowance.room("scratch", (wanted - 1) * scratch) // scratch)
+        threads = min(wanted, 1 + self._budget.room("scratch", (wanted - 1) * scratch) // scratch)
         return list(pairwise(items * share // threads for share in range(threads + 1)))
 
-    def count(self, run: Run, sign: int = ADD) -> None:
+    def count(self, segment: Segment, sign: int = ADD) -> None:
         if self._plan.max_gap:
-            self._count_with_gaps(run, sign)
+            self._count_with_gaps(segment, sign)
             return
-        bounds = np.concatenate([[0], np.flatnonzero(run.groups[1:] != run.groups[:-1]) + 1, [run.size]])
+        bounds = np.concatenate([[0], np.flatnonzero(segment.groups[1:] != segment.groups[:-1]) + 1, [segment.size]])
         least = max(8 * self._plan.max_size * self._types, _WORTH_A_PIECE // self._cost)
         levels, done = self._levels(self.counts, self._prefixes), 0
         for long in np.flatnonzero(np.diff(bounds) >= least):
             begin, end = bounds[long : long + 2].tolist()
-            self._sweep(levels, run, self.counts, done, begin, sign)
+            self._sweep(levels, segment, self.counts, done, begin, sign)
             step = max(4 * _PER_CALL * self._threads // self._cost, least)
             for start in range(begin, end, step):
-                for piece in self._pieces(run.types[start : min(start + step, end)]):
-                    kernels.append_piece(levels, int(run.groups[begin]), piece)
+                for piece in self._pieces(segment.types[start : min(start + step, end)]):
+                    kernels.append_piece(levels, int(segment.groups[begin]), piece)
             done = end
-        self._sweep(levels, run, self.counts, done, run.size, sign)
+        self._sweep(levels, segment, self.counts, done, segment.size, sign)
 
     def _pieces(self, types: Ints) -> list[Wide]:
         def counted(share: tuple[int, int]) -> Wide:
@@ -125,29 +125,29 @@ class DenseTable:
         shares = self._shares(len(types), 2 * self.counts.nbytes)
         return run_all(counted, shares, len(shares)) if len(shares) > 1 else [counted(shares[0])]
 
-    def _count_with_gaps(self, run: Run, sign: int) -> None:
+    def _count_with_gaps(self, segment: Segment, sign: int) -> None:
         limbs, added = len(self.counts), int(self._starts[-3])
-        ring = added * (1 + int(min(run.distances().max(), run.reach[-1])))
-        self._allowance.hold("recent", 8 * limbs * ring)
+        ring = added * (1 + int(min(segment.distances().max(), segment.reach[-1])))
+        self._budget.hold("recent", 8 * limbs * ring)
 
-        def sweep(part: Run, counts: Wide, sign: int) -> Wide:
+        def sweep(part: Segment, counts: Wide, sign: int) -> Wide:
             levels = self._levels(counts, np.zeros((limbs, self._width), np.int64))
             self._sweep(levels, part, np.empty((limbs, ring), np.int64), 0, part.size, sign)
             return counts
 
-        shares = self._shares(run.size, self.counts.nbytes + 8 * limbs * ring)
+        shares = self._shares(segment.size, self.counts.nbytes + 8 * limbs * ring)
         if sign != ADD or len(shares) == 1:
-            sweep(run, self.counts, sign)
+            sweep(segment, self.counts, sign)
         else:
-            parts = [run.ending_in(*share, self._plan.max_size) for share in shares]
+            parts = [segment.ending_in(*share, self._plan.max_size) for share in shares]
             for counts in run_all(lambda part: sweep(part, np.zeros_like(self.counts), ADD), parts, len(parts)):
                 add_at(self.counts, np.arange(counts.shape[1]), counts)
-        self._allowance.hold("recent", 0)
+        self._budget.hold("recent", 0)
 
-    def _sweep(self, levels: kernels.Levels, run: Run, recent: Wide, begin: int, end: int, sign: int) -> None:
+    def _sweep(self, levels: kernels.Levels, segment: Segment, recent: Wide, begin: int, end: int, sign: int) -> None:
         step = 1 + _PER_CALL // (self._cost * len(self.counts))
         for start in range(begin, end, step):
-            kernels.sweep(levels, run, recent, start, min(start + step, end), sign)
+            kernels.sweep(levels, segment, recent, start, min(start + step, end), sign)
 
     def undo(self, oldest: Items) -> None:
         """Without a gap limit, take back the first items of their groups."""
@@ -162,7 +162,7 @@ class DenseTable:
     def sizes(self, places: Integers) -> Integers:
         return np.searchsorted(self._starts, places, "right") - 1
 
-    def spell(self, places: Integers, size: int) -> Ints:
+    def sequences_at(self, places: Integers, size: int) -> Ints:
         numbers, sequences = places - self._starts[size], np.empty((size, len(places)), np.int32)
         for step in range(size):
             numbers, sequences[step] = np.divmod(numbers, self._types)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from epimine.kernels.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, kernel
-from epimine.streams.items import ENDS, STARTS, Run
+from epimine.streams.items import ENDS, STARTS, Segment
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_multiple, add_one, add_span
 
 
@@ -20,31 +20,31 @@ class Levels(NamedTuple):
 
 
 @kernel
-def sweep(levels: Levels, run: Run, recent: Wide, begin: int, end: int, sign: int) -> None:
+def sweep(levels: Levels, segment: Segment, recent: Wide, begin: int, end: int, sign: int) -> None:
     """The paper's Algorithm 1 and its recurrence for gaps. `recent` is a ring of what items added to `prefixes`."""
     starts, counts, prefixes, carries = levels
-    max_size, gapped = len(starts) - 2, len(run.reach) > 0
+    max_size, gapped = len(starts) - 2, len(segment.reach) > 0
     added = starts[max_size - 1]
     ring = recent.shape[1] // max(added, 1)
     for item in range(begin, end):
-        base = 0 if gapped else run.groups[item] * starts[max_size]
-        prefixes[0, base] = run.roles[item] & STARTS
+        base = 0 if gapped else segment.groups[item] * starts[max_size]
+        prefixes[0, base] = segment.roles[item] & STARTS
         if gapped and added:
-            for old in range(run.reach[max(item - 1, 0)], run.reach[item]):
+            for old in range(segment.reach[max(item - 1, 0)], segment.reach[item]):
                 row = old % ring * added
                 for size in range(1, max_size):
                     width = starts[size] - starts[size - 1]
-                    at = starts[size] + run.types[old] * width
+                    at = starts[size] + segment.types[old] * width
                     add_span(prefixes, at, recent, row + starts[size - 1], width, SUBTRACT, carries)
-            if item < run.reach[-1]:
+            if item < segment.reach[-1]:
                 row = unsigned(item % ring * added)
                 for limb in range(len(recent)):
                     for index in range(unsigned(added)):
                         recent[limb, row + index] = prefixes[limb, index]
         for size in range(max_size, 0, -1):
             width = starts[size] - starts[size - 1]
-            at, source = starts[size] + run.types[item] * width, base + starts[size - 1]
-            if run.roles[item] & ENDS:
+            at, source = starts[size] + segment.types[item] * width, base + starts[size - 1]
+            if segment.roles[item] & ENDS:
                 add_span(counts, at, prefixes, source, width, sign, carries)
             if size < max_size:
                 add_span(prefixes, base + at, prefixes, source, width, ADD, carries)

@@ -13,11 +13,11 @@ from epimine.reading.reader import Reader
 from epimine.reading.times.settled import Settled
 from epimine.runtime.messages import Progress, note, progress
 from epimine.streams.arrivals import has_records
-from epimine.streams.counter import StreamCounter
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.screening import Screen, Screened, refuse_newest_first
+from epimine.streams.stream_counter import StreamCounter
 
-Report = Callable[[StreamCounter], None]
+CounterCallback = Callable[[StreamCounter], None]
 
 _BATCH_BYTES = 4 << 20
 
@@ -26,10 +26,10 @@ class Reporting(NamedTuple):
     """`report` gets the counter after each `every` items."""
 
     every: int
-    report: Report
+    report: CounterCallback
 
     @classmethod
-    def of(cls, every: int | None, report: Report | None) -> "Reporting | None":
+    def of(cls, every: int | None, report: CounterCallback | None) -> "Reporting | None":
         if every is None and report is None:
             return None
         if every is None or report is None:
@@ -82,7 +82,7 @@ class StreamFeed:
         good = int(events.late.argmax()) if stops else events.size
         begin = 0
         while begin < good:
-            items, step = self.counter.items, self.counter.pace
+            items, step = self.counter.items, self.counter.batch_size
             if self._reporting:
                 step = min(step, self._reporting.every - items % self._reporting.every)
             with uninterrupted():

@@ -8,7 +8,7 @@ from types import FrameType
 
 from epimine.runtime.messages import warn
 
-PATIENCE_SECONDS = 0.5
+SECONDS_BEFORE_EXPLAINING = 0.5
 _WAITING = "Finishing the items in hand. Press Ctrl-C again to stop at once, without the counts."
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -34,7 +34,7 @@ def uninterrupted() -> Iterator[None]:
         if held:
             raise KeyboardInterrupt
         held.append(number)
-        explanation = threading.Timer(PATIENCE_SECONDS, warn, [_WAITING])
+        explanation = threading.Timer(SECONDS_BEFORE_EXPLAINING, warn, [_WAITING])
         explanation.start()
 
     try:

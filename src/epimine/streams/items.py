@@ -1,4 +1,4 @@
-"""Items as arrays of codes: the backlog that a counter keeps, and the runs in which tables count them."""
+"""Items as arrays of codes: the backlog that a counter keeps, and the segments in which tables count them."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from epimine.kernels.arrays import Flags, Integers, Ints, Longs, grown, unsigned
 from epimine.runtime.jit import kernel
-from epimine.streams.plan import LATEST, Extent
+from epimine.streams.plan import LATEST, Limit
 
-# An item's role in a run: whether the occurrences that start at it, and those that end at it, are counted.
+# An item's role in a segment: whether the occurrences that start at it, and those that end at it, are counted.
 STARTS, ENDS = 1, 2
 
 
@@ -29,8 +29,8 @@ class Items(NamedTuple):
 NO_ITEMS = Items(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64))
 
 
-class Run(NamedTuple):
-    """Items sorted by group, and in order within each."""
+class Segment(NamedTuple):
+    """Items that a table counts in one call: sorted by group, and in order within each."""
 
     types: Ints
     groups: Ints
@@ -38,8 +38,8 @@ class Run(NamedTuple):
     reach: Longs  # the first item that may be the step before this one; empty without a gap limit
 
     @classmethod
-    def of(cls, max_gap: Extent | None, *parts: tuple[Items, int]) -> "Run":
-        """The run of consecutive parts of the stream, each with the role of its items."""
+    def of(cls, max_gap: Limit | None, *parts: tuple[Items, int]) -> "Segment":
+        """The segment of consecutive parts of the stream, each with the role of its items."""
         items = Items(*map(np.concatenate, zip(*(part for part, _ in parts), strict=True)))
         roles = np.concatenate([np.full(part.size, role, np.int8) for part, role in parts])
         if (items.groups[1:] < items.groups[:-1]).any():
@@ -58,17 +58,19 @@ class Run(NamedTuple):
         """How many items may be the step before each, under a gap limit."""
         return np.arange(len(self.reach)) - self.reach
 
-    def first(self, count: int) -> "Run":
-        return Run._make(column[:count] for column in self)
+    def first(self, count: int) -> "Segment":
+        return Segment._make(column[:count] for column in self)
 
-    def ending_in(self, begin: int, end: int, max_size: int) -> "Run":
-        """Under a gap limit, the shortest run that counts just the occurrences which end at these items."""
+    def ending_in(self, begin: int, end: int, max_size: int) -> "Segment":
+        """Under a gap limit, the shortest segment that counts just the occurrences which end at these items."""
         first = begin
         for _ in range(max_size - 1):
             first = int(self.reach[first])
         roles = self.roles[first:end].copy()
         roles[: begin - first] &= STARTS
-        return Run(self.types[first:end], self.groups[first:end], roles, np.maximum(self.reach[first:end] - first, 0))
+        return Segment(
+            self.types[first:end], self.groups[first:end], roles, np.maximum(self.reach[first:end] - first, 0)
+        )
 
 
 @kernel
@@ -89,7 +91,7 @@ def stable_order(keys: Integers) -> Longs:
     return pairs & (2**32 - 1)
 
 
-def before(items: Items, later: Items, span: Extent, groups: int) -> Items:
+def before(items: Items, later: Items, span: Limit, groups: int) -> Items:
     """Those of `items` that lie within `span` before the `later` ones of their group."""
     if span.timed:
         return of_groups(items.pick(slice(_first_from(items, int(later.times[0]) - span.length), None)), later, groups)
@@ -99,7 +101,7 @@ def before(items: Items, later: Items, span: Extent, groups: int) -> Items:
     )
 
 
-def after(items: Items, earlier: Items, span: Extent, groups: int) -> Items:
+def after(items: Items, earlier: Items, span: Limit, groups: int) -> Items:
     """Those of `items` that lie within `span` after the `earlier` ones of their group."""
     if span.timed:
         return of_groups(
@@ -160,16 +162,16 @@ class Backlog:
             types[:], groups[:], times[:] = items
         self.size += items.size
 
-    def keep_newest(self, extent: Extent, groups: int) -> Items:
-        """Drop and return what is older than `extent`: in time, at most its length before the latest item stays."""
+    def keep_newest(self, limit: Limit, groups: int) -> Items:
+        """Drop and return what is older than `limit`: in time, at most its length before the latest item stays."""
         items = self.items
         if not self.size:
             return items
-        if not extent.timed and groups > 1:
-            stays = _newest(items.groups, extent.length)
+        if not limit.timed and groups > 1:
+            stays = _newest(items.groups, limit.length)
             self._room, self.size = items.pick(stays), int(np.count_nonzero(stays))
             return items.pick(~stays)
-        first = _first_from(items, int(items.times[-1]) - extent.length) if extent.timed else self.size - extent.length
+        first = _first_from(items, int(items.times[-1]) - limit.length) if limit.timed else self.size - limit.length
         first = max(first, 0)
         self._room, self.size = self._room.pick(slice(first, None)), self.size - first
         return items.pick(slice(first))

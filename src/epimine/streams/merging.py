@@ -10,21 +10,21 @@ from itertools import chain, product
 import numpy as np
 
 from epimine.kernels.arrays import spread
-from epimine.streams.ledger import Ledger
-from epimine.streams.rows import WHOLE_STREAM, Rows, add_rows, prefix_rows, total_rows
+from epimine.streams.contents import WHOLE_STREAM, SequenceCounts, add_rows, prefix_rows, total_rows
+from epimine.streams.state import CounterState
 from epimine.streams.wide import from_integers, to_integers
 
 _PAIRS_AT_ONCE = 2**18
 
 
-def merge_into(first: Ledger, second: Ledger) -> None:
-    max_size, ours, theirs = first.plan.max_size, first.settled(), second.settled()
+def merge_into(first: CounterState, second: CounterState) -> None:
+    max_size, ours, theirs = first.plan.max_size, first.current_tally(), second.current_tally()
     types, groups = first.types.encode(second.types.names), first.groups.encode(second.groups.names)
     if not len(groups) and not theirs.closed:
         return
 
-    def recoded(rows: Rows) -> Rows:
-        return Rows(types[rows.sequences], rows.counts, groups[rows.groups].astype(np.int64))
+    def recoded(rows: SequenceCounts) -> SequenceCounts:
+        return SequenceCounts(types[rows.sequences], rows.counts, groups[rows.groups].astype(np.int64))
 
     # Read first: the two may be one counter.
     heads, tails = list(prefix_rows(ours.table)), list(map(recoded, prefix_rows(theirs.table)))
@@ -44,7 +44,7 @@ def merge_into(first: Ledger, second: Ledger) -> None:
                 add_rows(ours.table, rows)
 
 
-def _joined(heads: Rows, tails: Rows) -> Iterator[Rows]:
+def _joined(heads: SequenceCounts, tails: SequenceCounts) -> Iterator[SequenceCounts]:
     """Each head followed by each tail of its group. The heads are sorted by group."""
     begins, ends = np.searchsorted(heads.groups, tails.groups), np.searchsorted(heads.groups, tails.groups, "right")
     left, right = to_integers(heads.counts), to_integers(tails.counts)
@@ -56,4 +56,4 @@ def _joined(heads: Rows, tails: Rows) -> Iterator[Rows]:
         if len(head):
             tail = some[tail]
             sequences = np.concatenate([heads.sequences[:, head], tails.sequences[:, tail]])
-            yield Rows(sequences, from_integers(left[head] * right[tail]), tails.groups[tail])
+            yield SequenceCounts(sequences, from_integers(left[head] * right[tail]), tails.groups[tail])

@@ -17,14 +17,14 @@ NANOSECONDS = 10**9
 LATEST = 2**63 - 1
 
 
-class Extent(NamedTuple):
-    """A stretch of the stream: a number of items of one group, or of nanoseconds."""
+class Limit(NamedTuple):
+    """A gap limit or a window: a number of items of one group, or of nanoseconds."""
 
     length: int
     timed: bool
 
     @classmethod
-    def of(cls, value: Duration | None, option: str, least_time: int) -> "Extent | None":
+    def of(cls, value: Duration | None, option: str, least_time: int) -> "Limit | None":
         if value is None or str(value).strip().lower() == "inf":
             return None
         length, timed = parse_duration(value, option)
@@ -41,8 +41,8 @@ class Plan:
     """Two counters with equal plans count the same things."""
 
     max_size: int
-    max_gap: Extent | None
-    last: Extent | None
+    max_gap: Limit | None
+    last: Limit | None
     episodes: tuple[tuple[str, ...], ...]  # empty to count every sequence
     approximate_in: int | None  # bytes
 
@@ -59,17 +59,17 @@ class Plan:
             raise EpimineError(f"An --episode has {longest} steps, more than --max-size {size}. Leave --max-size out.")
         if size > MAX_SIZE:
             raise EpimineError(f"--max-size and the size of an --episode are limited to {MAX_SIZE:,}, not {size:,}.")
-        gap = Extent.of(max_gap, "--max-gap", least_time=0)
+        gap = Limit.of(max_gap, "--max-gap", least_time=0)
         if approximate and (gap is None or memory is None or episodes):
             raise EpimineError("--approximate needs --max-gap and --memory, and counts all sequences: no --episode.")
-        return cls(longest or size, gap, Extent.of(last, "--last", 1), episodes, memory if approximate else None)
+        return cls(longest or size, gap, Limit.of(last, "--last", 1), episodes, memory if approximate else None)
 
     @cached_property
     def timed(self) -> bool:
-        return any(extent and extent.timed for extent in (self.max_gap, self.last))
+        return any(limit and limit.timed for limit in (self.max_gap, self.last))
 
     @cached_property
-    def span(self) -> Extent | None:
+    def span(self) -> Limit | None:
         """How far an occurrence can stretch under the gap limit."""
         return self.max_gap and self.max_gap._replace(length=min(self.max_gap.length * (self.max_size - 1), LATEST))
 

@@ -29,7 +29,7 @@ from epimine.streams.plan import Plan
 _BOOKMARK_BYTES = 16 << 20  # enough to tell one file from another, and quick to read again
 
 
-class Position(NamedTuple):
+class ItemPosition(NamedTuple):
     """The first `items` items of an input."""
 
     items: int
@@ -50,10 +50,10 @@ class _Fingerprint:
         self._digests[-1].update(arrivals.times.astype("<i8").tobytes())
 
     @property
-    def position(self) -> Position:
-        return Position(self.items, hashlib.sha256(b"".join(each.digest() for each in self._digests)).hexdigest())
+    def position(self) -> ItemPosition:
+        return ItemPosition(self.items, hashlib.sha256(b"".join(each.digest() for each in self._digests)).hexdigest())
 
-    def position_after(self, arrivals: Arrivals) -> Position:
+    def position_after(self, arrivals: Arrivals) -> ItemPosition:
         later = _Fingerprint()
         later.items, later._digests = self.items, [digest.copy() for digest in self._digests]
         later.add(arrivals)
@@ -66,7 +66,7 @@ _START = _Fingerprint().position
 class _Replay:
     """Reads past the items before a position. With a `debouncer`, the position counts only those that it keeps."""
 
-    def __init__(self, target: Position, timed: bool, debouncer: Debouncer | None = None) -> None:
+    def __init__(self, target: ItemPosition, timed: bool, debouncer: Debouncer | None = None) -> None:
         self.target, self._timed, self._debouncer, self._seen = target, timed, debouncer, _Fingerprint()
 
     @property
@@ -163,7 +163,7 @@ class InputProgress:
 
     def expect_last_input(self, with_last_row: bool, debouncer: Debouncer | None) -> None:
         """Skip the items of the last run's input, with which this one must begin."""
-        target = Position(*self._saved["position_with_last_row" if with_last_row else "position"])
+        target = ItemPosition(*self._saved["position_with_last_row" if with_last_row else "position"])
         self._replay = _Replay(target, self._plan.timed, debouncer if self._saved.get("from_version_1") else None)
         self.settled_before = Settled.from_json(self._saved.get("settled_before", {}))
 
@@ -176,7 +176,9 @@ class InputProgress:
         if not from_version_1 and (not changed or any(map(is_appendable, changed))):
             return False
         gap = self._reading.debounce if from_version_1 else None
-        replay = _Replay(Position(*self._saved["position"]), self._plan.timed, None if gap is None else Debouncer(gap))
+        replay = _Replay(
+            ItemPosition(*self._saved["position"]), self._plan.timed, None if gap is None else Debouncer(gap)
+        )
         settled = Settled.from_json(self._saved.get("settled_before", {}))
         for batch in Reader(self._source, self._reading, need_time=self._plan.timed, settled=settled):
             replay.take(batch)

@@ -1,4 +1,4 @@
-"""A ledger as JSON and arrays. Only a table of heaviest sequences is kept in its own layout."""
+"""The checkpoint's format: a counter's state as JSON and arrays. Only an approximate table keeps its own layout."""
 
 import os
 from collections import Counter
@@ -8,11 +8,11 @@ from typing import Any
 
 from epimine.log.names import Names
 from epimine.runtime.stored import Arrays, restore, store
-from epimine.streams.heaviest import HeaviestTable
+from epimine.streams.approximate import ApproximateTable
+from epimine.streams.contents import SequenceCounts, add_rows, prefix_rows, total_rows
 from epimine.streams.items import Backlog, Items
-from epimine.streams.ledger import Ledger
-from epimine.streams.plan import Extent, Plan
-from epimine.streams.rows import Rows, add_rows, prefix_rows, total_rows
+from epimine.streams.plan import Limit, Plan
+from epimine.streams.state import CounterState
 
 KIND, VERSION = "stream checkpoint", 2
 
@@ -37,25 +37,25 @@ def _from_version_1(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, An
     return facts, arrays
 
 
-def to_plain(ledger: Ledger) -> tuple[dict[str, Any], Arrays]:
+def to_plain(state: CounterState) -> tuple[dict[str, Any], Arrays]:
     """A window is kept as its items alone."""
-    tally = None if ledger.plan.last else ledger.tally
-    facts: dict[str, Any] = {"plan": astuple(ledger.plan), "types": ledger.types.names, "groups": ledger.groups.names}
-    arrays = _named("backlog", ledger.backlog.items)
+    tally = None if state.plan.last else state.tally
+    facts: dict[str, Any] = {"plan": astuple(state.plan), "types": state.types.names, "groups": state.groups.names}
+    arrays = _named("backlog", state.backlog.items)
     if tally is None:
         return facts, arrays
     table, rows = tally.table, []
-    if isinstance(table, HeaviestTable) and any(table.floors):
+    if isinstance(table, ApproximateTable) and any(table.floors):
         arrays |= table.to_arrays()
     else:
-        rows = list(chain(total_rows(table, ledger.plan.max_size), prefix_rows(table)))
+        rows = list(chain(total_rows(table, state.plan.max_size), prefix_rows(table)))
     for number, some in enumerate(rows):
         arrays |= _named(f"rows {number}", some)
     facts |= {
-        "counted": ledger.counted,
+        "counted": state.counted,
         "rows": len(rows),
         "closed": list(tally.closed.items()),
-        "widest": tally.widest,
+        "widest": tally.most_in_gap,
     }
     if tally.expired.items:
         expired = tally.expired.joined_with([], tally.lengths[:0])
@@ -63,28 +63,28 @@ def to_plain(ledger: Ledger) -> tuple[dict[str, Any], Arrays]:
     return facts, arrays | {"lengths": tally.lengths}
 
 
-def _named(prefix: str, columns: Items | Rows) -> Arrays:
+def _named(prefix: str, columns: Items | SequenceCounts) -> Arrays:
     return {f"{prefix} {name}": column for name, column in columns._asdict().items()}
 
 
 def plan_of(facts: dict[str, Any]) -> Plan:
     max_size, max_gap, last, episodes, memory = facts["plan"]
-    return Plan(max_size, max_gap and Extent(*max_gap), last and Extent(*last), tuple(map(tuple, episodes)), memory)
+    return Plan(max_size, max_gap and Limit(*max_gap), last and Limit(*last), tuple(map(tuple, episodes)), memory)
 
 
-def fill(ledger: Ledger, facts: dict[str, Any], arrays: Arrays) -> None:
-    """Make a new ledger of the same plan equal to the one that gave these."""
-    ledger.types, ledger.groups = Names(facts["types"], fixed=bool(ledger.plan.episodes)), Names(facts["groups"])
-    ledger.backlog = Backlog(Items(*(arrays[f"backlog {name}"] for name in Items._fields)))
-    if (tally := ledger.tally) is None:
+def fill(state: CounterState, facts: dict[str, Any], arrays: Arrays) -> None:
+    """Make a new state of the same plan equal to the one that gave these."""
+    state.types, state.groups = Names(facts["types"], fixed=bool(state.plan.episodes)), Names(facts["groups"])
+    state.backlog = Backlog(Items(*(arrays[f"backlog {name}"] for name in Items._fields)))
+    if (tally := state.tally) is None:
         return
-    ledger.counted = facts["counted"]
-    tally.lengths, tally.closed, tally.widest = arrays["lengths"], Counter(dict(facts["closed"])), facts["widest"]
-    tally.usual = tally.widest
+    state.counted = facts["counted"]
+    tally.lengths, tally.closed, tally.most_in_gap = arrays["lengths"], Counter(dict(facts["closed"])), facts["widest"]
+    tally.mean_in_gap = tally.most_in_gap
     if "expired groups" in facts:
         tally.expired.add(facts["expired groups"], arrays["expired lengths"])
-    tally.fit(len(ledger.types), may_change="floors" not in arrays)
-    if isinstance(tally.table, HeaviestTable) and "floors" in arrays:
+    tally.fit(len(state.types), may_change="floors" not in arrays)
+    if isinstance(tally.table, ApproximateTable) and "floors" in arrays:
         tally.table.set_arrays(arrays)
     for number in range(facts["rows"]):
-        add_rows(tally.table, Rows(*(arrays[f"rows {number} {name}"] for name in Rows._fields)))
+        add_rows(tally.table, SequenceCounts(*(arrays[f"rows {number} {name}"] for name in SequenceCounts._fields)))

@@ -6,11 +6,11 @@ import numpy as np
 
 from epimine.kernels.arrays import Integers, Ints, Longs, grown
 from epimine.streams import sparse_kernels as kernels
-from epimine.streams.budget import Allowance
-from epimine.streams.items import Run, marked, stable_order
+from epimine.streams.budget import MemoryBudget
+from epimine.streams.contents import Entries
+from epimine.streams.items import Segment, marked, stable_order
 from epimine.streams.plan import Plan
-from epimine.streams.rows import Entries
-from epimine.streams.sparse_kernels import ACTIVE, HEAD, ITEM, TAIL, TYPE_BITS, TYPE_MASK, Sweep, Tracked, Trie
+from epimine.streams.sparse_kernels import ACTIVE, HEAD, ITEM, TAIL, TYPE_BITS, TYPE_MASK, SequenceTrie, Sweep, Tracked
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_at, resized
 
 MAX_NODES = 2**30
@@ -21,7 +21,7 @@ _NOTHING = np.empty(0, np.int64)
 
 
 def node_bytes(limbs: int) -> int:
-    """A key, a size, a seat, two slots and the count; and a second copy of the widest array while the trie grows."""
+    """A key, a size, a slot, two buckets and the count; and a second copy of the widest array while the trie grows."""
     return 22 + 12 * limbs
 
 
@@ -39,10 +39,10 @@ def _joined(parts: Sequence[Entries]) -> Entries:
 
 
 class SparseTable:
-    _trie: Trie
+    _trie: SequenceTrie
 
-    def __init__(self, plan: Plan, allowance: Allowance) -> None:
-        self._plan, self._allowance, self._groups = plan, allowance, 0
+    def __init__(self, plan: Plan, budget: MemoryBudget) -> None:
+        self._plan, self._budget, self._groups = plan, budget, 0
         self._tracked = Tracked(_NOTHING, _NOTHING)
         self._prefixes = _blank_entries(1, 0)  # each group's lie together
         self._added: list[Entries] = []  # to be summed into those
@@ -65,8 +65,8 @@ class SparseTable:
         return int(self._trie.used[0])
 
     @property
-    def upkeep(self) -> int:
-        """Roughly how many items it takes to repay the fixed cost of a run, which copies all prefixes."""
+    def least_batch(self) -> int:
+        """Roughly how many items it takes to repay the fixed cost of a segment, which copies all prefixes."""
         return self._groups if len(self._prefixes.owners) else 0
 
     def fit(self, types: int, groups: int, limbs: int) -> None:
@@ -74,14 +74,14 @@ class SparseTable:
         self._groups = groups
         if limbs > len(self.counts):
             self._sum_prefixes()
-            self._allowance.hold("table", len(self._trie.keys) * node_bytes(limbs))
+            self._budget.hold("table", len(self._trie.keys) * node_bytes(limbs))
             self._trie = self._trie._replace(counts=resized(self.counts, limbs))
             self._prefixes = self._prefixes._replace(weights=resized(self._prefixes.weights, limbs))
 
-    def _lay_out(self, keys: Longs, sizes: Integers, counts: Wide, room: int, seats: Ints | None = None) -> None:
+    def _lay_out(self, keys: Longs, sizes: Integers, counts: Wide, room: int, slots: Ints | None = None) -> None:
         used = len(keys)
-        self._allowance.hold("table", room * node_bytes(len(counts)))
-        self._trie = Trie(
+        self._budget.hold("table", room * node_bytes(len(counts)))
+        self._trie = SequenceTrie(
             grown(keys, room, used),
             grown(sizes, room, used),
             np.zeros(room, np.int32),
@@ -89,15 +89,15 @@ class SparseTable:
             np.zeros(2 * room, np.int32),
             np.array([used]),
         )
-        if seats is not None:
-            self._trie.seats[:used] = seats
-        del keys, sizes, counts, seats
+        if slots is not None:
+            self._trie.slots[:used] = slots
+        del keys, sizes, counts, slots
         for begin in range(1, used, _INDEXED_PER_CALL):
             kernels.index_nodes(self._trie, begin, min(begin + _INDEXED_PER_CALL, used))
 
     def _most_nodes(self, wanted: int) -> int:
         size = node_bytes(len(self.counts))
-        room = self._allowance.room("table", 2 * wanted * size)
+        room = self._budget.room("table", 2 * wanted * size)
         return min(wanted, MAX_NODES, room * 7 // 8 // size)  # the rest is for names and sweeps
 
     def _grow(self, more: int) -> bool:
@@ -109,65 +109,65 @@ class SparseTable:
         room = self._most_nodes((used + more) * (4 if used < 2**22 else 2))
         if room < used + more:
             return False
-        self._lay_out(trie.keys[:used], trie.sizes[:used], trie.counts[:, :used], room, trie.seats[:used])
+        self._lay_out(trie.keys[:used], trie.sizes[:used], trie.counts[:, :used], room, trie.slots[:used])
         return True
 
-    def count(self, run: Run, sign: int = ADD) -> None:
+    def count(self, segment: Segment, sign: int = ADD) -> None:
         """If the memory runs out, the counts are left as they were, unless they are a window's."""
-        done, prefixes = self._count_what_fits(run, sign)
-        if done == run.size and self._allowance.allows("prefixes", _bytes_for(prefixes)):
+        done, prefixes = self._count_what_fits(segment, sign)
+        if done == segment.size and self._budget.allows("prefixes", _bytes_for(prefixes)):
             self._set_prefixes(prefixes)
             return
         if done and not self._plan.last:
-            with self._allowance.unchecked():
-                self._count_what_fits(run.first(done), SUBTRACT)
-        raise self._allowance.exceeded()
+            with self._budget.unchecked():
+                self._count_what_fits(segment.first(done), SUBTRACT)
+        raise self._budget.exceeded()
 
-    def _count_what_fits(self, run: Run, sign: int) -> tuple[int, Entries]:
+    def _count_what_fits(self, segment: Segment, sign: int) -> tuple[int, Entries]:
         """Returns the number of items counted, and all groups' prefixes after them, which it does not store."""
-        limbs, (earlier, others) = len(self.counts), self._split_prefixes(run.groups)
-        seats = 64 + 2 * len(self._tracked.nodes) + int(np.bincount(earlier.owners).max(initial=0))
-        weights = np.zeros((limbs, seats), np.int64)
+        limbs, (earlier, others) = len(self.counts), self._split_prefixes(segment.groups)
+        slots = 64 + 2 * len(self._tracked.nodes) + int(np.bincount(earlier.owners).max(initial=0))
+        weights = np.zeros((limbs, slots), np.int64)
         weights[0, 0] = 1
-        marks = np.array([0, 1, 0, 0, 0])
-        sweep = Sweep(np.zeros(seats, np.int64), weights, _blank_entries(limbs, 4 * seats), earlier, marks)
+        cursors = np.array([0, 1, 0, 0, 0])
+        sweep = Sweep(np.zeros(slots, np.int64), weights, _blank_entries(limbs, 4 * slots), earlier, cursors)
         while True:
-            kernels.advance(self._trie, self._tracked, sweep, run, self._plan.max_size, sign)
+            kernels.advance(self._trie, self._tracked, sweep, segment, self._plan.max_size, sign)
             needs_nodes = sign == ADD and not self._plan.episodes
-            if marks[ITEM] == run.size or (needs_nodes and not self._grow(int(marks[ACTIVE]))):
+            if cursors[ITEM] == segment.size or (needs_nodes and not self._grow(int(cursors[ACTIVE]))):
                 break
             if (larger := self._with_room(sweep)) is None:
                 break
             sweep = larger
-        self._trie.seats[sweep.active[: marks[ACTIVE]]] = 0
-        self._allowance.hold("sweep", 0)
+        self._trie.slots[sweep.active[: cursors[ACTIVE]]] = 0
+        self._budget.hold("sweep", 0)
         if self._plan.max_gap:
-            return int(marks[ITEM]), others
-        return int(marks[ITEM]), _joined([others, sweep.queue.pick(slice(marks[TAIL]))])
+            return int(cursors[ITEM]), others
+        return int(cursors[ITEM]), _joined([others, sweep.queue.pick(slice(cursors[TAIL]))])
 
     def _with_room(self, sweep: Sweep) -> Sweep | None:
-        active, weights, queue, earlier, marks = sweep
-        limbs, most = len(weights), 2 * int(marks[ACTIVE]) + len(self._tracked.nodes)
-        waiting, entry_bytes = int(marks[TAIL] - marks[HEAD]), 16 + 8 * limbs
-        seats = len(active) if most <= len(active) else 2 * most
+        active, weights, queue, earlier, cursors = sweep
+        limbs, most = len(weights), 2 * int(cursors[ACTIVE]) + len(self._tracked.nodes)
+        waiting, entry_bytes = int(cursors[TAIL] - cursors[HEAD]), 16 + 8 * limbs
+        slots = len(active) if most <= len(active) else 2 * most
         length = len(queue.owners)
-        if marks[TAIL] + most > length:
-            roomy = min(4 * length, _LONG_QUEUE, self._allowance.room("sweep", 2**24) // (32 * entry_bytes))
+        if cursors[TAIL] + most > length:
+            roomy = min(4 * length, _LONG_QUEUE, self._budget.room("sweep", 2**24) // (32 * entry_bytes))
             length = max(2 * (waiting + most), roomy)
-        if not self._allowance.allows("sweep", (seats + length) * entry_bytes):
+        if not self._budget.allows("sweep", (slots + length) * entry_bytes):
             return None
-        self._allowance.hold("sweep", (seats + length) * entry_bytes)
-        if marks[TAIL] + most > len(queue.owners):
+        self._budget.hold("sweep", (slots + length) * entry_bytes)
+        if cursors[TAIL] + most > len(queue.owners):
             moved = _blank_entries(limbs, length)
             for new, old in zip(moved, queue, strict=True):
-                new[..., :waiting] = old[..., marks[HEAD] : marks[TAIL]]
-            queue, marks[HEAD], marks[TAIL] = moved, 0, waiting
-        if seats > len(active):
-            active, weights = grown(active, seats, len(active)), resized(weights, limbs, seats)
-        return Sweep(active, weights, queue, earlier, marks)
+                new[..., :waiting] = old[..., cursors[HEAD] : cursors[TAIL]]
+            queue, cursors[HEAD], cursors[TAIL] = moved, 0, waiting
+        if slots > len(active):
+            active, weights = grown(active, slots, len(active)), resized(weights, limbs, slots)
+        return Sweep(active, weights, queue, earlier, cursors)
 
     def _set_prefixes(self, entries: Entries) -> None:
-        self._allowance.hold("prefixes", _bytes_for(entries))
+        self._budget.hold("prefixes", _bytes_for(entries))
         self._prefixes = entries
 
     def take_prefixes(self, groups: Ints) -> Entries:
@@ -216,7 +216,7 @@ class SparseTable:
     def sizes(self, places: Integers) -> Integers:
         return self._trie.sizes[places]
 
-    def spell(self, places: Integers, size: int) -> Ints:
+    def sequences_at(self, places: Integers, size: int) -> Ints:
         sequences = np.empty((size, len(places)), np.int32)
         for step in reversed(range(size)):
             keys = self._trie.keys[places]
@@ -229,5 +229,5 @@ class SparseTable:
             done = 0
             while (done := kernels.descend(self._trie, nodes, types, done, create)) < len(nodes):
                 if not self._grow(1):
-                    raise self._allowance.exceeded()
+                    raise self._budget.exceeded()
         return nodes

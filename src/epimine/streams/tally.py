@@ -9,13 +9,13 @@ import numpy as np
 from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.log.names import Names
 from epimine.runtime.memory import OutOfMemory
-from epimine.streams.budget import Allowance
+from epimine.streams.approximate import ApproximateTable, capacity
+from epimine.streams.budget import MemoryBudget
+from epimine.streams.contents import add_rows, prefix_rows, total_rows
 from epimine.streams.dense import DenseTable, level_starts
 from epimine.streams.expired import ExpiredGroups
-from epimine.streams.heaviest import HeaviestTable, capacity
-from epimine.streams.items import ENDS, STARTS, Items, Run
+from epimine.streams.items import ENDS, STARTS, Items, Segment
 from epimine.streams.plan import Plan
-from epimine.streams.rows import add_rows, prefix_rows, total_rows
 from epimine.streams.sparse import SparseTable, node_bytes
 from epimine.streams.wide import SUBTRACT, limbs_for
 
@@ -29,14 +29,14 @@ def tracked_types(plan: Plan) -> list[str]:
 
 
 class Tally:
-    def __init__(self, plan: Plan, allowance: Allowance, threads: int) -> None:
-        self._plan, self._allowance, self._threads = plan, allowance, threads
+    def __init__(self, plan: Plan, budget: MemoryBudget, threads: int) -> None:
+        self._plan, self._budget, self._threads = plan, budget, threads
         self.lengths: Longs = np.zeros(0, np.int64)  # the items in scope, of each group
         self.closed: Counter[int] = Counter()  # how many forgotten groups had each length
         self.expired = ExpiredGroups()
         self.types = 0  # that the table has room for
-        self.widest = 0  # the most items that have been within the gap limit of one
-        self.usual = 0.0  # and their mean number of late
+        self.most_in_gap = 0  # the most items that have been within the gap limit of one
+        self.mean_in_gap = 0.0  # and their mean number in recent segments
         self._shape = 0, 0, 0
         self.table: DenseTable | SparseTable = self._new_table(dense=False)
         if plan.episodes and isinstance(self.table, SparseTable):
@@ -48,54 +48,54 @@ class Tally:
 
     def _new_table(self, dense: bool) -> DenseTable | SparseTable:
         for part in ("table", "prefixes"):
-            self._allowance.hold(part, 0)
+            self._budget.hold(part, 0)
         if dense:
-            return DenseTable(self._plan, self._allowance, self._threads)
-        return (HeaviestTable if self._plan.approximate_in else SparseTable)(self._plan, self._allowance)
+            return DenseTable(self._plan, self._budget, self._threads)
+        return (ApproximateTable if self._plan.approximate_in else SparseTable)(self._plan, self._budget)
 
     def add(self, earlier: Items, items: Items, types: int, groups: int) -> None:
         """Count the occurrences that end at `items`. Under a gap limit, they may begin in the `earlier` ones.
 
         If the memory runs out, exact counts that are not a window's are left as they were.
         """
-        run = Run.of(self._plan.max_gap, (earlier, STARTS), (items, STARTS | ENDS))
+        segment = Segment.of(self._plan.max_gap, (earlier, STARTS), (items, STARTS | ENDS))
         if self._plan.max_gap:
-            distances = run.distances()
-            self.widest = max(self.widest, int(distances.max()))
-            self.usual = max(float(distances.mean()), self.usual * 0.9)
+            distances = segment.distances()
+            self.most_in_gap = max(self.most_in_gap, int(distances.max()))
+            self.mean_in_gap = max(float(distances.mean()), self.mean_in_gap * 0.9)
         lengths = self.lengths
         self.lengthen(_per_group(items.groups, groups))
         try:
             self.fit(types)
             if isinstance(self.table, SparseTable) and not self._plan.max_gap and not self._plan.episodes:
-                self._refuse_the_hopeless(run)
-            self.table.count(run)
+                self._require_least_room(segment)
+            self.table.count(segment)
         except OutOfMemory:
             self.lengths = lengths
             raise
 
-    def _refuse_the_hopeless(self, run: Run) -> None:
-        """Without filling the memory first: any choice of one type from each part of a group is a sequence."""
-        types = run.types[run.groups == np.bincount(run.groups).argmax()]
+    def _require_least_room(self, segment: Segment) -> None:
+        """Refuse at once what cannot fit: any choice of one type from each part of a group is a sequence."""
+        types = segment.types[segment.groups == np.bincount(segment.groups).argmax()]
         parts = np.array_split(types, min(self._plan.max_size, len(types)))
         least = math.prod(len(np.unique(part)) for part in parts) * node_bytes(1)
-        if self._allowance.room("table", min(least, 2**62)) < least:
-            raise self._allowance.exceeded()
+        if self._budget.room("table", min(least, 2**62)) < least:
+            raise self._budget.exceeded()
 
     def remove(self, oldest: Items, later: Items) -> None:
         """Take back the occurrences that begin at `oldest`. `later` holds the items at which they may go on."""
         self.lengths -= _per_group(oldest.groups, len(self.lengths))
         table = self.table
         if self._plan.max_gap:
-            table.count(Run.of(self._plan.max_gap, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+            table.count(Segment.of(self._plan.max_gap, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
         elif isinstance(table, DenseTable):
             table.undo(oldest)
         else:
             table.take_prefixes(oldest.groups)
-            table.count(Run.of(None, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+            table.count(Segment.of(None, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
             table.take_prefixes(oldest.groups)
             if later.size:
-                table.count(Run.of(None, (later, STARTS)))
+                table.count(Segment.of(None, (later, STARTS)))
 
     def lengthen(self, more: Longs) -> None:
         """Note more items for each group, new ones included."""
@@ -126,7 +126,7 @@ class Tally:
         limbs = max(limbs_for(items * self._most_ending_at_one(longest)), len(self.table.counts))
         changed = shape != self._shape or limbs > len(self.table.counts)
         if may_change and changed and self._wants_dense(types, items, limbs) != isinstance(self.table, DenseTable):
-            with self._allowance.restored_on_error():
+            with self._budget.restored_on_error():
                 table = self._new_table(dense=not isinstance(self.table, DenseTable))
                 table.fit(types, groups, limbs)
                 for rows in chain(total_rows(self.table, self._plan.max_size), prefix_rows(self.table)):
@@ -138,12 +138,12 @@ class Tally:
     def _most_ending_at_one(self, longest: int) -> int:
         steps = self._plan.max_size - 1
         unlimited = math.comb(longest, min(steps, longest // 2))
-        return min(unlimited, max(self.widest, 1) ** steps) if self._plan.max_gap else unlimited
+        return min(unlimited, max(self.most_in_gap, 1) ** steps) if self._plan.max_gap else unlimited
 
     def _wants_dense(self, types: int, items: int, limbs: int) -> bool:
         """Whether a dense table is faster, and neither too large nor much larger than a trie."""
         plan, groups, is_dense = self._plan, len(self.lengths), isinstance(self.table, DenseTable)
-        if plan.episodes or not items or (isinstance(self.table, HeaviestTable) and any(self.table.floors)):
+        if plan.episodes or not items or (isinstance(self.table, ApproximateTable) and any(self.table.floors)):
             return False
         if plan.max_size * math.log2(max(types, 2)) < _HUGE_BITS:
             starts, size = level_starts(types, plan.max_size), DenseTable.bytes_for(plan, types, groups, limbs)
@@ -155,9 +155,9 @@ class Tally:
             if (
                 starts[-2] <= leeway * _DENSE_SPEEDUP * extended
                 and size <= leeway * max(_SMALL_TABLE, 4 * nodes * node_bytes(limbs))
-                and size <= self._allowance.room("table", 2 * size) * 7 // 8
+                and size <= self._budget.room("table", 2 * size) * 7 // 8
                 and (not plan.approximate_in or 2 * starts[-1] <= capacity(plan, limbs + 1))
-                and 8 * limbs * self.widest * starts[-3] <= self._allowance.room("table", 2**40) - size
+                and 8 * limbs * self.most_in_gap * starts[-3] <= self._budget.room("table", 2**40) - size
             ):
                 return True
         return False
@@ -165,7 +165,7 @@ class Tally:
     def _prefixes_after(self, length: int, types: int) -> int:
         """About how many sequences an item can extend in a group of this length."""
         sizes = range(self._plan.max_size)
-        choices = math.ceil(self.usual) if self._plan.max_gap else types
+        choices = math.ceil(self.mean_in_gap) if self._plan.max_gap else types
         return sum(min(min(choices, types) ** size, math.comb(length, size)) for size in sizes)
 
 

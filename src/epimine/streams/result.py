@@ -7,10 +7,10 @@ from epimine.episodes.tree import NEEDS_QUOTES, PUNCTUATION, Shape, quote
 from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.results.tables import ratios, sorting_order, support_column
 from epimine.runtime.memory import OutOfMemory, require_memory
-from epimine.streams.heaviest import HeaviestTable
+from epimine.streams.approximate import ApproximateTable
+from epimine.streams.contents import CountTable
 from epimine.streams.items import stable_order
-from epimine.streams.ledger import Ledger
-from epimine.streams.rows import Table
+from epimine.streams.state import CounterState
 from epimine.streams.tally import Tally
 from epimine.streams.wide import Wide, to_integers, trimmed
 
@@ -19,18 +19,18 @@ _ROW_BYTES = 160
 _TEXT_COPIES = 3  # while the rows are ordered and written
 
 
-def frame_of(ledger: Ledger, tally: Tally, top: int | None) -> pl.DataFrame:
+def frame_of(state: CounterState, tally: Tally, top: int | None) -> pl.DataFrame:
     """The `top` sequences of each size, or all, by support descending, then size, then text."""
-    table, words = tally.table, _Words(ledger.types.names)
+    table, words = tally.table, _StepTexts(state.types.names)
     parts = []
-    levels = {size: _contenders(table.counts, places, top) for size, places in _reported(ledger, table).items()}
+    levels = {size: _top_candidates(table.counts, places, top) for size, places in _reported(state, table).items()}
     rows = {size: min(len(places), top or len(places)) for size, places in levels.items()}
     _require_room_for(
         sum(count * (_ROW_BYTES + _TEXT_COPIES * size * words.mean_bytes) for size, count in rows.items())
     )
     for size, places in levels.items():
         _require_room_for(len(places) * (_ROW_BYTES + 16 * size))
-        sequences = table.spell(places, size)
+        sequences = table.sequences_at(places, size)
         order = words.order(sequences)
         if top is not None:
             order = order[_by_support(table.counts[:, places[order]])[:top]]
@@ -46,15 +46,15 @@ def frame_of(ledger: Ledger, tally: Tally, top: int | None) -> pl.DataFrame:
     new[1:] = (counts[:, 1:] != counts[:, :-1]).any(axis=0) | (sizes[1:] != sizes[:-1])
     supports, repeats = to_integers(counts[:, new]), np.cumsum(new) - 1
     frequencies, new_sizes = np.empty(len(supports)), sizes[new]
-    for size, divisor in tally.divisors(np.unique(new_sizes).tolist(), ledger.groups).items():
+    for size, divisor in tally.divisors(np.unique(new_sizes).tolist(), state.groups).items():
         frequencies[new_sizes == size] = ratios(supports[new_sizes == size], divisor)
     support = support_column(supports).gather(repeats)
     frame = pl.DataFrame(
         {"episode": texts.gather(order), "size": sizes, "support": support, "frequency": frequencies[repeats]}
     )
-    if not ledger.plan.approximate_in:
+    if not state.plan.approximate_in:
         return frame
-    uppers = supports[repeats] + (table.slack(places) if isinstance(table, HeaviestTable) else 0)
+    uppers = supports[repeats] + (table.slack(places) if isinstance(table, ApproximateTable) else 0)
     return frame.with_columns(lower=support, upper=support_column(uppers))
 
 
@@ -65,18 +65,18 @@ def _require_room_for(size: float) -> None:
         raise OutOfMemory(f"The result has too many rows. {error} Ask for fewer with --top or --max-size.") from error
 
 
-def _reported(ledger: Ledger, table: Table) -> dict[int, Longs]:
+def _reported(state: CounterState, table: CountTable) -> dict[int, Longs]:
     """The places, by size, of the sequences that were asked for and have occurred."""
-    if not ledger.plan.episodes:
-        levels = {size: table.places(size) for size in range(1, ledger.plan.max_size + 1)}
+    if not state.plan.episodes:
+        levels = {size: table.places(size) for size in range(1, state.plan.max_size + 1)}
         return {size: places for size, places in levels.items() if len(places)}
-    sequences = (ledger.types.encode(list(episode))[:, None] for episode in ledger.plan.episodes)
+    sequences = (state.types.encode(list(episode))[:, None] for episode in state.plan.episodes)
     places = np.concatenate([table.locate(sequence, create=False) for sequence in sequences])
     places = places[table.counts[:, places].any(axis=0)]
     return {size: places[table.sizes(places) == size] for size in np.unique(table.sizes(places)).tolist()}
 
 
-def _contenders(counts: Wide, places: Longs, top: int | None) -> Longs:
+def _top_candidates(counts: Wide, places: Longs, top: int | None) -> Longs:
     if top is None or top >= len(places):
         return places
     leading = trimmed(counts[:, places])[-1]
@@ -91,7 +91,7 @@ def _by_support(counts: Wide) -> Integers:
     return stable_order(counts[0].max(initial=0) - counts[0])
 
 
-class _Words:
+class _StepTexts:
     """The types as the notation writes them. With its arrow none begins another, so texts sort as their words do."""
 
     def __init__(self, names: list[str]) -> None:
@@ -99,7 +99,7 @@ class _Words:
         if len(special := last.str.contains(NEEDS_QUOTES).arg_true()):
             last.scatter(special, [quote(names[code]) for code in special])
         self._last, self._inner = last, last + _THEN
-        self.mean_bytes = self._inner.str.len_bytes().cast(pl.Int64).sum() / max(len(names), 1)
+        self.mean_bytes = int(self._inner.str.len_bytes().cast(pl.Int64).sum()) / max(len(names), 1)
         self._last_ranks, self._inner_ranks = (np.argsort(sorting_order(words)) for words in (last, self._inner))
 
     def order(self, sequences: Ints) -> Integers:

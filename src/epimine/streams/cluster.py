@@ -20,10 +20,10 @@ from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import note, warn
 from epimine.runtime.stored import Arrays
 from epimine.streams.arrivals import Arrivals, has_records
-from epimine.streams.counter import StreamCounter
 from epimine.streams.feeding import StreamFeed
 from epimine.streams.items import NO_ITEMS
-from epimine.streams.ledger import CounterFull
+from epimine.streams.state import CounterFull
+from epimine.streams.stream_counter import StreamCounter
 
 PIECE_BYTES = 64 << 20
 _READ_BYTES = 1 << 20
@@ -37,7 +37,7 @@ _Plain = tuple[dict[str, Any], Arrays]
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _FileRange:
     """A whole file, or a range of its bytes after a header."""
 
     path: str
@@ -49,7 +49,7 @@ class _Piece:
     remarks: Sequence[str] = ()  # the notes of the file's first lines, which a later range lacks
 
 
-class _Bytes(Iterator[bytes]):
+class _RangeBytes(Iterator[bytes]):
     """A piece as a stream whose name says where it is."""
 
     def __init__(self, path: str, begin: int, end: int, header: bytes) -> None:
@@ -99,7 +99,7 @@ def count_on_cluster(
         warn(total.bad_rows_note)
 
 
-def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Piece]:
+def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_FileRange]:
     """Pieces of about `size` bytes where the format allows; none if the file cannot be read by itself."""
     # Records do not continue from file to file. How times are spelled is settled by all files together.
     needs = (replace(reading, tokens=None) if has_records(reading) else reading).needs
@@ -111,11 +111,11 @@ def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Pie
     except EpimineError:
         return []  # it may lack a column that another file has; one reader of them all can tell
     if not reader.origin.layouts:
-        return [_Piece(path, reading)]
+        return [_FileRange(path, reading)]
     layout = reader.origin.layouts[0]
     if several and layout.by and not (reading.by or reading.tokens):
         return []  # how a format names its own groups can depend on there being other files, as in XES
-    whole = _Piece(
+    whole = _FileRange(
         path,
         reading,
         is_records=bool(reading.tokens and layout.by),
@@ -157,11 +157,11 @@ def _without_partial_result() -> Iterator[None]:
 
 
 @_without_partial_result()
-def _count(piece: _Piece, empty: _Plain, several: bool) -> tuple[_Plain, Sequence[str], RowCounts]:
+def _count(piece: _FileRange, empty: _Plain, several: bool) -> tuple[_Plain, Sequence[str], RowCounts]:
     facts, arrays = empty
     arrays = {name: array.copy() for name, array in arrays.items()}
     counter = StreamCounter.from_plain(facts, arrays, facts["memory"], threads=1)
-    source = piece.path if piece.span is None else _Bytes(piece.path, *piece.span, piece.header)
+    source = piece.path if piece.span is None else _RangeBytes(piece.path, *piece.span, piece.header)
     reader = Reader(source, piece.reading, need_time=False, batch_bytes=4 * _READ_BYTES)
     for batch in reader:
         if batch.groups is None and piece.reading.tokens and several:  # each file of tokens is a group

@@ -15,19 +15,19 @@ from epimine.log.clock import Duration
 from epimine.runtime.stored import Arrays, damaged
 from epimine.runtime.threads import thread_count
 from epimine.streams import saving
+from epimine.streams.approximate import ApproximateTable
 from epimine.streams.arrivals import Arrivals, arrivals_of, backwards_cause, name_of, nanoseconds_of
 from epimine.streams.budget import memory_option
-from epimine.streams.frames import frame_of
-from epimine.streams.heaviest import HeaviestTable
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import Items
-from epimine.streams.ledger import CounterFull, Ledger
 from epimine.streams.merging import merge_into
 from epimine.streams.plan import LATEST, Plan, steps_of
+from epimine.streams.result import frame_of
+from epimine.streams.state import CounterFull, CounterState
 from epimine.streams.tally import Tally
 from epimine.streams.wide import to_integers
 
-_SINGLES = 2**12  # items of `update` that wait to be counted together
+_BUFFERED_UPDATES = 2**12  # items of `update` that wait to be counted together
 _FROM_ITERATOR = 2**16
 
 
@@ -79,7 +79,7 @@ class StreamCounter:
 
     def _begin(self, plan: Plan, top: int | None, memory: int | None, threads: int | None) -> None:
         self.plan, self.top = plan, None if top is None else whole_number(top, "--top")
-        self._ledger = Ledger(plan, memory, thread_count(threads))
+        self._state = CounterState(plan, memory, thread_count(threads))
         self._items, self._latest = 0, -LATEST
         self._singles: list[tuple[str, str, int]] = []
         self._failure: str | None = None
@@ -90,9 +90,9 @@ class StreamCounter:
         return self._items + len(self._singles)
 
     @property
-    def pace(self) -> int:
+    def batch_size(self) -> int:
         """How many items it counts in a fraction of a second."""
-        return self._ledger.appetite
+        return self._state.batch_size
 
     def update(self, item: str | int, time: Any = None, group: str | int | None = None) -> None:
         """Add one item. `time`, a datetime or a number of seconds, is needed if a limit is a duration."""
@@ -104,7 +104,7 @@ class StreamCounter:
                 raise _backwards(self.items + 1, self._latest - time)
             self._latest = time
         self._singles.append((item, group, time))
-        if len(self._singles) >= _SINGLES:
+        if len(self._singles) >= _BUFFERED_UPDATES:
             self._flush()
 
     def update_many(self, items: Iterable[str | int], time: Any = None, group: Any = None) -> None:
@@ -132,24 +132,22 @@ class StreamCounter:
         self._flush()
         begin = 0
         while begin < len(arrivals.types):
-            end = begin + self.pace
+            end = begin + self.batch_size
             with self._changing():
                 self._take(arrivals.part(begin, end))
             begin = end
 
     def _take(self, arrivals: Arrivals) -> None:
-        ledger, (types, groups, times) = self._ledger, arrivals
-        codes = (
-            np.full(len(types), ledger.groups.code(""), np.int32) if groups is None else ledger.groups.encode(groups)
-        )
+        state, (types, groups, times) = self._state, arrivals
+        codes = np.full(len(types), state.groups.code(""), np.int32) if groups is None else state.groups.encode(groups)
         self._items += len(types)
         self._latest = max(self._latest, int(times[-1])) if len(times) else self._latest
-        ledger.add(Items(ledger.types.encode(types), codes, np.array(times, np.int64)))
+        state.add(Items(state.types.encode(types), codes, np.array(times, np.int64)))
 
     def _flush(self) -> None:
         while self._singles:
             with self._changing():
-                types, groups, times = zip(*self._singles[: self.pace], strict=True)
+                types, groups, times = zip(*self._singles[: self.batch_size], strict=True)
                 del self._singles[: len(types)]
                 self._take(Arrivals(list(types), list(groups), np.array(times if self.plan.timed else (), np.int64)))
 
@@ -185,11 +183,11 @@ class StreamCounter:
         self._flush()
         with self._changing():
             if not self.plan.last:  # a window is safe to interrupt, and may take long
-                self._ledger.settled()
+                self._state.current_tally()
 
-    def _settled(self) -> Tally:
+    def _current_tally(self) -> Tally:
         self.count_waiting()
-        return self._ledger.settled()
+        return self._state.current_tally()
 
     def close_groups(self, but: str | None = None) -> None:
         """Free the memory of all groups except one, keeping their counts. A name that returns starts a new group.
@@ -198,7 +196,7 @@ class StreamCounter:
         """
         self._flush()
         with self._changing():
-            self._ledger.close_groups(but)
+            self._state.close_groups(but)
 
     def support(self, episode: str | Episode) -> int:
         """The number of occurrences; under `approximate`, a lower bound."""
@@ -211,13 +209,13 @@ class StreamCounter:
             raise EpimineError(f"{episode} is not among the episodes that this counter was given.")
         if len(steps) > self.plan.max_size:
             raise EpimineError(f"{episode} is longer than this counter's max_size of {self.plan.max_size}.")
-        table = self._settled().table
-        codes = [self._ledger.types.find(step) for step in steps]
+        table = self._current_tally().table
+        codes = [self._state.types.find(step) for step in steps]
         places = np.array([-1]) if None in codes else table.locate(np.array(codes, np.int32)[:, None], create=False)
         if places[0] < 0:
-            return 0, table.floors[len(steps)] if isinstance(table, HeaviestTable) else 0
+            return 0, table.floors[len(steps)] if isinstance(table, ApproximateTable) else 0
         lower = int(to_integers(table.counts[:, places])[0])
-        return lower, lower + (int(table.slack(places)[0]) if isinstance(table, HeaviestTable) else 0)
+        return lower, lower + (int(table.slack(places)[0]) if isinstance(table, ApproximateTable) else 0)
 
     def to_frame(self, top: int | None = None) -> pl.DataFrame:
         """The columns `episode, size, support, frequency`, by support descending, then size, then text.
@@ -225,7 +223,7 @@ class StreamCounter:
         It has every sequence that has occurred, or the `top` of each size. Under `approximate` it adds `lower` and
         `upper`, and `support` is the lower bound.
         """
-        return frame_of(self._ledger, self._settled(), self.top if top is None else whole_number(top, "--top"))
+        return frame_of(self._state, self._current_tally(), self.top if top is None else whole_number(top, "--top"))
 
     def merge(self, later: "StreamCounter") -> "StreamCounter":
         """Go on with the items that another counter has counted, and return this one. Groups of one name are joined."""
@@ -234,10 +232,10 @@ class StreamCounter:
         self.plan.require_mergeable("merge")
         if differing := self.plan.differences(later.plan):
             raise EpimineError(f"Counters that differ in {' and '.join(differing)} cannot be merged.")
-        later._settled()
+        later._current_tally()
         self._flush()
         with self._changing():
-            merge_into(self._ledger, later._ledger)
+            merge_into(self._state, later._state)
             self._items += later.items
         return self
 
@@ -263,8 +261,8 @@ class StreamCounter:
         """The counter as JSON and arrays, which hold until its next change."""
         self._flush()
         self._require_whole()
-        facts, arrays = saving.to_plain(self._ledger)
-        own = {"items": self._items, "latest": self._latest, "top": self.top, "memory": self._ledger.allowance.given}
+        facts, arrays = saving.to_plain(self._state)
+        own = {"items": self._items, "latest": self._latest, "top": self.top, "memory": self._state.budget.given}
         return facts | own, arrays
 
     @classmethod
@@ -274,10 +272,10 @@ class StreamCounter:
         counter, plan = cls.__new__(cls), saving.plan_of(facts)
         counter._begin(plan, facts["top"], plan.approximate_in or memory, threads)
         counter._items, counter._latest = facts["items"], facts["latest"]
-        with counter._ledger.allowance.unchecked():  # so that a counter that was saved at its limit opens
-            saving.fill(counter._ledger, facts, arrays)
+        with counter._state.budget.unchecked():  # so that a counter that was saved at its limit opens
+            saving.fill(counter._state, facts, arrays)
         return counter
 
     def going_on_from(self, facts: dict[str, Any], arrays: Arrays) -> "StreamCounter":
         """The counter that gave these, with this one's `top`, `memory` and `threads`."""
-        return self.from_plain(facts | {"top": self.top}, arrays, self._ledger.allowance.given, self._ledger.threads)
+        return self.from_plain(facts | {"top": self.top}, arrays, self._state.budget.given, self._state.threads)

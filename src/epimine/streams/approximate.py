@@ -9,8 +9,8 @@ import numpy as np
 
 from epimine.kernels.arrays import Flags, Integers, Ints, Supports
 from epimine.runtime.stored import Arrays
-from epimine.streams.budget import Allowance
-from epimine.streams.items import ENDS, Run, marked
+from epimine.streams.budget import MemoryBudget
+from epimine.streams.items import ENDS, Segment, marked
 from epimine.streams.plan import Plan
 from epimine.streams.sparse import MAX_NODES, SparseTable
 from epimine.streams.sparse_kernels import TYPE_BITS, TYPE_MASK
@@ -28,9 +28,9 @@ def capacity(plan: Plan, limbs: int) -> int:
     return min(plan.approximate_in // (64 + 40 * limbs + 2 * NAME_BYTES // nodes_per_new_type), MAX_NODES)
 
 
-class HeaviestTable(SparseTable):
-    def __init__(self, plan: Plan, allowance: Allowance) -> None:
-        super().__init__(plan, allowance)
+class ApproximateTable(SparseTable):
+    def __init__(self, plan: Plan, budget: MemoryBudget) -> None:
+        super().__init__(plan, budget)
         self.floors = [0] * (plan.max_size + 1)
         self._slack: Supports = np.zeros(1, np.int64)  # of the nodes that outlived the last pruning
 
@@ -42,13 +42,13 @@ class HeaviestTable(SparseTable):
             self._prune(room)
         super().fit(types, groups, limbs)
 
-    def count(self, run: Run, sign: int = ADD) -> None:
+    def count(self, segment: Segment, sign: int = ADD) -> None:
         pruned = False
-        while (done := self._count_what_fits(run, sign)[0]) < run.size:
-            if pruned and not (run.roles[:done] & ENDS).any():
-                raise self._allowance.exceeded()
+        while (done := self._count_what_fits(segment, sign)[0]) < segment.size:
+            if pruned and not (segment.roles[:done] & ENDS).any():
+                raise self._budget.exceeded()
             self._prune(capacity(self._plan, len(self.counts)))
-            run, pruned = run.ending_in(done, run.size, self._plan.max_size), True
+            segment, pruned = segment.ending_in(done, segment.size, self._plan.max_size), True
 
     def slack(self, places: Integers) -> Supports:
         """How many occurrences each of these nodes may have missed."""

@@ -22,7 +22,7 @@ class Entries(NamedTuple):
         return Entries(self.owners[which], self.places[which], np.ascontiguousarray(self.weights[:, which]))
 
 
-class Rows(NamedTuple):
+class SequenceCounts(NamedTuple):
     """Sequences of one size, a column each, and their counts: in `groups`, or in the whole stream if that is empty."""
 
     sequences: Ints
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
 WHOLE_STREAM = np.empty(0, np.int64)
 
 
-class Table(Protocol):
+class CountTable(Protocol):
     """Holds a count at each sequence's place and, without a gap limit, each group's own counts of prefixes."""
 
     @property
@@ -44,7 +44,7 @@ class Table(Protocol):
 
     def sizes(self, places: Integers) -> Integers: ...
 
-    def spell(self, places: Integers, size: int) -> Ints: ...
+    def sequences_at(self, places: Integers, size: int) -> Ints: ...
 
     def locate(self, sequences: Ints, create: bool) -> Longs:
         """The place of each sequence, or -1 if it has none."""
@@ -54,25 +54,25 @@ class Table(Protocol):
     def add_prefixes(self, entries: Entries) -> None: ...
 
 
-def total_rows(table: Table, max_size: int) -> Iterator[Rows]:
+def total_rows(table: CountTable, max_size: int) -> Iterator[SequenceCounts]:
     for size in range(1, max_size + 1):
         places = table.places(size)
         for start in range(0, len(places), _PER_ROWS):
             some = places[start : start + _PER_ROWS]
-            yield Rows(table.spell(some, size), trimmed(table.counts[:, some]), WHOLE_STREAM)
+            yield SequenceCounts(table.sequences_at(some, size), trimmed(table.counts[:, some]), WHOLE_STREAM)
 
 
-def prefix_rows(table: Table) -> Iterator[Rows]:
+def prefix_rows(table: CountTable) -> Iterator[SequenceCounts]:
     """One for each size, sorted by group."""
     entries = table.prefixes()
     sizes = table.sizes(entries.places)
     for size in np.unique(sizes).tolist():
         some = entries.pick(sizes == size)
-        yield Rows(table.spell(some.places, size), trimmed(some.weights), some.owners)
+        yield SequenceCounts(table.sequences_at(some.places, size), trimmed(some.weights), some.owners)
 
 
-def add_rows(table: Table, rows: Rows) -> None:
-    """Rows for which a table of given episodes has no place are left out."""
+def add_rows(table: CountTable, rows: SequenceCounts) -> None:
+    """Sequences for which a table of given episodes has no place are left out."""
     places = table.locate(np.ascontiguousarray(rows.sequences), create=True)
     known = places >= 0
     counts = resized(rows.counts[:, known], len(table.counts))

@@ -1,6 +1,6 @@
 """All that a counter knows: names, counts, and the items that can still change them.
 
-Items wait in a backlog and are counted in runs. Under a gap limit the backlog then keeps those at which a later
+Items wait in a backlog and are counted in segments. Under a gap limit the backlog then keeps those at which a later
 occurrence may begin, and under `--last` the window. A window is counted only when asked about: by adding and
 removing what has changed if that is little, and else afresh.
 """
@@ -16,20 +16,20 @@ import numpy as np
 from epimine.log.names import Names
 from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import counted
+from epimine.streams.approximate import NAME_BYTES, ApproximateTable, capacity
 from epimine.streams.arrivals import Arrivals
-from epimine.streams.budget import Allowance
+from epimine.streams.budget import MemoryBudget
 from epimine.streams.dense import DenseTable
 from epimine.streams.expired import ExpiredGroups
-from epimine.streams.heaviest import NAME_BYTES, HeaviestTable, capacity
 from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
-from epimine.streams.plan import Extent, Plan
+from epimine.streams.plan import Limit, Plan
 from epimine.streams.tally import Tally, tracked_types
 
-_RUN_SECONDS = 0.2
-_FIRST_PACE, _TOP_PACE = 2**9, 2**21
-_STEADY_PACE = 2**15  # approximate bounds depend on where runs end, so the clock must not decide that
-_FEW = 2**12  # items or names that are not worth tidying away
+_BATCH_SECONDS = 0.2
+_FIRST_BATCH, _LARGEST_BATCH = 2**9, 2**21
+_FIXED_BATCH = 2**15  # approximate bounds depend on where segments end, so the clock must not decide that
+_FEW_ITEMS = 2**12  # so few that removing them would cost more than it saves
 _UNDO_COST = 16  # items that a dense table counts in the time that it takes one back
 
 
@@ -44,45 +44,45 @@ class CounterFull(OutOfMemory):
         return OutOfMemory, self.args  # another process has no counter to go on with
 
 
-class Ledger:
+class CounterState:
     def __init__(self, plan: Plan, memory: int | None, threads: int) -> None:
         self.plan, self.threads = plan, threads
-        self.allowance = Allowance(plan, memory)
+        self.budget = MemoryBudget(plan, memory)
         self.types = Names(tracked_types(plan), fixed=bool(plan.episodes))
         self.groups = Names()
         self.backlog = Backlog()
         self.tally: Tally | None = None if plan.last else self._new_tally()
         self.counted = 0  # the items at the backlog's start that the tally knows
-        self._top_pace = min(_TOP_PACE, memory // 512) if memory else _TOP_PACE
-        self._pace = _FIRST_PACE  # items that take a moment to count
+        self._largest_batch = min(_LARGEST_BATCH, memory // 512) if memory else _LARGEST_BATCH
+        self._batch_size = _FIRST_BATCH  # items that take a moment to count
         if plan.approximate_in:
-            self._pace = self._top_pace = min(capacity(plan, 1) // 16, _STEADY_PACE)
-        self._tidy_size = self._tidy_types = 0  # after the backlog, and the types, were last tidied
-        self._slid = 0  # items that have left the window since it was counted afresh
+            self._batch_size = self._largest_batch = min(capacity(plan, 1) // 16, _FIXED_BATCH)
+        self._size_after_trim = self._types_after_trim = 0  # after the backlog, and the types, were last trimmed
+        self._left_window = 0  # items that have left the window since it was counted afresh
 
     def _new_tally(self) -> Tally:
-        return Tally(self.plan, self.allowance, self.threads)
+        return Tally(self.plan, self.budget, self.threads)
 
     @property
-    def appetite(self) -> int:
+    def batch_size(self) -> int:
         """The most items to `add` at once."""
-        steady = self.plan.approximate_in and not self.plan.last
-        return self._pace - (self.backlog.size - self.counted if steady else 0)
+        is_fixed = self.plan.approximate_in and not self.plan.last
+        return self._batch_size - (self.backlog.size - self.counted if is_fixed else 0)
 
     def add(self, items: Items) -> None:
         self.backlog.append(items)
         if self.plan.last:
-            self._pace = self._top_pace
-            if self.backlog.size > 2 * self._tidy_size + _FEW:
+            self._batch_size = self._largest_batch
+            if self.backlog.size > 2 * self._size_after_trim + _FEW_ITEMS:
                 self._drop_tally()
-        elif (waiting := self.backlog.size - self.counted) >= self._pace:
+        elif (waiting := self.backlog.size - self.counted) >= self._batch_size:
             assert self.tally
-            if self.plan.approximate_in or waiting >= max(self.counted // 8, self.tally.table.upkeep):
+            if self.plan.approximate_in or waiting >= max(self.counted // 8, self.tally.table.least_batch):
                 self._count_waiting(self.tally)
         types = 0 if self.plan.approximate_in else len(self.types)  # the approximate table has room for their names
         with self._giving_back_when_full():
-            self.allowance.hold("groups", len(self.groups) * NAME_BYTES)
-            self.allowance.hold("items", self.backlog.bytes + types * NAME_BYTES)
+            self.budget.hold("groups", len(self.groups) * NAME_BYTES)
+            self.budget.hold("items", self.backlog.bytes + types * NAME_BYTES)
 
     @contextmanager
     def _giving_back_when_full(self) -> Iterator[None]:
@@ -109,7 +109,7 @@ class Ledger:
             self.types.keep(np.arange(len(self.types)) < self.tally.types)
         return Arrivals(types[waiting.types].tolist(), groups[waiting.groups].tolist(), waiting.times)
 
-    def settled(self) -> Tally:
+    def current_tally(self) -> Tally:
         """The tally, with every item counted. An interruption spoils nothing under `--last`, and else everything."""
         if not self.plan.last:
             assert self.tally
@@ -139,17 +139,20 @@ class Ledger:
             self._count_new(tally)
         if self.plan.span is None:
             self.backlog = Backlog()
-        elif self.backlog.size > 2 * self._tidy_size:
+        elif self.backlog.size > 2 * self._size_after_trim:
             self.backlog.keep_newest(self.plan.span, len(self.groups))
-            self._tidy_size = self.backlog.size
+            self._size_after_trim = self.backlog.size
         self.counted = self.backlog.size
-        if self.plan.timed and len(self.groups) > 2 * self.backlog.size + self._top_pace // 8:
+        if self.plan.timed and len(self.groups) > 2 * self.backlog.size + self._largest_batch // 8:
             self._expire_groups(tally)
-        if isinstance(tally.table, HeaviestTable) and len(self.types) > 2 * self._tidy_types + self._top_pace:
+        if (
+            isinstance(tally.table, ApproximateTable)
+            and len(self.types) > 2 * self._types_after_trim + self._largest_batch
+        ):
             self._forget_types(tally.table)
-        if waiting >= self._pace and not self.plan.approximate_in:
-            fitting = int(waiting * _RUN_SECONDS / max(time.perf_counter() - began, 1e-6))
-            self._pace = max(16, min(fitting, 16 * self._pace, self._top_pace))
+        if waiting >= self._batch_size and not self.plan.approximate_in:
+            fitting = int(waiting * _BATCH_SECONDS / max(time.perf_counter() - began, 1e-6))
+            self._batch_size = max(16, min(fitting, 16 * self._batch_size, self._largest_batch))
 
     def _expire_groups(self, tally: Tally) -> None:
         items = self.backlog.items
@@ -163,17 +166,17 @@ class Ledger:
         self.groups.encode(groups["group"])
         tally.lengths, tally.expired = groups["length"].to_numpy(writable=True), ExpiredGroups()
 
-    def _forget_types(self, table: HeaviestTable) -> None:
+    def _forget_types(self, table: ApproximateTable) -> None:
         items = self.backlog.items
         codes = self.types.keep(table.types_in_use(len(self.types)) | marked(items.types, len(self.types)))
         table.renumber_types(codes)
-        self.backlog, self._tidy_types = Backlog(items._replace(types=codes[items.types])), len(self.types)
+        self.backlog, self._types_after_trim = Backlog(items._replace(types=codes[items.types])), len(self.types)
 
     def _leave_window(self) -> Items:
         last = self.plan.last
         assert last
-        gone = self.backlog.keep_newest(Extent(last.length - last.timed, last.timed), len(self.groups))
-        self.counted = self._tidy_size = self.backlog.size
+        gone = self.backlog.keep_newest(Limit(last.length - last.timed, last.timed), len(self.groups))
+        self.counted = self._size_after_trim = self.backlog.size
         return gone
 
     def _drop_tally(self) -> None:
@@ -186,19 +189,19 @@ class Ledger:
                 types = self.types.keep(marked(types, len(self.types)))[types]
             groups = self.groups.keep(marked(groups, len(self.groups)))[groups]
             self.backlog = Backlog(Items(types, groups, times.copy()))
-            self.counted = self._slid = 0
+            self.counted = self._left_window = 0
 
     def _slide(self, tally: Tally) -> bool:
         """Bring a window's tally up to date, unless counting afresh is quicker or is due, to free what has left."""
         plan, groups = self.plan, len(self.groups)
         undoes = isinstance(tally.table, DenseTable) and not plan.max_gap
         cost = (self.backlog.size - self.counted) * (_UNDO_COST if undoes else 3)
-        if plan.approximate_in or cost > self.counted or self._slid > self.counted + _FEW:
+        if plan.approximate_in or cost > self.counted or self._left_window > self.counted + _FEW_ITEMS:
             return False
         self._count_new(tally)
         with uninterrupted():
             gone = self._leave_window()
-        self._slid += gone.size
+        self._left_window += gone.size
         if gone.size:
             if plan.span:
                 later = after(self.backlog.items, gone, plan.span, groups)
@@ -215,7 +218,7 @@ class Ledger:
         """Forget all groups except one, keeping their counts. Their windows, if any, stay."""
         if self.plan.last or self.tally is None or (self.groups.names in ([], [but]) and not self.tally.expired.items):
             return
-        tally = self.settled()
+        tally = self.current_tally()
         if tally.expired.items:
             self._recall_expired_groups(tally)
         stays = np.array([name == but for name in self.groups.names])
@@ -223,4 +226,4 @@ class Ledger:
         items = self.backlog.items
         items = items.pick(stays[items.groups])
         self.backlog = Backlog(items._replace(groups=self.groups.keep(stays)[items.groups]))
-        self.counted = self._tidy_size = items.size
+        self.counted = self._size_after_trim = items.size
