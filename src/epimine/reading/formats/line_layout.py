@@ -33,11 +33,6 @@ def most(lines: pl.Series, pattern: str) -> bool:
     return 2 * lines.str.contains(pattern).sum() > len(lines)
 
 
-def before(text: pl.Expr, end: pl.Expr) -> pl.Expr:
-    """The text without its end. Slicing by lengths spares capture groups, which are several times slower."""
-    return text.str.head(text.str.len_chars() - end.str.len_chars())
-
-
 def or_no_message(message: pl.Expr) -> pl.Expr:
     """An empty message, as before a stack trace, is still an event."""
     return message.replace("", "(no message)")

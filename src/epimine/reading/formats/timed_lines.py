@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.reading.formats.line_layout import LINE, LineLayout, before, epoch_time, most, or_no_message
+from epimine.reading.formats.line_layout import LINE, LineLayout, epoch_time, most, or_no_message
 from epimine.reading.formats.split_messages import (
     CRI_FIELDS,
     JUL_LEVEL,
@@ -50,7 +50,8 @@ _RFC_5424_FIELDS = r'\S+ \S+ \S+ \S+ (?:-|(?:\[(?:[^"\]]|"(?:[^"\\]|\\.)*")*\])+
 _RFC_5424_START = r"^(?:[0-9]+ )?<[0-9]{1,3}>1 "
 _SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")
 
-_REST = pl.col("rest")  # of the line, after its time
+# Of the line, after its time. Taking it off the line spares capture groups, which are several times slower.
+_REST = pl.col("rest")
 
 
 def text_after_time(lines: pl.Series) -> pl.Series:
@@ -65,7 +66,7 @@ def timed_layout(head: pl.Series, request: Request, line: pl.Expr = LINE) -> Lin
     timed = head.filter(head.str.contains(_start(time_pattern, _MOST_WORDS_BEFORE)))
     if head.str.contains(_EPOCH_START).sum() > len(timed):
         timed, start, broken = head.filter(head.str.contains(_EPOCH_START)), _EPOCH_START, r"^\[[0-9]{10}"
-        time = epoch_time(before(line, _REST).str.extract(EPOCH, 0), request.options)
+        time = epoch_time(line.str.strip_suffix(_REST).str.extract(EPOCH, 0), request.options)
     else:
         words = _usual_words_before(timed, time_pattern)
         if words and 3 * len(timed) < head.str.contains(r"^[^\W_]").sum():  # some messages mention a time
@@ -75,8 +76,8 @@ def timed_layout(head: pl.Series, request: Request, line: pl.Expr = LINE) -> Lin
         # A time further into a line than is usual is part of a continuation's text.
         start = _start(time_pattern, words and words + 2)
         broken = rf"^\[?[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ][0-9]|{_RFC_5424_START}"
-        unknown = line.str.head(30).str.replace(r"^<[0-9]+>1 - .*", "")
-        time = before(line, _REST).str.extract(f"{time_pattern}$", 0).fill_null(unknown)
+        unknown = pl.when(~line.str.contains(r"^<[0-9]+>1 - ")).then(line.str.head(30))
+        time = line.str.strip_suffix(_REST).str.extract(f"{time_pattern}$", 0).fill_null(unknown)
     # A line that begins like a time but is none is broken, and no continuation.
     starts = line.str.contains(f"{start}|{broken}")
     layout = LineLayout("log lines", starts, {"time": time}, {"rest": line.str.replace(start, "")})
@@ -110,7 +111,7 @@ def _with_fields(layout: LineLayout, head: pl.Series, timed: pl.Series, rests: p
 def _levelled_columns(line: pl.Expr, rest: pl.Expr, level: str) -> dict[str, pl.Expr]:
     message = _without(rf"{_BEFORE_LEVEL}{level}{_AFTER_LEVEL}|{_DASH}?{_THREAD}?", rest)
     logger = rest.str.extract(rf"{_AFTER_TIME}(?:{_CONTEXT}|{_DASH}|{level} +)*?({_LOGGER}):? ")
-    return {"logger": logger, "level": _level_in(before(line, message)), "message": message}
+    return {"logger": logger, "level": _level_in(line.str.strip_suffix(message)), "message": message}
 
 
 def _syslog_columns(line: pl.Expr, message: pl.Expr) -> dict[str, pl.Expr]:
@@ -119,7 +120,7 @@ def _syslog_columns(line: pl.Expr, message: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "host": _REST.str.extract(r"\S+", 0),
         "program": _REST.str.extract(rf"\S+ ({_PROGRAM})"),
-        "level": severity.fill_null(_level_in(before(line, message))),
+        "level": severity.fill_null(_level_in(line.str.strip_suffix(message))),
         "message": message,
     }
 
