@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 import epimine
+from epimine.api.watch import alert_tables
 from epimine.live import report
 from epimine.live.feed import LiveInput
 from epimine.live.loop import follow_log
@@ -125,7 +126,7 @@ def test_a_busy_run_that_is_stopped_loses_no_alert(tmp_path, stop):
         lines += process.stdout.readlines()
         said = process.stderr.read()
     before = [json.loads(line)["time"] for line in lines if line.endswith(b"\n")]
-    after = [alert["time"] for alert in epimine.watch(path, checkpoint=tmp_path / "state", **RULE)]
+    after = [tick for table in alert_tables(path, checkpoint=tmp_path / "state", **RULE) for tick in table["time"]]
     assert sorted({*before, *after}) == list(range(7, 600_000, 4))
     assert before[0] not in after
     if stop == signal.SIGTERM:
