@@ -134,6 +134,21 @@ def test_a_half_written_last_line(append):
     assert found == {"A": 1, "Site down": 1}
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "time,event\n2024-01-05 10:00:00,A\n\n2024-01-05 10:00:01,Bb\n"),
+        ("a.jsonl", '{"time": "2024-01-05 10:00:00", "event": "A"}\n{"time": "2024-01-05 10:00:01", "event": "Bb"}\n'),
+    ],
+)
+def test_a_last_line_may_be_cut_anywhere(name, text, caplog):
+    for stop in range(text.rindex("\n", 0, -1) + 1, len(text) + 1):
+        found = supports(write(name, text[:stop]), append=False, max_gap="5s")
+        assert found["A"] == 1
+    assert found == {"A": 1, "Bb": 1, "A -> Bb": 1}
+    assert "cannot be read yet" in caplog.text
+
+
 def test_a_last_line_without_an_end_is_kept_when_another_file_follows(caplog):
     supports(write("a.txt", "to be or no"), tokens="words", max_size=1)
     assert supports(write("b.txt", "be"), tokens="words", max_size=1) == {"be": 2, "no": 1, "or": 1, "to": 1}

@@ -32,6 +32,14 @@ BATCH_BYTES = 8 << 20
 _STRAYS_IN_A_PIECE = 100
 
 
+class BadRowError(EpimineError):
+    """A row stops the reading. `line` is its place in `source`, if that is a text of lines."""
+
+    def __init__(self, message: str, source: str = "", line: int = 0) -> None:
+        super().__init__(message)
+        self.source, self.line = source, line
+
+
 class Reader:
     """Iterate over it, once, for the batches of a log. Afterwards `clock`, `bounds` and `account` describe the whole.
 
@@ -176,7 +184,9 @@ class Reader:
         if len(batch.rows):
             yield batch if self._need_time else replace(batch, clock=Clock())
         if stop is not None:
-            raise EpimineError(f"{part.message(stop)} --skip-bad-rows leaves such rows out.")
+            raise BadRowError(
+                f"{part.message(stop)} --skip-bad-rows leaves such rows out.", part.source, stop.line or stop.row
+            )
 
     def _with_ticks(self, part: Part) -> tuple[Part, NDArray[np.int64] | None, NDArray[np.int8] | None]:
         """In a live log that is under way, a few times that contradict the others are only bad rows."""

@@ -19,6 +19,7 @@ from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options, flag_of
+from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import is_appendable
 from epimine.reading.times.settled import Settled
 from epimine.runtime.locks import sole_use
@@ -69,13 +70,7 @@ class CheckpointedFeed(StreamFeed):
         with sole_use(self._path):
             self._open(source)
             try:
-                with self._saving_meanwhile(), closing(self._batches(source, self._progress.settled_before)) as batches:
-                    for batch, settled in batches:
-                        self._take(batch, settled)
-                if not self._progress.is_confirmed:
-                    raise self._progress.other_input()
-                if self._last_row and self._last_row.as_read is None and self._progress.includes(self._last_row.record):
-                    self._last_row = None  # now that it is finished, it is no event
+                self._read(source)
                 self._save()
                 self._count_last_row()
                 self._finish()
@@ -92,6 +87,20 @@ class CheckpointedFeed(StreamFeed):
                 if self._save() and (items := self.counter.items + self._last_row_items):
                     warn(f"{self._path} has the {counted(items, 'item')} before the error.")
                 raise
+
+    def _read(self, source: Any) -> None:
+        try:
+            with self._saving_meanwhile(), closing(self._batches(source, self._progress.settled_before)) as batches:
+                for batch, settled in batches:
+                    self._take(batch, settled)
+        except BadRowError as error:
+            if not self._progress.is_in_unfinished_line(error):
+                raise
+            warn(f"The last line of {error.source} has no end and cannot be read yet. The next run reads it again.")
+        if not self._progress.is_confirmed:
+            raise self._progress.other_input()
+        if self._last_row and self._last_row.as_read is None and self._progress.includes(self._last_row.record):
+            self._last_row = None  # its file was read again, and the row is no longer an event
 
     def _open(self, source: Any) -> None:
         plan = self.counter.plan

@@ -6,7 +6,7 @@ fingerprint of its items. That serves where bytes cannot: for a pipe, and for a 
 
 import hashlib
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import as_typed
 from epimine.log.options import ReadOptions
 from epimine.reading.debounce import Debouncer
-from epimine.reading.reader import Reader
-from epimine.reading.resuming import Bookmark, bookmark_at, furthest_bookmark, is_appendable
+from epimine.reading.reader import BadRowError, Reader
+from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
 from epimine.reading.times.settled import Settled
 from epimine.runtime.messages import warn
@@ -160,6 +160,15 @@ class InputProgress:
         """Whether a file is the source being read, or one before it."""
         paths = list(self._paths.values())
         return self.includes(record) and paths.index(record.path) <= list(self._paths).index(self._current)
+
+    def is_in_unfinished_line(self, error: BadRowError) -> bool:
+        """Whether a bad row is the very last line of the input, in a file, and has no line end yet."""
+        name, path = list(self._paths.items())[-1]
+        if error.source != name or path is None or not is_appendable(path):
+            return False
+        with closing(LineReader(path)) as file:
+            whole_lines = sum(max(chunk.count(b"\n"), chunk.count(b"\r")) for chunk in file)
+            return bool(file.unfinished) and error.line > whole_lines
 
     def expect_last_input(self, with_last_row: bool, debouncer: Debouncer | None) -> None:
         """Skip the items of the last run's input, with which this one must begin."""
