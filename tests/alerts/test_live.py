@@ -15,11 +15,11 @@ import pytest
 
 import epimine
 from epimine.api.watch import alert_tables
+from epimine.automata.advance import Events
 from epimine.live import report
 from epimine.live.feed import LiveInput
 from epimine.live.loop import follow_log
 from epimine.log.options import ReadOptions
-from epimine.machines.advance import Events
 
 HEADER = "time,type\n"
 RULE = {"episode": "A -> B", "window": 5}

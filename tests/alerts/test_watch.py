@@ -15,9 +15,9 @@ from random_logs import events_of, random_episode, random_log
 
 import epimine
 from epimine.api.predict import backtest
+from epimine.automata import running
 from epimine.cli.app import run
 from epimine.live import forgotten, rule_watcher
-from epimine.machines import running
 
 ALARMS = str(Path(__file__).parents[2] / "examples" / "alarms.csv")
 MODEL = Path(__file__).with_name("model-v1.json")

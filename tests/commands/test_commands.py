@@ -130,9 +130,9 @@ def test_a_first_mine_compiles_the_counting_kernels_in_another_process(tmp_path)
 import sys
 from epimine.cli.app import run
 assert run(sys.argv[1:]) == 0
-from epimine.kernels.descend import descend
-from epimine.kernels.evaluate import measure_all
-assert descend.stats.cache_misses and measure_all.stats.cache_hits and not measure_all.stats.cache_misses
+from epimine.search.depth_first.descend import descend
+from epimine.counting.evaluate import count_candidates
+assert descend.stats.cache_misses and count_candidates.stats.cache_hits and not count_candidates.stats.cache_misses
 """
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code, *MINE, "--threads", "2"], env=env, capture_output=True, check=True)

@@ -22,7 +22,7 @@ from epimine.api.count import count_in_one_pass
 from epimine.api.inputs import opened
 from epimine.episodes import parse, quote
 from epimine.log.options import TRAITS, ReadOptions, flag_of
-from epimine.partitions import site
+from epimine.partitions import backend as site
 
 SAMPLES_FOR_EACH = 2
 STREAM_GAP = 1000  # seconds

@@ -12,7 +12,8 @@ import epimine
 from epimine import EpimineError
 from epimine.alerts.model import load_model
 from epimine.cli.app import run
-from epimine.partitions import scanned, site
+from epimine.partitions import backend as site
+from epimine.reading import scanned
 
 PARIS = {"timezone": "Europe/Paris", "repeated_hour": "row-order"}
 XES_EVENT = (

@@ -13,14 +13,16 @@ from random_options import KINDS, MEASURES
 
 import epimine
 from epimine.api.count import count_in_one_pass
+from epimine.counting import log_counter as stretches
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 from epimine.log.options import ReadOptions
-from epimine.log.scope import Scope
 from epimine.results.tables import ranked
-from epimine.search import narrowing, pairs, stretches
-from epimine.search.counter import LogCounter
-from epimine.search.frequent import answer
-from epimine.search.levelwise import LevelwiseSearch
+from epimine.search import narrowing
+from epimine.search.levelwise import candidates as pairs
+from epimine.search.levelwise.search import LevelwiseSearch
 from epimine.search.query import Query
+from epimine.search.strategy import answer
 
 
 def large_log(rng, events, types, **options):

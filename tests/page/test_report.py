@@ -12,10 +12,10 @@ from simulated_logs import WINDOW, crowded
 
 import epimine
 from epimine.cli.app import run
-from epimine.log.scope import Scope
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 from epimine.page.activity import TimeAxis
 from epimine.page.findings import finding_of
-from epimine.search.counter import LogCounter
 
 ALARMS = Path(__file__).parents[2] / "examples" / "alarms.csv"
 

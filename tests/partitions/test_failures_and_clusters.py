@@ -13,8 +13,10 @@ from random_logs import columns_of, random_log
 import epimine
 from epimine import EpimineError
 from epimine.cli.app import run
-from epimine.partitions import runs, scanned, site, spill, workers
-from epimine.partitions.scanned import ScannedLog
+from epimine.partitions import backend as site
+from epimine.partitions import runs, spill, workers
+from epimine.reading import scanned
+from epimine.reading.scanned import ScannedLog
 
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
 QUERY = {"window": 6, "min_support": 20, "max_size": 4}

@@ -5,13 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from epimine.alerts.history import History
+from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
-from epimine.kernels.arrays import Longs, spread
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.results.tables import ranked
-from epimine.search.frequent import frequent_episodes
+from epimine.runtime.arrays import Longs, spread
 from epimine.search.query import Query
+from epimine.search.strategy import frequent_episodes
 
 _LONGEST_RUN_UP = 5_000  # events
 _MOST_EVENTS = 500_000

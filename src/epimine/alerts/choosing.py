@@ -16,7 +16,7 @@ from epimine.alerts.candidates import FEWEST_INCIDENTS, recurring, run_ups
 from epimine.alerts.history import History
 from epimine.alerts.scores import Score, f1, wilson
 from epimine.episodes import Episode, Shape, event
-from epimine.kernels.arrays import Flags, Longs
+from epimine.runtime.arrays import Flags, Longs
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from epimine.alerts.incidents import NEVER, lasts_until, may_alert
+from epimine.automata.layout import elapsed
+from epimine.counting.evaluator import Evaluator
+from epimine.counting.log_counter import LogCounter
 from epimine.episodes import Episode
-from epimine.kernels.arrays import Flags, Ints, Longs, spread
-from epimine.machines.layout import elapsed
+from epimine.graph.graph import EpisodeGraph
+from epimine.runtime.arrays import Flags, Ints, Longs, spread
 from epimine.runtime.jit import kernel
-from epimine.search.counter import Evaluator, LogCounter
-from epimine.search.graph import EpisodeGraph
 
 
 @dataclass(frozen=True)

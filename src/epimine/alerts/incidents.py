@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epimine.machines.layout import elapsed
+from epimine.automata.layout import elapsed
 from epimine.runtime.jit import inline
 
 NEVER = -(2**63)

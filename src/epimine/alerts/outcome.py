@@ -12,8 +12,8 @@ from epimine.alerts.model import Model, Rule
 from epimine.alerts.scores import Score
 from epimine.alerts.targets import Target
 from epimine.episodes import Episode
-from epimine.kernels.arrays import Flags, Longs
 from epimine.log.eventlog import EventLog
+from epimine.runtime.arrays import Flags, Longs
 
 _SECONDS_A_DAY = 86_400
 _COLUMNS = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from epimine.alerts.history import History
-from epimine.kernels.arrays import Longs
+from epimine.runtime.arrays import Longs
 
 _Z_95 = 1.959964
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import EventLog
 from epimine.log.options import as_texts
 from epimine.reading.columns import Condition, parse_condition
 from epimine.reading.text import tidy_one
+from epimine.runtime.arrays import Flags
 from epimine.runtime.strings import has_value
 
 

@@ -7,20 +7,20 @@ import numpy as np
 import polars as pl
 
 from epimine.api.inputs import AnyLog, Folder, opened
+from epimine.counting.evaluator import supports_of
+from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
-from epimine.kernels.arrays import Supports
+from epimine.graph.graph import EpisodeGraph
 from epimine.log.clock import SECONDS_PER_UNIT, Clock, Duration
-from epimine.log.scope import Scope
 from epimine.results.tables import episode_table
+from epimine.runtime.arrays import Supports
 from epimine.runtime.messages import note
-from epimine.search.counter import supports_of
-from epimine.search.graph import EpisodeGraph
 from epimine.search.query import warn_of_absent
 
 if TYPE_CHECKING:
+    from epimine.automata.counting import Counts
     from epimine.log.batch import EventBatch
     from epimine.log.options import ReadOptions
-    from epimine.machines.counting import Counts
 
 
 def count(
@@ -62,7 +62,7 @@ def count_in_one_pass(
     max_gap: Duration | None = None,
 ) -> tuple[pl.DataFrame, "Counts"]:
     """The table of `count` for a source in time order and of any length, and what else the pass learnt."""
-    from epimine.machines.counting import count_batches
+    from epimine.automata.counting import count_batches
     from epimine.reading.batches import batches_of
     from epimine.reading.reader import Reader
     from epimine.reading.times.moments import tick_at

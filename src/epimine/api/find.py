@@ -3,13 +3,13 @@
 import polars as pl
 
 from epimine.api.inputs import require_log
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.matches import minimal_matches
+from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_asked
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.runtime.threads import thread_count
-from epimine.search.counter import LogCounter
-from epimine.search.matches import minimal_matches
 from epimine.search.query import warn_of_absent
 
 

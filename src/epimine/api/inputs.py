@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import polars as pl
 
+from epimine.counting.scope import Scope, divisor_of
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, Ties
-from epimine.log.scope import Scope, divisor_of
-from epimine.partitions.scanned import ScannedLog
+from epimine.reading.scanned import ScannedLog
 from epimine.runtime.threads import thread_count
 
 if TYPE_CHECKING:
-    from epimine.search.counter import Counter
+    from epimine.counting.counter import Counter
     from epimine.search.query import Query
     from epimine.search.threshold import Found
 
@@ -56,20 +56,20 @@ class MemorySite:
         self.clock, self.ties, self.type_names, self.describe = log.clock, log.ties, log.type_names, log.describe
 
     def counter(self, scope: Scope) -> "Counter":
-        from epimine.search.stretches import StretchCounter
+        from epimine.counting.log_counter import LogCounter
 
-        return StretchCounter(self.log, scope, self.threads)
+        return LogCounter(self.log, scope, self.threads)
 
     def divisor(self, scope: Scope) -> int:
         return divisor_of(self.log, scope)
 
     def frequent(self, scope: Scope, query: "Query") -> "Found":
-        from epimine.search.frequent import frequent_episodes
+        from epimine.search.strategy import frequent_episodes
 
         return frequent_episodes(self.log, scope, query, self.threads)
 
     def scores(self, scope: Scope, found: "Found") -> pl.DataFrame:
-        from epimine.chance.score import scores
+        from epimine.significance.score import scores
 
         return scores(self.log, scope, *found, self.threads)
 
@@ -91,7 +91,7 @@ def opened(
     if memory is None and client is None and scheduler is None and (isinstance(log, EventLog) or log.fits):
         yield MemorySite(require_log(log), thread_count(threads))
     else:
-        from epimine.partitions.site import partitioned
+        from epimine.partitions.backend import partitioned
 
         with partitioned(log, threads, memory, client, scheduler, spill_dir) as site:
             yield site

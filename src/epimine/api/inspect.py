@@ -13,7 +13,7 @@ from epimine.episodes import quote
 from epimine.errors import EpimineError
 from epimine.log.build import chatter, tied_to_previous
 from epimine.log.eventlog import EventLog, Layout
-from epimine.partitions.scanned import ScannedLog
+from epimine.reading.scanned import ScannedLog
 
 Row = tuple[str, str, str]
 

@@ -5,11 +5,12 @@ from typing import Any
 import polars as pl
 
 from epimine.api.inputs import AnyLog, Folder, MemorySite, opened
+from epimine.counting.scope import Scope
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration
-from epimine.log.scope import Scope
 from epimine.results.tables import episode_table, ranked
-from epimine.search.query import DEFAULT_MAX_RESULTS, Names, Query, Share
+from epimine.search.options import DEFAULT_MAX_RESULTS, Share, TypeNames
+from epimine.search.query import Query
 
 
 def mine(
@@ -27,8 +28,8 @@ def mine(
     max_gap: Duration | None = None,
     simultaneous: bool = False,
     repeats: bool = True,
-    include: Names | None = None,
-    exclude: Names | None = None,
+    include: TypeNames | None = None,
+    exclude: TypeNames | None = None,
     starts_with: str | None = None,
     ends_with: str | None = None,
     keep: str = "all",

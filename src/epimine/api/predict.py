@@ -15,28 +15,29 @@ from epimine.alerts.model import reading_of, save_model
 from epimine.alerts.outcome import Prediction, TargetOutcome
 from epimine.alerts.targets import Target, targets_of
 from epimine.api.inputs import require_log
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
 from epimine.errors import EpimineError, did_you_mean, whole_number
-from epimine.kernels.arrays import Flags
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.reading.times.moments import tick_at
+from epimine.runtime.arrays import Flags
 from epimine.runtime.files import check_target
 from epimine.runtime.threads import thread_count
-from epimine.search.counter import LogCounter
-from epimine.search.query import Names, warn_of_absent
+from epimine.search.options import TypeNames
+from epimine.search.query import warn_of_absent
 
 Split = float | str | date
 
 
 def predict(
     log: EventLog,
-    target: Names | None = None,
+    target: TypeNames | None = None,
     *,
     window: Duration,
     horizon: Duration,
-    target_where: Names | None = None,
+    target_where: TypeNames | None = None,
     quiet: Duration | None = None,
     min_lead: Duration = 0,
     split: Split = 0.7,
@@ -93,11 +94,11 @@ def predict(
 
 def backtest(
     log: EventLog,
-    target: Names | None = None,
+    target: TypeNames | None = None,
     *,
     window: Duration,
     horizon: Duration,
-    target_where: Names | None = None,
+    target_where: TypeNames | None = None,
     quiet: Duration | None = None,
     min_lead: Duration = 0,
     split: Split = 0.7,

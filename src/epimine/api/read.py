@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions, as_texts
-from epimine.partitions.scanned import ScannedLog
+from epimine.reading.scanned import ScannedLog
 from epimine.runtime.forks import refuse_if_forked
 from epimine.runtime.messages import warn
 

@@ -6,15 +6,15 @@ from typing import Any
 from epimine.alerts.targets import targets_of
 from epimine.api.inputs import require_log
 from epimine.api.predict import Split, backtest
+from epimine.counting.scope import Scope
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.page.command import command_of
 from epimine.page.render import Report, render
 from epimine.runtime.files import check_target
 from epimine.runtime.threads import thread_count
-from epimine.search.query import Names
+from epimine.search.options import TypeNames
 
 _DEFAULT_TOP = 20
 
@@ -25,8 +25,8 @@ def report(
     window: Duration,
     output: str | os.PathLike[str] | None = None,
     top: int = _DEFAULT_TOP,
-    target: Names | None = None,
-    target_where: Names | None = None,
+    target: TypeNames | None = None,
+    target_where: TypeNames | None = None,
     horizon: Duration | None = None,
     min_lead: Duration | None = None,
     quiet: Duration | None = None,

@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from epimine.api.inputs import AnyLog, Folder, opened
+from epimine.counting.scope import Scope
 from epimine.errors import exact_share
 from epimine.log.clock import Duration
-from epimine.log.scope import Scope
 from epimine.results.rules import rule_table
 from epimine.results.tables import ranked
 from epimine.runtime.messages import counted, note
-from epimine.search.query import Query, Share
+from epimine.search.options import Share
+from epimine.search.query import Query
 from epimine.search.rules import confident_rules
 
 _MANY_EPISODES = 3_000

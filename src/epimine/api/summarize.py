@@ -3,14 +3,14 @@
 import polars as pl
 
 from epimine.api.inputs import require_log
-from epimine.chance.chatter import chatter_table
-from epimine.chance.summary import summary_table
+from epimine.counting.scope import Scope
 from epimine.errors import whole_number
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.runtime.messages import note
 from epimine.runtime.threads import thread_count
+from epimine.significance.chatter import chatter_table
+from epimine.significance.summary import summary_table
 
 
 def summarize(

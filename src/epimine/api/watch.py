@@ -19,7 +19,7 @@ from epimine.live.loop import follow_log
 from epimine.live.rule_watcher import RuleWatcher, load_kernels
 from epimine.log.clock import Duration
 from epimine.log.options import ReadOptions, flag_of
-from epimine.search.query import Names
+from epimine.search.options import TypeNames
 
 Path = str | os.PathLike[str]
 
@@ -67,8 +67,8 @@ def alert_tables(
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     horizon: Duration | None = None,
-    target: Names | None = None,
-    target_where: Names | None = None,
+    target: TypeNames | None = None,
+    target_where: TypeNames | None = None,
     quiet: Duration | None = None,
     follow: bool = False,
     lateness: Duration = 0,

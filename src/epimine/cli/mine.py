@@ -12,7 +12,7 @@ from epimine.cli.count import with_occurrences
 from epimine.cli.output import SHOWN_ROWS, chosen_format, write
 from epimine.cli.search_options import TOP_SERIAL, Search
 from epimine.episodes import parse
-from epimine.runtime.rehearsal import rehearsing
+from epimine.runtime.precompile import precompiling
 
 _COUNT = "import epimine; epimine.count(epimine.read({'time': [0], 'event': ['A']}), 'A', window=1)"
 
@@ -43,7 +43,7 @@ def mine(
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
         counts_next = shows_occurrences and search.kind == "serial" and log.threads > 1
-        with rehearsing(*[_COUNT] * counts_next):
+        with precompiling(*[_COUNT] * counts_next):
             frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
         if shows_occurrences:

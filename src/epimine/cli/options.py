@@ -17,8 +17,8 @@ from epimine.log.options import ReadOptions
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from epimine.api.inputs import Site
     from epimine.log.eventlog import EventLog
+    from epimine.search.backend import Backend
 
 
 def _whole(_: type, tokens: Sequence[Token]) -> int:
@@ -121,7 +121,7 @@ def read_log(files: list[str], reading: ReadOptions, threads: int | None = None,
     return scan(files, **asdict(reading), **more).loaded
 
 
-def open_log(files: list[str], reading: ReadOptions, resources: ResourceOptions) -> "AbstractContextManager[Site]":
+def open_log(files: list[str], reading: ReadOptions, resources: ResourceOptions) -> "AbstractContextManager[Backend]":
     """The log, in memory or in partitions, for as many questions as a command has."""
     limit_threads(resources.threads)
     from epimine.api.inputs import opened

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from epimine.automata.layout import NONE, Table
 from epimine.errors import EpimineError
 from epimine.live.clock_jumps import LANES, TIME_HISTORY
 from epimine.live.consumer import Snapshot
 from epimine.live.feed import Position, checksum_of
 from epimine.live.rotation import FilePosition
-from epimine.machines.layout import NONE, Table
 from epimine.runtime.stored import Arrays, damaged, restore, store
 
 KIND, VERSION = "watch checkpoint", 2

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from epimine.automata.advance import Events
+from epimine.automata.layout import Table, elapsed
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
-from epimine.machines.advance import Events
-from epimine.machines.layout import Table, elapsed
 from epimine.runtime.jit import inline, kernel
 
 LANES = 2

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from epimine.automata.advance import Events
+from epimine.automata.layout import Table
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
-from epimine.machines.advance import Events
-from epimine.machines.layout import Table
 
 ANY_CLOCK = Clock(Fraction(1, 10**9), blank=True)  # stands in until the first time has been read
 

@@ -12,6 +12,8 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from epimine.automata.advance import Events
+from epimine.automata.running import LONGEST
 from epimine.errors import EpimineError
 from epimine.live.checkpoint import Checkpoint, Saved
 from epimine.live.clock_jumps import TIME_HISTORY, ClockJumpGuard
@@ -23,8 +25,6 @@ from epimine.live.report import Report
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
 from epimine.log.options import Ties, event_options, flag_of
-from epimine.machines.advance import Events
-from epimine.machines.running import LONGEST
 from epimine.runtime.locks import sole_use
 
 _EVENTS_AT_ONCE = 1 << 16

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.alerts.incidents import NEVER, may_alert
-from epimine.kernels.arrays import Flags, Ints, Longs
-from epimine.machines.advance import Events, State
-from epimine.machines.layout import NONE, STEP, Table, claim, elapsed, slot_of
+from epimine.automata.advance import Events, State
+from epimine.automata.layout import NONE, STEP, Table, claim, elapsed, slot_of
+from epimine.runtime.arrays import Flags, Ints, Longs
 from epimine.runtime.jit import inline, kernel
 
 ALERT = np.dtype([("match", "i4"), ("rule", "i4")])

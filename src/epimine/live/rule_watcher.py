@@ -10,6 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.alerts.model import Model, Rule, rule_record
+from epimine.automata.advance import Events
+from epimine.automata.layout import NONE, STEP, Table
+from epimine.automata.running import LONGEST, Machines
+from epimine.counting.scope import Scope
 from epimine.episodes import event
 from epimine.errors import EpimineError, did_you_mean
 from epimine.live.clock_jumps import LANES, ClockJumpGuard
@@ -19,10 +23,6 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
 from epimine.log.names import Names
 from epimine.log.options import Ties
-from epimine.log.scope import Scope
-from epimine.machines.advance import Events
-from epimine.machines.layout import NONE, STEP, Table
-from epimine.machines.running import LONGEST, Machines
 from epimine.reading.text import UNDECODED, shown
 
 _PLACES_AT_ONCE = 1 << 18  # of alerts times their events

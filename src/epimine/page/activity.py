@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.kernels.arrays import Integers, Longs
 from epimine.log.eventlog import EventLog
 from epimine.page.wording import moments
+from epimine.runtime.arrays import Integers, Longs
 
 MOST_TYPES = 100
 _MOST_BINS = 170

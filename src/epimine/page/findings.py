@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.matches import minimal_matches
 from epimine.episodes import Episode, Shape, parse
-from epimine.kernels.arrays import Longs
 from epimine.page.activity import Bars, TimeAxis
 from epimine.page.wording import moments
-from epimine.search.counter import LogCounter
-from epimine.search.matches import minimal_matches
+from epimine.runtime.arrays import Longs
 
 _GROUPS_SHOWN, _EXAMPLES = 5, 3
 

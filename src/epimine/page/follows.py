@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.chance.discovery import FALSE_ALARM_RATE
-from epimine.chance.links import AFTER, CHANCE, HITS, SURPRISE, TYPE, Linker, Probe
-from epimine.chance.terrain import Terrain
 from epimine.page.activity import MOST_TYPES
 from epimine.runtime.messages import progress
+from epimine.significance.discovery import FALSE_ALARM_RATE
+from epimine.significance.group_times import GroupTimes
+from epimine.significance.links import AFTER, CHANCE, HITS, SURPRISE, TYPE, LinkFinder, Probe
 
 _MOST_TRIED, _MOST_LINKS = 400, 2000
 _CLOSE_KNIT = 0.8  # the share of a family's pairs that are linked, from which it is put in the order of time
@@ -28,12 +28,12 @@ class FollowMap(NamedTuple):
     is_whole: bool
 
 
-def follow_map(terrain: Terrain, wanted: set[int]) -> FollowMap:
+def follow_map(terrain: GroupTimes, wanted: set[int]) -> FollowMap:
     """The strongest links from the commonest types and the `wanted` ones, among at most `MOST_TYPES` types."""
     totals = np.diff(terrain.type_starts)
     tried = sorted(wanted.union(np.argsort(-totals, kind="stable")[:_MOST_TRIED].tolist()))
     least = math.log10(len(tried) * len(totals) / FALSE_ALARM_RATE)
-    linker = Linker(terrain, np.ones(len(terrain.log), np.bool_))
+    linker = LinkFinder(terrain, np.ones(len(terrain.log), np.bool_))
     found: dict[tuple[int, int], Follow] = {}
     with progress("Mapping the types", len(tried)) as shown:
         for first in tried:

@@ -14,12 +14,10 @@ import jinja2
 from markupsafe import Markup
 
 from epimine.alerts.outcome import Prediction
-from epimine.chance.chatter import chatter_table
-from epimine.chance.summary import summary_table
-from epimine.chance.terrain import Terrain
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 from epimine.episodes.diagram import diagram
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.page import wording
 from epimine.page.activity import TimeAxis
 from epimine.page.findings import finding_of
@@ -27,7 +25,9 @@ from epimine.page.follows import follow_map
 from epimine.page.forecasts import forecast_of
 from epimine.runtime.files import replacing
 from epimine.runtime.messages import printable
-from epimine.search.counter import LogCounter
+from epimine.significance.chatter import chatter_table
+from epimine.significance.group_times import GroupTimes
+from epimine.significance.summary import summary_table
 
 _LONGEST_NAME = 120
 
@@ -94,7 +94,7 @@ def _sections(log: EventLog, scope: Scope, top: int, prediction: Prediction | No
     featured = {code for finding in findings for code in finding.codes}
     for outcome in prediction.outcomes if prediction else ():
         featured.update(log.type_codes[name] for rule in outcome.rules for name in rule.episode.types)
-    follows = follow_map(Terrain(log, scope.window), featured)
+    follows = follow_map(GroupTimes(log, scope.window), featured)
     activity = axis.by_type(featured.union(follows.firsts, follows.seconds))
     return {
         "first": int(log.times.min()),

@@ -11,14 +11,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from epimine.counting.scope import exact_sum
 from epimine.errors import EpimineError
 from epimine.log.build import build_log, count_instants
 from epimine.log.eventlog import EventLog, Ties
-from epimine.log.gathering import Gathering
-from epimine.log.scope import exact_sum
 from epimine.partitions.runs import Key, SortedLog, sample_spacing
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
+from epimine.reading.builder import LogBuilder
 from epimine.runtime.messages import note
 
 _BEFORE_ALL, _AFTER_ALL = -(2**64), 2**64
@@ -100,15 +100,15 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
     first, stop = bounds
     # --debounce judges the first events by those just before them.
     wide_first, wide_stop = first and (first[0], first[1] - log.debounce), stop and _overlap_end(stop, window)
-    gathering = Gathering()
+    builder = LogBuilder()
     for run in log.runs:
-        run.copy_between(wide_first, wide_stop, log.clock, gathering)
-    if not len(gathering):
+        run.copy_between(wide_first, wide_stop, log.clock, builder)
+    if not len(builder):
         return None
     if log.row_order:
-        gathering.arrange(log.row_order.ranks)
+        builder.arrange(log.row_order.ranks)
     part = build_log(
-        *gathering.columns(log.clock), clock=log.clock, ties=log.ties, debounce=log.debounce, type_names=log.type_names
+        *builder.columns(log.clock), clock=log.clock, ties=log.ties, debounce=log.debounce, type_names=log.type_names
     )
     low, high = 0 if first is None else _position(part, first), len(part) if stop is None else _position(part, stop)
     if low == high:

@@ -18,14 +18,14 @@ from epimine.log.batch import EventBatch, refine
 from epimine.log.build import build_log, compact
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog, Ties
-from epimine.log.gathering import Gathering
 from epimine.log.options import ReadOptions
-from epimine.partitions.scanned import ScannedLog
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.account import Account
+from epimine.reading.builder import LogBuilder
 from epimine.reading.order import RowOrder
 from epimine.reading.reader import BATCH_BYTES, Reader
+from epimine.reading.scanned import ScannedLog
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
@@ -44,7 +44,7 @@ class Run:
     clock: Clock
     rows_before: int | None = None  # those of earlier tasks, if its events must keep their rows
 
-    def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: Gathering) -> None:
+    def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: LogBuilder) -> None:
         """Add the events with keys in [first, stop), whose times are ticks of `clock`."""
         arrays = self.arrays.read()
         starts, offsets, text = arrays["group_starts"], arrays["group_offsets"], arrays["group_text"]
@@ -187,13 +187,13 @@ def _require_room_for(types: int) -> None:
 
 
 def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
-    gathering = Gathering()
+    builder = LogBuilder()
     for batch in chain(reader, [None]):
         if batch is not None:
-            gathering.add(batch)
-        if batch is None or len(gathering) >= events:
-            yield build_log(*gathering.columns(reader.clock), clock=reader.clock, ties=reader.ties)
-            gathering = Gathering()
+            builder.add(batch)
+        if batch is None or len(builder) >= events:
+            yield build_log(*builder.columns(reader.clock), clock=reader.clock, ties=reader.ties)
+            builder = LogBuilder()
 
 
 def _spill(

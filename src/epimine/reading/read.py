@@ -7,8 +7,8 @@ from typing import Any
 from epimine.log.build import build_log, count_instants
 from epimine.log.clock import parse_duration
 from epimine.log.eventlog import EventLog
-from epimine.log.gathering import Gathering
 from epimine.log.options import ReadOptions
+from epimine.reading.builder import LogBuilder
 from epimine.reading.reader import Reader
 from epimine.runtime.messages import note, progress
 
@@ -18,25 +18,25 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
     if options.debounce is not None:
         parse_duration(options.debounce, "--debounce")
     reader = Reader(source, options, keep_columns=keep_columns, look_ahead=True)
-    gathering = Gathering(keep_columns)
+    builder = LogBuilder(keep_columns)
     with progress("Reading") as shown:
         for batch in reader:
-            gathering.add(batch)
+            builder.add(batch)
             shown.advance(detail=f"{batch.rows[-1]:,} rows")
     account, clock = reader.account, reader.clock
     account.require_content()
     if row_order := account.order.row_order:
-        gathering.arrange(row_order.ranks)
+        builder.arrange(row_order.ranks)
     start, end = reader.bounds
     debounce = 0 if options.debounce is None else clock.ticks(options.debounce, "--debounce")
     log = build_log(
-        *gathering.columns(clock),
+        *builder.columns(clock),
         clock=clock,
         ties=account.order.ties,
         start=start,
         end=end,
         debounce=debounce,
-        columns=gathering.kept if keep_columns else None,
+        columns=builder.kept if keep_columns else None,
         origin=account.origin,
     )
     instants = count_instants(log.times, log.group_starts) if account.order.is_in_doubt else len(log)

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from epimine.counting.counter import Counter
 from epimine.log.clock import Clock
 from epimine.results.tables import ratios, sorting_order, support_column
-from epimine.search.counter import Counter
 from epimine.search.rules import Rules, measured_once, total_delays
 from epimine.search.threshold import Found
 

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from epimine.kernels.arrays import Integers, Longs, Supports
 from epimine.log.build import stable_order
+from epimine.runtime.arrays import Integers, Longs, Supports
 from epimine.runtime.threads import run_all
 from epimine.search.threshold import Found
 

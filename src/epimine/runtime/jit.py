@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from epimine.runtime import rehearsal
+from epimine.runtime import precompile
 from epimine.runtime.kernel_cache import KernelCache, can_save
 from epimine.runtime.messages import warn
 
@@ -51,7 +51,7 @@ class _CompileNotice(event.Listener):
             self.given = True
             warn("Compiling kernels for this machine. It takes some seconds, on first use only.")
             if can_save():
-                rehearsal.begin()
+                precompile.begin()
 
     def on_end(self, ended: Any) -> None:
         pass

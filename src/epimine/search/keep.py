@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Longs
-from epimine.kernels.embedding import TRIE_FIELDS, Trie, find_contained
-from epimine.log.scope import Scope
+from epimine.counting.scope import Scope
+from epimine.graph.containment import TRIE_FIELDS, Trie, find_contained
+from epimine.graph.relatives import Deletions, tightenings
+from epimine.runtime.arrays import Flags, Longs
 from epimine.search.query import Query
-from epimine.search.relatives import Deletions, tightenings
 from epimine.search.threshold import Found
 
 

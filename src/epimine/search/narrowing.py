@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.kernels.timeline import build_timeline
-from epimine.kernels.zones import mark_near
+from epimine.counting.neighbourhoods import mark_near
+from epimine.counting.scope import Scope
+from epimine.counting.timeline import build_timeline
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
 from epimine.search.query import Query
 
 _WORTH_SAMPLING, _ONE_IN, _STRETCHES = 100_000, 16, 8

@@ -9,9 +9,9 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
+from epimine.counting.scope import Scope
 from epimine.errors import EpimineError, did_you_mean, exact_share, one_of, whole_number, yes_or_no
 from epimine.log.eventlog import Ties
-from epimine.log.scope import Scope
 from epimine.runtime.messages import warn
 
 DEFAULT_TOP = 50

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Ints, Longs, grown
-from epimine.kernels.nodes import NodeTable
-from epimine.kernels.relatives import have_all_deletions, list_deletions, list_tightenings
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import NodeTable
+from epimine.graph.relatives import have_all_deletions, list_deletions, list_tightenings
+from epimine.runtime.arrays import Flags, Ints, Longs, grown
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_all
-from epimine.search.graph import EpisodeGraph
 
 _NODES_PER_CALL = 20_000
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epimine.counting.counter import Counter
+from epimine.counting.evaluate import DELAY
+from epimine.counting.evaluator import supports_of
 from epimine.errors import EpimineError
-from epimine.kernels.arrays import Integers, Ints, Longs, Supports, grown, spread
-from epimine.kernels.evaluate import DELAY
-from epimine.kernels.nodes import want_operands
-from epimine.kernels.splits import list_splits
-from epimine.search.counter import Counter, supports_of
-from epimine.search.graph import EpisodeGraph, asks_of
+from epimine.graph.graph import EpisodeGraph, candidates_of
+from epimine.graph.nodes import want_operands
+from epimine.graph.splits import list_splits
+from epimine.runtime.arrays import Integers, Ints, Longs, Supports, grown, spread
 from epimine.search.threshold import Found
 
 
@@ -78,6 +79,6 @@ def measured_once(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Sup
 def total_delays(counter: Counter, graph: EpisodeGraph, episodes: Longs, antecedents: Ints) -> Supports:
     """Summed over each episode's minimal occurrences, the time from the end of its antecedent to its own."""
     order = np.argsort(episodes, kind="stable")
-    delays = counter.measure(graph, asks_of(DELAY, episodes[order], antecedents[order]), "Timing rules")
+    delays = counter.measure(graph, candidates_of(DELAY, episodes[order], antecedents[order]), "Timing rules")
     delays[order] = delays.copy()
     return delays

@@ -5,10 +5,11 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from epimine.errors import EpimineError
-from epimine.kernels.arrays import Integers, Ints, Longs, Supports
+from epimine.graph.graph import EpisodeGraph
+from epimine.runtime.arrays import Integers, Ints, Longs, Supports
 from epimine.runtime.memory import require_memory
-from epimine.search.graph import EpisodeGraph
-from epimine.search.query import ANY_SIZE, DEFAULT_MAX_RESULTS, Query
+from epimine.search.options import DEFAULT_MAX_RESULTS
+from epimine.search.query import ANY_SIZE, Query
 
 # Episodes that are no answer but lead to one take memory too.
 _VISITS_PER_RESULT = 4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Longs
-from epimine.kernels.nodes import LEFT, OP, RIGHT, SERIAL
-from epimine.search.graph import EpisodeGraph
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import LEFT, OP, RIGHT, SERIAL
+from epimine.runtime.arrays import Flags, Longs
 from epimine.search.query import Query
 
 STARTS, ENDS = range(2)

@@ -7,7 +7,7 @@ This is Space-Saving (Metwally, Agrawal and El Abbadi), with the evictions done 
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Integers, Ints, Supports
+from epimine.runtime.arrays import Flags, Integers, Ints, Supports
 from epimine.runtime.stored import Arrays
 from epimine.streams.budget import MemoryBudget
 from epimine.streams.items import ENDS, Segment, marked

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.kernels.arrays import Longs
 from epimine.log.batch import EventBatch
 from epimine.log.clock import SECONDS_PER_UNIT, parse_duration
 from epimine.log.names import Texts
 from epimine.log.options import ReadOptions
+from epimine.runtime.arrays import Longs
 from epimine.streams.items import NO_ITEMS
 from epimine.streams.plan import LATEST, NANOSECONDS
 

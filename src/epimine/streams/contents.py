@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from epimine.kernels.arrays import Integers, Ints, Longs
+from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.streams.wide import Wide, add_at, resized, trimmed
 
 _PER_ROWS = 2**20

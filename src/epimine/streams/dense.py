@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from epimine.kernels.arrays import Integers, Ints, Longs
+from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.runtime.threads import run_all
 from epimine.streams import dense_kernels as kernels
 from epimine.streams.budget import MemoryBudget

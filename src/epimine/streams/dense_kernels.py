@@ -6,7 +6,7 @@ x * (sequences of size k - 1) + r, so that an item adds one whole level to one s
 
 from typing import NamedTuple
 
-from epimine.kernels.arrays import Ints, Longs, signed, unsigned
+from epimine.runtime.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, kernel
 from epimine.streams.items import ENDS, STARTS, Segment
 from epimine.streams.wide import ADD, SUBTRACT, Wide, add_multiple, add_one, add_span

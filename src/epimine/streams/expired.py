@@ -11,7 +11,7 @@ from typing import IO
 
 import polars as pl
 
-from epimine.kernels.arrays import Longs
+from epimine.runtime.arrays import Longs
 
 _SCHEMA = pl.Schema({"group": pl.String, "length": pl.Int64})
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.kernels.arrays import Flags, Integers, Ints, Longs, grown, unsigned
+from epimine.runtime.arrays import Flags, Integers, Ints, Longs, grown, unsigned
 from epimine.runtime.jit import kernel
 from epimine.streams.plan import LATEST, Limit
 

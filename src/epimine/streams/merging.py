@@ -9,7 +9,7 @@ from itertools import chain, product
 
 import numpy as np
 
-from epimine.kernels.arrays import spread
+from epimine.runtime.arrays import spread
 from epimine.streams.contents import WHOLE_STREAM, SequenceCounts, add_rows, prefix_rows, total_rows
 from epimine.streams.state import CounterState
 from epimine.streams.wide import from_integers, to_integers

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from epimine.episodes.tree import NEEDS_QUOTES, PUNCTUATION, Shape, quote
-from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.results.tables import ratios, sorting_order, support_column
+from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.runtime.memory import OutOfMemory, require_memory
 from epimine.streams.approximate import ApproximateTable
 from epimine.streams.contents import CountTable

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from epimine.errors import EpimineError
-from epimine.kernels.arrays import Flags
 from epimine.log.batch import EventBatch
 from epimine.log.options import ReadOptions
 from epimine.reading.debounce import Debouncer, late_row_cause, note_dropped
+from epimine.runtime.arrays import Flags
 from epimine.runtime.messages import counted, warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, backwards_cause
 from epimine.streams.plan import LATEST

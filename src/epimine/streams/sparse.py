@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from epimine.kernels.arrays import Integers, Ints, Longs, grown
+from epimine.runtime.arrays import Integers, Ints, Longs, grown
 from epimine.streams import sparse_kernels as kernels
 from epimine.streams.budget import MemoryBudget
 from epimine.streams.contents import Entries

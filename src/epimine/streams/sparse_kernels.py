@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.kernels.arrays import Ints, Longs, signed, unsigned
-from epimine.kernels.prefetch import prefetch
+from epimine.runtime.arrays import Ints, Longs, signed, unsigned
+from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.streams.contents import Entries
 from epimine.streams.items import ENDS, STARTS, Segment

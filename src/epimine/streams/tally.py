@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from epimine.kernels.arrays import Integers, Ints, Longs
 from epimine.log.names import Names
+from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.runtime.memory import OutOfMemory
 from epimine.streams.approximate import ApproximateTable, capacity
 from epimine.streams.budget import MemoryBudget

@@ -7,7 +7,7 @@ carries and borrows, so that a loop along one limb needs no flags and vectorises
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.kernels.arrays import Longs, Supports, unsigned
+from epimine.runtime.arrays import Longs, Supports, unsigned
 from epimine.runtime.jit import helper, inline, kernel
 
 Wide = NDArray[np.int64]

@@ -1,0 +1,252 @@
+"""The machines of a list of episodes, running over interleaved groups."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epimine.automata.advance import Events, State, Wiring, advance
+from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Table, table_of
+from epimine.automata.network import Network
+from epimine.counting.scope import Scope
+from epimine.episodes import Episode
+from epimine.log.batch import refine
+from epimine.log.clock import Clock
+from epimine.log.eventlog import Ties
+from epimine.log.names import Names
+from epimine.runtime.arrays import Flags
+from epimine.runtime.jit import kernel
+
+LONGEST = 2**64 - 1
+SPARE_MATCHES = 1 << 15
+SPARE_CELLS = 1 << 12
+CROWD = 1 << 17  # groups and cells that are cheaper to keep than to sort through
+
+_MATCH_LINKS = ("left", "right", "next")
+_CELL_LINKS = ("latest", "previous", "ripe")
+_GROUP_LINKS = ("queue_head", "queue_tail")
+
+
+def finest(clock: Clock) -> Clock:
+    """A clock on which every duration is whole that could become whole as `clock` gets finer."""
+    return replace(clock, tick=clock.tick / 10**9)
+
+
+class Machines:
+    """Finds each minimal occurrence as its last event arrives, and tallies every measure.
+
+    Time must not run backwards within a group. A group holds a cell only for a node that occurred within the window.
+    `scope` counts ticks of the length `scope_tick`; the events' own tick is set, and made finer, by `use_clock`.
+    With `traces`, a match keeps the matches of its parts. Memos last for `memory`, in the units of the times.
+    Each name has `lanes` places among the groups, side by side, and its events are given the first.
+    """
+
+    def __init__(
+        self,
+        episodes: Sequence[Episode],
+        scope: Scope,
+        scope_tick: Fraction,
+        ties: Ties,
+        *,
+        traces: bool = False,
+        memory: Fraction = Fraction(0),
+        lanes: int = 1,
+    ) -> None:
+        for episode in episodes:
+            scope.check(episode, ties)
+        self._scope, self._scope_tick, self._traces, self._memory = scope, scope_tick, traces, memory
+        self._are_single = all(episode.size == 1 for episode in episodes)
+        self.network = network = Network(episodes, scope)
+        self.group_names, self._lanes = Names(), lanes
+        self.clock: Clock | None = None
+        self._settings = np.zeros(1, SETTINGS)
+        self._settings["merges_ties"] = ties == "unordered"
+        self._settings["counts_heads"] = scope.measure == "head"
+        self._settings["has_min_gap"] = bool(scope.min_gap)
+        self._wiring = Wiring(network.nodes, network.starts, network.visits, self._settings)
+        self._room = network.most_visits + 1
+        self._crowd = CROWD
+        tallies, counters = np.zeros(len(network.nodes), TALLY), np.zeros(1, COUNTERS)
+        self.state = State(np.zeros(0, GROUP), np.zeros(0, CELL), np.zeros(0, MATCH), tallies, counters)
+        self._settle(self.state.cells, self.state.matches)
+
+    @property
+    def groups(self) -> Table:
+        return self.state.groups[: len(self.group_names) * self._lanes]
+
+    @property
+    def lifetime(self) -> int:
+        """How many ticks after an event it can still matter."""
+        return max(0 if self._are_single else int(self._settings["reach"][0]), self._memo_ticks)
+
+    @property
+    def _memo_ticks(self) -> int:
+        return min(self._memory // self.clock.tick, LONGEST) if self.clock else 0
+
+    def use_clock(self, clock: Clock) -> int:
+        """Count on a clock no coarser than the last, and return by how much the times held were multiplied."""
+        if clock == self.clock:
+            return 1
+        factor = int((self.clock or clock).tick / clock.tick)
+        if self.clock and factor > 1:
+            for column in (self.groups["first"], self.groups["last"]):
+                column[:] = refine(column, self.clock, clock)
+            self._multiply_times(factor)
+        self.clock, scope, ratio = clock, self._scope, self._scope_tick / clock.tick
+        reach = LONGEST if scope.window is None else min(math.ceil(scope.window * ratio) - 1, LONGEST)
+        self._settings["reach"] = reach
+        self._settings["max_gap"] = LONGEST if scope.max_gap is None else min(int(scope.max_gap * ratio), LONGEST)
+        self._settings["delay"] = min(math.ceil(scope.min_gap * ratio) - 1, reach) if scope.min_gap else reach
+        return factor
+
+    def _multiply_times(self, factor: int) -> None:
+        cells, matches, tallies = self.state.cells, self.state.matches, self.state.tallies
+        matches["start_time"] *= factor
+        matches["end_time"] *= factor
+        cells["stamp"][self._is_memo(cells) & (cells["group"] != NONE)] *= factor
+        for node in np.unique(self.network.roots):
+            tallies["ticks_high"][node], tallies["ticks_low"][node] = divmod(ticks_of(tallies[node]) * factor, 2**64)
+
+    def _is_memo(self, cells: Table) -> NDArray[np.bool_]:
+        return (cells["key"] < 0) | (cells["key"] >= len(self.network.nodes))
+
+    def events(
+        self, times: NDArray[np.int64], types: NDArray[np.int32], groups: pl.Series | None, rows: NDArray[np.int64]
+    ) -> Events:
+        """Events ready for `feed`, with a place made for each new group."""
+        if groups is None:
+            self.group_names = Names([None])  # type: ignore[list-item]
+        numbers = np.zeros(len(times), np.int32) if groups is None else self.group_names.encode(groups)
+        if (places := len(self.group_names) * self._lanes) > len(self.state.groups):
+            self._hold_groups(self.state.groups, places * 3 // 2)
+        times, rows = (np.require(column, np.int64, ["C", "W"]) for column in (times, rows))
+        return Events(times, types, numbers * self._lanes, rows, np.zeros(len(times), np.uint64))
+
+    def _hold_groups(self, groups: Table, places: int) -> None:
+        held = np.full(places * GROUP.itemsize, 0xFF, np.uint8).view(GROUP)  # every field is NONE
+        held[: len(groups)] = groups
+        self.state = self.state._replace(groups=held)
+
+    def feed(self, events: Events) -> Iterator[range]:
+        """Take the events in short bursts. Each yields the places of its new matches, which hold until the next."""
+        taken = 0
+        while taken < len(events.times):
+            first = int(self.state.counters["matches"][0])
+            reached = advance(self._wiring, self.state, events, taken, self._room)
+            if reached == taken:
+                self._collect()
+            else:
+                yield range(first, self.state.counters["matches"][0])
+            taken = reached
+
+    def reserve(self, memos: int) -> None:
+        """Make room for more cells, leaving all matches where they are."""
+        cells, used = self.state.cells, int(self.state.counters["cells"][0])
+        if 2 * (used + memos) > len(cells):
+            self.state = self.state._replace(cells=table_of(cells[cells["group"] != NONE], used // 2 + memos))
+
+    @property
+    def is_crowded(self) -> bool:
+        return self._held() >= self._crowd
+
+    def forget(self, choose: Callable[[Table], NDArray[np.bool_]], *, keep_names: bool = False) -> Flags | None:
+        """If much is held, drop the state of the names whose places `choose` marks as idle, and maybe the names too.
+
+        Returns which names were not idle, if it looked.
+        """
+        if not self.is_crowded:
+            return None
+        idle = np.asarray(choose(self.groups).reshape(-1, self._lanes).all(axis=1))
+        if idle.any():
+            self._collect(idle.repeat(self._lanes), renumber=not keep_names)
+        self._crowd = max(CROWD, 2 * self._held())
+        return ~idle
+
+    def clear(self, places: Sequence[int]) -> None:
+        """Make these groups as if they had had no event."""
+        idle = np.zeros(len(self.groups), np.bool_)
+        idle[places] = True
+        self._collect(idle)
+        self.groups["instant"][idle] = NONE
+
+    def _held(self) -> int:
+        return len(self.group_names) + int(self.state.counters["cells"][0])
+
+    def _collect(self, idle: NDArray[np.bool_] | None = None, renumber: bool = False) -> None:
+        """Drop what has left its group's window, and move the rest into arrays with room to spare."""
+        groups, matches = self.groups, self.state.matches[: self.state.counters["matches"][0]]
+        cells = self.state.cells[self.state.cells["group"] != NONE]
+        is_memo = self._is_memo(cells)
+        times = np.where(is_memo, cells["stamp"], self.state.matches["end_time"][cells["latest"]])
+        now = np.where(groups["instant"] == NONE, -(2**63), groups["last"])[cells["group"]]
+        ages = (np.maximum(now, times) - times).view(np.uint64)  # a memo may be of an event that is yet to be fed
+        is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._settings["reach"][0])
+        is_live &= is_memo | (cells["latest"] != NONE)
+        needed = matches["is_queued"].copy()
+        if idle is not None:
+            for link in _GROUP_LINKS:
+                groups[link][idle] = NONE
+            is_live &= ~idle[cells["group"]]
+            needed &= ~idle[matches["group"]]
+        if self._scope.measure == "groups":  # a group that has been counted must never be counted again
+            for link in _CELL_LINKS:
+                cells[link][~is_live] = NONE
+            is_live |= ~is_memo & (cells["stamp"] != NONE)
+        cells = cells[is_live]
+
+        for link in _CELL_LINKS:
+            needed[cells[link][cells[link] != NONE]] = True
+        if self._traces:
+            _mark_parts(matches, needed)
+        kept = np.flatnonzero(needed)
+        places = np.full(len(matches) + 1, NONE, np.int32)  # the last is where NONE leads
+        places[kept] = np.arange(len(kept))
+        matches = matches[kept]
+        for table, links in ((matches, _MATCH_LINKS), (cells, _CELL_LINKS), (groups, _GROUP_LINKS)):
+            for link in links:
+                table[link] = places[table[link]]
+        if renumber and idle is not None:
+            numbers = np.cumsum(~idle) - 1
+            cells["group"], matches["group"] = numbers[cells["group"]], numbers[matches["group"]]
+            self.group_names.keep(~idle[:: self._lanes])
+            self._hold_groups(groups[~idle], len(self.state.groups))
+        self._settle(cells, matches)
+
+    def _settle(self, cells: Table, matches: Table) -> None:
+        """Hold these cells and matches, with so much room that the work before the next collection pays for it."""
+        spare = (len(cells) + len(matches) + len(self.group_names)) // 2 + 2 * self._room
+        pool = np.zeros(len(matches) + 2 * spare + SPARE_MATCHES, MATCH)
+        pool[: len(matches)] = matches
+        self.state = self.state._replace(cells=table_of(cells, spare // 2 + SPARE_CELLS), matches=pool)
+        self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
+
+    def snapshot(self) -> dict[str, Table]:
+        """All the state but `clock` and `group_names`, as plain arrays."""
+        self._collect()
+        cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
+        return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
+
+    def restore(self, arrays: dict[str, Table], group_names: Sequence[str], clock: Clock) -> None:
+        """Go on from a `snapshot` of machines that were made alike. These must not have run."""
+        self.use_clock(clock)
+        self.group_names = Names(group_names)
+        self.state = State(**{name: arrays[name].copy() for name in State._fields})
+        self._settle(self.state.cells, self.state.matches)
+
+
+def ticks_of(tally: np.void) -> int:
+    return (int(tally["ticks_high"]) << 64) + int(tally["ticks_low"])
+
+
+@kernel
+def _mark_parts(matches: Table, needed: NDArray[np.bool_]) -> None:
+    for i in range(len(matches) - 1, -1, -1):
+        if needed[i]:
+            if matches[i]["left"] != NONE:
+                needed[matches[i]["left"]] = True
+            if matches[i]["right"] != NONE:
+                needed[matches[i]["right"]] = True

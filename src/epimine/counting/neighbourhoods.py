@@ -1,0 +1,106 @@
+"""The zone of an episode: the events near enough to its occurrences to share a window with one.
+
+One sweep of the zone serves the episode's compositions with every type, however many types there are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.counting.occurrences import end_of, load_ahead, pack, start_of
+from epimine.counting.timeline import Timeline
+from epimine.runtime.arrays import Flags, Ints, Longs, signed
+from epimine.runtime.jit import helper, inline, kernel
+
+_SAMPLES = 16
+_EVENTS_PER_JOIN_STEP = 4
+
+
+class Zone(NamedTuple):
+    occurrences: Longs  # the zone's events as occurrences of their types
+    spans: Longs  # for each type, where its occurrences begin and end
+    present: Ints  # how many types have any, then those types
+
+
+def empty_zone(line: Timeline) -> Zone:
+    types = len(line.type_starts) - 1
+    return Zone(np.empty(len(line.times), np.int64), np.zeros((types, 2), np.int64), np.zeros(types + 1, np.int32))
+
+
+@inline
+def _stretch(line: Timeline, occurrence: int, swept: int) -> tuple[int, int]:
+    """The positions from `swept` on that can share a window with an occurrence."""
+    first = max(start_of(occurrence), swept)
+    while first > swept and line.reach[first - 1] >= end_of(occurrence):
+        first -= 1
+    return first, signed(line.reach[start_of(occurrence)])
+
+
+@helper
+def is_worth_a_zone(line: Timeline, occurrences: Longs, join_steps: int) -> bool:
+    stride = len(occurrences) // _SAMPLES + 1
+    events = 0
+    for index in range(0, len(occurrences), stride):
+        start = start_of(occurrences[index])
+        events += 2 * (line.reach[start] - start) * stride
+    return min(events, len(line.times)) < _EVENTS_PER_JOIN_STEP * join_steps
+
+
+@helper
+def fill_zone(line: Timeline, occurrences: Longs, zone: Zone) -> int:
+    """Sort the events near `occurrences` by type, and return their number."""
+    for index in range(1, zone.present[0] + 1):
+        zone.spans[zone.present[index], 0] = zone.spans[zone.present[index], 1] = 0
+    types = swept = 0
+    for index in range(len(occurrences)):
+        load_ahead(line, occurrences, index)
+        first, swept = _stretch(line, occurrences[index], swept)
+        for code in line.types[first:swept]:
+            zone.present[types + 1] = code
+            types += zone.spans[code, 1] == 0
+            zone.spans[code, 1] += 1
+    zone.present[0] = types
+    events = swept = 0
+    for code in zone.present[1 : types + 1]:
+        count = zone.spans[code, 1]
+        zone.spans[code, 0] = zone.spans[code, 1] = events
+        events += count
+    for index in range(len(occurrences)):
+        load_ahead(line, occurrences, index)
+        first, swept = _stretch(line, occurrences[index], swept)
+        for position in range(first, swept):
+            code, end = line.types[position], line.after[position]
+            zone.occurrences[zone.spans[code, 1]] = pack(end - 1, end)
+            zone.spans[code, 1] += 1
+    return events
+
+
+@kernel
+def count_neighbours(
+    line: Timeline, singles: Longs, zone: Zone, hubs: Ints, least: int, pairs: Longs
+) -> tuple[int, int]:
+    """Write (hub, type, events) for each type with at least `least` events in the zone of a type in `hubs`.
+
+    Returns how many hubs it did, and how many rows it wrote.
+    """
+    done = rows = work = 0
+    while done < len(hubs) and rows + len(zone.spans) <= len(pairs) and work < 20_000_000:
+        hub = hubs[done]
+        work += fill_zone(line, singles[line.type_starts[hub] : line.type_starts[hub + 1]], zone)
+        for code in zone.present[1 : zone.present[0] + 1]:
+            pairs[rows, 0], pairs[rows, 1], pairs[rows, 2] = hub, code, zone.spans[code, 1] - zone.spans[code, 0]
+            rows += pairs[rows, 2] >= least
+        done += 1
+    return done, rows
+
+
+@kernel
+def mark_near(line: Timeline, code: int, before: bool, later: bool, near: Flags) -> None:
+    """Mark the instants of a type, and the events that share a window with one `before` it or `later`."""
+    swept = 0
+    for position in line.by_type[line.type_starts[code] : line.type_starts[code + 1]]:
+        end = signed(line.after[position])
+        first, stop = _stretch(line, pack(position, end), swept)
+        swept = stop if later else end
+        for event in range(first, swept):
+            near[event] = before or line.after[event] >= end

@@ -1,0 +1,111 @@
+"""A log prepared for one scope. Windows, gaps, ties and groups all become comparisons of event positions."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from epimine.counting.measures import MEASURES
+
+from epimine.counting.scope import Scope
+from epimine.errors import EpimineError
+from epimine.log.eventlog import EventLog
+from epimine.runtime.arrays import Ints, Longs, Positions, unsigned
+from epimine.runtime.jit import kernel
+from epimine.runtime.threads import run_all
+
+WINDOWS, MINIMAL, DISJOINT, HEAD, GROUPS = map(MEASURES.index, ("windows", "minimal", "disjoint", "head", "groups"))
+
+LONGEST = 2**63 - 1
+_MOST_EVENTS = 2**31 - 2**17  # so that a position plus a 16-bit distance fits 31 bits
+_EVENTS_WORTH_THREADS = 20_000
+
+
+class Timeline(NamedTuple):
+    """An *end* is the position just after an instant, so a later instant begins at or after it."""
+
+    times: Longs
+    types: Positions
+    after: Positions  # for each event, the end of its instant
+    reach: Positions  # for each event, the last end that fits a window which starts with it
+    group_ends: Positions  # for each event, the end of its group; empty unless the measure is `groups`
+    opens: Positions  # for each end, the first position that --min-gap allows next; empty without that gap
+    closes: Positions  # for each end, the last end that --max-gap allows next; empty without that gap
+    by_type: Positions  # type t's events, in order, are by_type[type_starts[t]:type_starts[t + 1]]
+    type_starts: Longs  # has one spare type at the end, with no events, for names that the log lacks
+    window: int  # at most LONGEST
+    measure: int
+
+
+def build_timeline(log: EventLog, scope: Scope, threads: int = 1) -> Timeline:
+    count = len(log)
+    if count > _MOST_EVENTS:
+        raise EpimineError(f"{count:,} events are too many to search at once. Add --memory to search them in parts.")
+    lengths = (scope.window or LONGEST, scope.min_gap or 0, scope.max_gap or 0)
+    if scope.window is not None and max(lengths) >= LONGEST and count and _widest_span(log) >= LONGEST:
+        raise EpimineError("The times and the window both span more than 2^63 ticks. Set a coarser --resolution.")
+
+    def first_beyond(length: int | None, shift: int = 0) -> Positions:
+        """For each event, the first later one of its group that is more than `length` ticks on."""
+        firsts = np.zeros(count + shift, np.uint32)
+        _find_first_beyond(
+            log.times,
+            log.group_starts,
+            unsigned(min(_ENDLESS if length is None else length, _ENDLESS)),
+            firsts[shift:],
+        )
+        return firsts
+
+    def index_types() -> tuple[Positions, Longs]:
+        by_type, type_starts = np.empty(count, np.uint32), np.zeros(len(log.type_names) + 3, np.int64)
+        _sort_by_type(log.types, by_type, type_starts)
+        return by_type, type_starts[:-1]
+
+    unused = np.empty(0, np.uint32)
+    parts: list[Callable] = [
+        index_types,
+        lambda: first_beyond(None if scope.window is None else scope.window - 1),
+        lambda: first_beyond(0) if log.ties == "unordered" else np.arange(1, count + 1, dtype=np.uint32),
+        lambda: first_beyond(None) if scope.measure == "groups" else unused,
+        lambda: first_beyond(scope.min_gap - 1, shift=1) if scope.min_gap else unused,
+        lambda: first_beyond(scope.max_gap, shift=1) if scope.max_gap is not None else unused,
+    ]
+    (by_type, type_starts), reach, after, group_ends, opens, closes = run_all(
+        lambda part: part(), parts, threads if count > _EVENTS_WORTH_THREADS else 1
+    )
+    window, measure = min(lengths[0], LONGEST), MEASURES.index(scope.measure)
+    types = log.types.view(np.uint32)
+    return Timeline(log.times, types, after, reach, group_ends, opens, closes, by_type, type_starts, window, measure)
+
+
+_ENDLESS = 2**64 - 1
+
+
+def _widest_span(log: EventLog) -> int:
+    return int((log.times[log.group_starts[1:] - 1] - log.times[log.group_starts[:-1]]).view(np.uint64).max())
+
+
+@kernel
+def _find_first_beyond(times: Longs, group_starts: Longs, length: int, firsts: Positions) -> None:
+    for group in range(len(group_starts) - 1):
+        event, stop = unsigned(group_starts[group]), unsigned(group_starts[group + 1])
+        ahead = event
+        # One step of either pointer at a time, so that the loop has no branch to mispredict.
+        while ahead < stop:
+            within = unsigned(unsigned(times[ahead] - times[event]) <= length)
+            firsts[event] = ahead
+            ahead += within
+            event += unsigned(1) - within
+        while event < stop:
+            firsts[event] = stop
+            event += unsigned(1)
+
+
+@kernel
+def _sort_by_type(types: Ints, by_type: Positions, starts: Longs) -> None:
+    for event in range(len(types)):
+        starts[types[event] + 2] += 1
+    for code in range(2, len(starts)):
+        starts[code] += starts[code - 1]
+    for event in range(len(types)):
+        by_type[starts[types[event] + 1]] = event
+        starts[types[event] + 1] += 1

@@ -1,0 +1,119 @@
+"""The canonical text of many episodes at once. A Python string for each would cost more than finding them."""
+
+from epimine.episodes.tree import PUNCTUATION, Shape
+from epimine.graph.nodes import (
+    EVENT,
+    LEFT,
+    NOTHING,
+    OP,
+    PARALLEL,
+    RIGHT,
+    SERIAL,
+    SIMULTANEOUS,
+    split_last,
+    want_operands,
+)
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, signed, unsigned
+from epimine.runtime.jit import helper, inline, kernel
+
+# The texts begin with these marks, as if they were nodes -5 to -1, so that one routine copies everything.
+MARKS = [PUNCTUATION[Shape.SERIAL][1], PUNCTUATION[Shape.SIMULTANEOUS][1], *PUNCTUATION[Shape.PARALLEL]]
+_THEN, _AND, _OPEN, _COMMA, _CLOSE = range(-len(MARKS), 0)
+_SHIFT = len(MARKS)
+
+
+@kernel
+def lay_out(nodes: Ints, wanted: Flags, offsets: Longs) -> None:
+    """Set the offsets of the `wanted` nodes' texts, and of the operands' that they are made from.
+
+    On entry `offsets` covers the marks and the types. Unwanted nodes get empty texts.
+    """
+    want_operands(nodes, wanted)
+    for node in range(len(nodes)):
+        op, left, right = nodes[node, OP], nodes[node, LEFT], nodes[node, RIGHT]
+        if op != EVENT:
+            length = _length(offsets, left) + _length(offsets, right)
+            length += _length(offsets, _THEN if op == SERIAL else _AND if op == SIMULTANEOUS else _COMMA)
+            if op == PARALLEL and nodes[left, OP] != PARALLEL:
+                length += _length(offsets, _OPEN) + _length(offsets, _CLOSE)
+            offsets[_SHIFT + node + 1] = offsets[_SHIFT + node] + length * wanted[node]
+
+
+@inline
+def _length(offsets: Longs, node: int) -> int:
+    return offsets[_SHIFT + node + 1] - offsets[_SHIFT + node]
+
+
+@inline
+def _copy(text: Bytes, offsets: Longs, node: int, place: int) -> int:
+    source, target = unsigned(offsets[_SHIFT + node]), unsigned(place)
+    for index in range(unsigned(_length(offsets, node))):
+        text[target + index] = text[source + index]
+    return place + _length(offsets, node)
+
+
+@helper
+def _precedes(text: Bytes, offsets: Longs, one: int, other: int) -> bool:
+    """UTF-8 bytes sort as their code points do."""
+    for index in range(min(_length(offsets, one), _length(offsets, other))):
+        ours, theirs = text[offsets[_SHIFT + one] + index], text[offsets[_SHIFT + other] + index]
+        if ours != theirs:
+            return ours < theirs
+    return _length(offsets, one) < _length(offsets, other)
+
+
+@helper
+def _write_parallel(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints, node: int) -> None:
+    place = _copy(text, offsets, _OPEN, offsets[_SHIFT + node])
+    count = 0
+    while node != NOTHING:
+        node, part = split_last(nodes, PARALLEL, node)
+        slot = count
+        while slot and _precedes(text, offsets, signed(parts[slot - 1]), part):
+            parts[slot] = parts[slot - 1]
+            slot -= 1
+        parts[slot] = part
+        count += 1
+    for slot in range(count - 1, -1, -1):
+        place = _copy(text, offsets, _COMMA if slot else _CLOSE, _copy(text, offsets, parts[slot], place))
+
+
+@kernel
+def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
+    for node in range(len(nodes)):
+        op = nodes[node, OP]
+        if op == EVENT or _length(offsets, node) == 0:
+            continue
+        if op == PARALLEL:
+            _write_parallel(nodes, offsets, text, parts, node)
+        else:
+            place = _copy(text, offsets, nodes[node, LEFT], offsets[_SHIFT + node])
+            _copy(text, offsets, nodes[node, RIGHT], _copy(text, offsets, _THEN if op == SERIAL else _AND, place))
+
+
+@kernel
+def rank_sequences(nodes: Ints, types: int, scratch: Ints, ranks: Longs) -> None:
+    """Number the nodes, which must be plain serial episodes, in the dictionary order of their type codes.
+
+    `scratch` is zeros, with three rows and a column more than there are nodes.
+    """
+    family, by_type, places = scratch[0], scratch[1], scratch[2]
+    for node in range(len(nodes) - 1, -1, -1):
+        family[node] += 1
+        if node >= types:
+            family[nodes[node, LEFT]] += family[node]
+        places[nodes[node, RIGHT] + 1] += 1
+    for code in range(types):
+        places[code + 1] += places[code]
+    for node in range(len(nodes)):
+        by_type[places[nodes[node, RIGHT]]] = node
+        places[nodes[node, RIGHT]] += 1
+    for node in range(len(places)):
+        places[node] = 1
+    # First each node's rank within its prefix's family, and then overall. The last place is the empty prefix's.
+    for node in by_type[: len(nodes)]:
+        prefix = nodes[node, LEFT] if node >= types else len(nodes)
+        ranks[node] = places[prefix]
+        places[prefix] += family[node]
+    for node in range(types, len(nodes)):
+        ranks[node] += ranks[nodes[node, LEFT]]

@@ -1,0 +1,96 @@
+"""The first rows of an answer, without mining the rest.
+
+A run raises its own threshold as it finds episodes. But from far too low a start, or with no limit on size, a
+depth-first run would first wander among long, rare episodes. So runs begin high and shallow, and widen.
+"""
+
+import math
+from itertools import count
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from epimine.errors import EpimineError
+from epimine.runtime.arrays import Supports
+from epimine.runtime.memory import OutOfMemory
+from epimine.search.query import Query
+from epimine.search.threshold import Found, Threshold
+
+_ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
+
+
+class Hint(NamedTuple):
+    """What a sample of the log says of the last of its leaders. A wrong hint costs time, and changes no answer."""
+
+    share: float  # its support, against the sum of the types' supports
+    largest: int  # the size of the largest leader
+
+
+class Search(Protocol):
+    type_supports: Supports
+
+    def first_limits(self, top: int) -> tuple[int, int]:
+        """The floor and the largest size with which to begin looking for the first `top` episodes."""
+
+    def run(self, threshold: Threshold) -> Found:
+        """Every episode that meets the query's constraints and the threshold, as it stands at the end."""
+
+
+def leaders(search: Search, query: Query, least: int, top: int | None, hint: Hint | None = None) -> Found:
+    """At least the first `top` episodes with a support of `least` or more; all of them if there is no `top`."""
+    if top is None:
+        return _run(search, Threshold(query, least, query.max_size))
+    floor, max_size = search.first_limits(top)
+    if hint:
+        floor, max_size = int(hint.share * _total(search)), max(max_size, _with_headroom(hint.largest))
+    threshold, lowerings = Threshold(query, max(floor, least), max_size, top), count()
+    while True:
+        found = _run(search, threshold)
+        if threshold.size_held_back():
+            threshold = threshold.deeper()
+        elif len(found.nodes) >= top or threshold.floor == least:
+            return found
+        else:
+            floor = _lower(threshold.floor, threshold.seen_supports(), top / max(len(found.nodes), 1), next(lowerings))
+            threshold = Threshold(
+                query, max(floor, least), max(threshold.max_size, _with_headroom(threshold.largest)), top
+            )
+
+
+def hint_from(sample: Search, query: Query, least: int) -> Hint | None:
+    """From a search of a sample, for a query with a `top`."""
+    assert query.top
+    top = query.top + query.top // 2 + 3 * math.isqrt(query.top)  # a floor too high costs another run
+    try:
+        found = leaders(sample, query, least, top)
+    except EpimineError:
+        return None
+    support = found.supports.min() if len(found.nodes) >= top else least
+    return Hint(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
+
+
+def _total(search: Search) -> int:
+    return int(search.type_supports.sum(dtype=np.float64))
+
+
+def _with_headroom(size: int) -> int:
+    """A limit that the next run will likely stay under, so that it need not be repeated with a higher one."""
+    return size + size // 4 + 3
+
+
+def _run(search: Search, threshold: Threshold) -> Found:
+    try:
+        return search.run(threshold)
+    except (OutOfMemory, MemoryError) as error:
+        threshold.give_up(str(error) if isinstance(error, OutOfMemory) else "Memory ran out.")
+
+
+def _lower(floor: int, supports: Supports, shortfall: float, attempt: int) -> int:
+    """A floor that should let in `shortfall` times as many episodes, if supports go on falling as they have."""
+    share = 1 - min(4.0 ** min(attempt, 9) / 32, 0.5)
+    if len(supports) >= _ENOUGH_TO_EXTRAPOLATE:
+        half = len(supports) // 2
+        per_doubling = floor / np.partition(supports, half)[half]
+        share = max(per_doubling ** math.log2(min(1.3 * shortfall, _MOST_GROWTH)), 0.25)
+        share = min(share, 1 - 2.0 ** min(attempt - 12, -1))  # so that ties cannot stall it
+    return min(floor - 1, int(floor * share))

@@ -1,0 +1,191 @@
+"""The search behind `summarize`: take the strongest link, grow it whole, set its events aside, and repeat."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.counting.evaluator import Evaluator
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
+from epimine.episodes import Episode, event, parallel
+from epimine.graph.graph import EpisodeGraph
+from epimine.runtime.arrays import Longs, spread
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
+from epimine.significance.group_times import GroupTimes
+from epimine.significance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, LinkFinder, Probe
+from epimine.significance.ordering import ordered
+from epimine.significance.probability import Floats
+
+FALSE_ALARM_RATE = 0.01  # of any link in a log that has none
+_LARGEST = 20
+_LEAST_ANCHORS = 5
+_LEAST_SHARE = 0.3  # of the first pair's occurrences, which a larger episode must keep
+_LEAST_OWN_SHARE = 0.5  # of a larger episode's occurrences, which its part must have without it to be more than a part
+_PIECES_PER_THREAD = 8
+_ANCHORS_WORTH_THREADS = 500
+
+
+class Occurrences(NamedTuple):
+    """The minimal occurrences of an episode among some events."""
+
+    counter: LogCounter  # of those events; its log's `rows` are their positions in the whole
+    firsts: Longs  # positions in the counter's log
+    lasts: Longs
+
+    @classmethod
+    def of(cls, terrain: GroupTimes, scope: Scope, episode: Episode, events: Longs) -> "Occurrences":
+        counter = LogCounter(terrain.part(np.sort(events)), scope, 1)
+        graph, (root,) = EpisodeGraph.of(terrain.log.type_names, [episode])
+        starts, ends = Evaluator(counter, graph).occurrences(root)
+        return cls(counter, starts, ends - 1)
+
+    def in_whole(self, positions: Longs) -> Longs:
+        return self.counter.log.rows[positions]
+
+    def surroundings(self) -> tuple[Longs, Longs]:
+        """For each occurrence, where the events that can share a window with it begin and stop."""
+        reach = self.counter.line.reach
+        return np.searchsorted(reach, self.lasts, side="right"), reach[self.firsts].astype(np.int64)
+
+
+class _Link(NamedTuple):
+    surprise: float
+    code: int
+    anchors: int
+    caused: float  # how many of the anchors the type goes with for a reason
+    odds: float  # that chance puts the type in a window
+
+
+class _Team(NamedTuple):
+    """Types that occur together, in any order."""
+
+    members: list[int]
+    found: Occurrences
+    firsts: Longs  # anchors: the first events of occurrences that lie apart
+    lasts: Longs
+    accidents: float  # how many of those the newest member joined by chance, on each side
+
+
+class Discovery:
+    """Each event serves one episode, so a fragment of an episode finds little left to stand on."""
+
+    def __init__(self, terrain: GroupTimes, scope: Scope, threads: int) -> None:
+        self._terrain, self._scope, self._threads = terrain, scope, threads
+        self._free = np.ones(len(terrain.log), np.bool_)
+        self._linkers = {probe: LinkFinder(terrain, self._free) for probe in PROBES}
+        self._linker = self._linkers[PROBES[0]]
+        self._hubs = np.flatnonzero(np.diff(terrain.type_starts) >= _LEAST_ANCHORS)
+        # Bonferroni: each hub is tried with each other by each probe, and so is each episode that grows.
+        hubs = max(len(self._hubs), 1)
+        self._least_to_grow = math.log10(len(PROBES) * hubs / FALSE_ALARM_RATE)
+        self._least_to_start = self._least_to_grow + math.log10(hubs)
+
+    def episodes(self) -> Iterator[Episode]:
+        """Episodes of two types or more, those with the strongest links first."""
+        queue = [(-surprise, hub) for hub, surprise in self._strongest_links().items()]
+        heapq.heapify(queue)
+        found: list[tuple[set[int], int]] = []
+        while queue:
+            _, hub = heapq.heappop(queue)
+            anchors = self._linker.anchors(self._free_events([hub]))
+            links = self._links([hub], anchors, anchors, self._least_to_start)
+            if not links:
+                continue
+            surprise = links[0].surprise
+            is_strongest = not queue or surprise >= -queue[0][0]
+            heapq.heappush(queue, (-surprise, hub))
+            if is_strongest:
+                team = self._grow(hub, links[0])
+                self._set_aside(team.found)
+                members, count = set(team.members), len(team.firsts)
+                if not any(
+                    members == other or (members < other and count < _LEAST_OWN_SHARE * its) for other, its in found
+                ):
+                    found.append((members, count))
+                    yield self._episode_of(team)
+
+    def _strongest_links(self) -> dict[int, float]:
+        """For each hub that may have a link, a bound on its surprise."""
+
+        def try_hubs(hubs: Longs) -> Floats:
+            linker = LinkFinder(self._terrain, self._free)
+            sets = [linker.anchors(self._terrain.events_of(hub)) for hub in hubs]
+            anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
+            strongest = np.zeros(len(hubs))
+            for probe in PROBES:
+                links = linker.links(anchors, starts, probe, self._least_to_start, calendar=False)
+                places = links[:, SET].astype(np.int64)
+                others = hubs[places] != links[:, TYPE]
+                np.maximum.at(strongest, places[others], links[others, SURPRISE])
+            return strongest
+
+        count = min(max(self._threads * _PIECES_PER_THREAD, len(self._hubs) // 200), len(self._hubs))
+        pieces = [self._hubs[first::count] for first in range(count)]
+        with progress("Looking for linked types", count) as shown:
+            results = run_all(try_hubs, pieces, self._threads, shown.advance)
+        return {
+            int(hub): float(surprise)
+            for hubs, surprises in zip(pieces, results, strict=True)
+            for hub, surprise in zip(hubs, surprises, strict=True)
+            if surprise
+        }
+
+    def _links(self, members: list[int], firsts: Longs, lasts: Longs, least: float) -> list[_Link]:
+        """The links of other types to occurrences with these first and last events, strongest first."""
+
+        def links_by(probe: Probe) -> list[_Link]:
+            links, anchors = [], lasts if probe.side == BEFORE else firsts
+            for row in self._linkers[probe].firm_links(anchors, probe, least).tolist():
+                spared = 1 - row[CHANCE] / len(anchors)  # the share of anchors that chance does not hit
+                caused, odds = (row[HITS] - row[CHANCE]) / spared, spared**-probe.fraction - 1
+                links.append(_Link(row[SURPRISE], int(row[TYPE]), len(anchors), caused, odds))
+            return links
+
+        links = chain(*run_all(links_by, PROBES, self._threads if len(firsts) > _ANCHORS_WORTH_THREADS else 1))
+        return sorted((link for link in links if link.code not in members), reverse=True)
+
+    def _grow(self, hub: int, link: _Link) -> _Team:
+        """The pair of a link, joined by each further type that goes with enough of its occurrences."""
+        team = self._team([hub], link)
+        needed = _LEAST_SHARE * max(len(team.firsts) - 2 * team.accidents, link.caused)
+        while len(team.members) < _LARGEST:
+            links = self._links(team.members, team.firsts, team.lasts, self._least_to_grow)
+            larger = (self._team(team.members, link) for link in links if link.caused >= needed)
+            grown = next((each for each in larger if len(each.firsts) >= needed), None)
+            if grown is None:
+                break
+            team = grown
+        return team
+
+    def _team(self, members: list[int], link: _Link) -> _Team:
+        members = [*members, link.code]
+        together = parallel(event(self._terrain.log.type_names[code]) for code in members)
+        found = Occurrences.of(self._terrain, self._scope, together, self._free_events(members))
+        firsts, lasts = (self._linker.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
+        return _Team(members, found, firsts, lasts, link.odds * max(link.anchors - len(firsts), 0))
+
+    def _episode_of(self, team: _Team) -> Episode:
+        line = team.found.counter.line
+        sample = np.searchsorted(team.found.in_whole(team.found.firsts), team.firsts)
+        begins, stops = (bounds[sample] for bounds in team.found.surroundings())
+        firsts, lasts = np.empty((2, len(team.members), len(sample)), np.int64)
+        for row, code in enumerate(team.members):
+            events = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
+            firsts[row] = line.after[events[np.searchsorted(events, begins)]]
+            lasts[row] = line.after[events[np.searchsorted(events, stops) - 1]]
+        return ordered([self._terrain.log.type_names[code] for code in team.members], firsts, lasts, team.accidents)
+
+    def _set_aside(self, found: Occurrences) -> None:
+        """Whatever of its types could be in an occurrence is explained by it, repeats included."""
+        begins, stops = found.surroundings()
+        begins[1:] = np.maximum(begins[1:], stops[:-1])
+        self._free[found.in_whole(spread(begins, stops)[1])] = False
+
+    def _free_events(self, codes: list[int]) -> Longs:
+        events = np.concatenate([self._terrain.events_of(code) for code in codes])
+        return events[self._free[events]]

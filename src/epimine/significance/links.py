@@ -1,0 +1,219 @@
+"""Which types are linked to a set of moments: found beside them more often than in matched stretches of time.
+
+Each moment, or anchor, has a case: the window after it, before it or round it. Its controls are windows of the
+same group, close by or whole periods of the calendar away. If a type has nothing to do with the anchors, the case is
+just one of these windows. A type counts once in a window, however it chatters, and one sweep tests all types.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.runtime.arrays import Flags, Ints, Longs, signed, unsigned
+from epimine.runtime.intrinsics import count_ones, prefetch
+from epimine.runtime.jit import inline, kernel
+from epimine.significance.group_times import GroupTimes, TimeIndex, first_from, load_round
+from epimine.significance.probability import Floats, scrambled, surprise_of
+
+AFTER, BEFORE, AROUND = 1, -1, 0
+_MOST_WINDOWS = 7  # the case, and its controls
+# Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
+_LEAST_RATIO = 1.5
+_MOST_ANCHORS = 20_000
+_AHEAD = 4  # anchors
+_WORK_PER_CALL = 20_000_000
+
+SET, TYPE, HITS, CHANCE, SURPRISE = range(5)  # the columns of a link; CHANCE is the hits that the controls predict
+_TRIALS, _TRIAL_HITS, _TRIAL_MEAN = SET, TYPE, SURPRISE  # a tally's other columns: anchors whose windows differ
+
+
+class Probe(NamedTuple):
+    side: int
+    fraction: int  # the case is the user's window divided by this
+
+
+# A narrow probe sees a tight link through noise that would fill a whole window.
+PROBES = [Probe(side, fraction) for fraction in (1, 3) for side in (AFTER, BEFORE, AROUND)]
+
+
+class _Ground(NamedTuple):
+    ages: Longs
+    types: Ints
+    groups: Ints
+    group_starts: Longs
+    periods: Longs
+    landmarks: TimeIndex
+    free: Flags
+    window: int
+    ties_are_ordered: bool
+    is_text: bool
+
+
+class _Scratch(NamedTuple):
+    tallies: Floats  # for each type
+    seen: Ints  # for each type, a bit for each window of this anchor that holds it; bit 0 is the case
+    in_anchor: Ints  # the types seen for this anchor
+    in_set: Ints  # the types with a tally
+
+
+class Linker:
+    """Tests on the events that are still `free`."""
+
+    def __init__(self, terrain: GroupTimes, free: Flags) -> None:
+        log, types = terrain.log, len(terrain.log.type_names)
+        self._ground = _Ground(
+            terrain.ages,
+            log.types,
+            terrain.groups,
+            log.group_starts,
+            terrain.periods,
+            terrain.landmarks,
+            free,
+            terrain.window,
+            log.ties == "row-order",
+            terrain.is_text,
+        )
+        self._scratch = _Scratch(np.zeros((types, 5)), *np.zeros((3, types + 1), np.int32))
+        self._rows = np.empty((types + 2**14, 5))
+
+    def anchors(self, events: Longs) -> Longs:
+        """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
+        kept = np.empty(len(events), np.bool_)
+        _keep_apart(self._ground, events, kept)
+        events = events[kept]
+        return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
+
+    def links(self, anchors: Longs, starts: Longs, probe: Probe, least: float, *, calendar: bool) -> Floats:
+        """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
+        ground = self._ground._replace(window=-(-self._ground.window // probe.fraction))
+        found, done = [], 0
+        while done < len(starts) - 1:
+            done, written = _find_links(
+                ground, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
+            )
+            found.append(self._rows[:written].copy())
+        return np.concatenate(found)
+
+    def firm_links(self, anchors: Longs, probe: Probe, least: float) -> Floats:
+        """The links of one set that hold against both kinds of control, with the figures of those close by."""
+        starts = np.array([0, len(anchors)])
+        close = self.links(anchors, starts, probe, least, calendar=False)
+        if not len(close):
+            return close
+        return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
+
+
+@kernel
+def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
+    """Keep each event that outranks all others within a window of it."""
+    for index in range(len(events)):
+        event, wins = events[index], True
+        for step in (-1, 1):
+            other = index + step
+            while (
+                wins
+                and 0 <= other < len(events)
+                and ground.groups[events[other]] == ground.groups[event]
+                and abs(ground.ages[events[other]] - ground.ages[event]) < ground.window
+            ):
+                wins = scrambled(events[other], 0) < scrambled(event, 0)
+                other += step
+        kept[index] = wins
+
+
+@inline
+def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
+    """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
+    group, age, window = ground.groups[anchor], ground.ages[anchor], ground.window
+    ages = ground.ages[: ground.group_starts[group + 1]]
+    stride = ground.periods[group] if calendar and ground.periods[group] else window * (side == AROUND)
+    windows = types = events = 0
+    for place in range(_MOST_WINDOWS if stride else _MOST_WINDOWS - 1):
+        # The case, then 1, 2 and 3 strides either way. Without a stride: the case, its mirror image, and the two
+        # windows beyond each of them.
+        turn = 1 - 2 * (place & 1)
+        facing = side if stride else side * turn
+        shift = turn * ((place + 1) >> 1) * stride if stride else facing * (place >> 1) * window
+        begin = age + shift - (window - 1) * (AFTER - facing) // 2
+        # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
+        if shift and (begin < 0 or begin + window - 1 > ages[-1]):
+            continue
+        first = first_from(ground.landmarks, group, ages, begin)
+        stop = first_from(ground.landmarks, group, ages, begin + window)
+        first += ground.is_text and shift != 0  # as the anchor takes up one place of the case
+        if ground.ties_are_ordered and not shift and side != AROUND:
+            first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
+        for event in range(unsigned(first), unsigned(stop)):
+            code, is_free = unsigned(ground.types[event]), ground.free[event]
+            seen = scratch.seen[code]
+            scratch.in_anchor[unsigned(types)] = code
+            types += is_free & (seen == 0)
+            scratch.seen[code] = seen | is_free << windows
+        windows += 1
+        events += stop - first
+    return windows, types, events
+
+
+@inline
+def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
+    """Add one anchor's marks to the tallies, and clear them. Returns how many types have a tally."""
+    tallies = scratch.tallies
+    for index in range(types):
+        code = unsigned(scratch.in_anchor[index])
+        seen, scratch.seen[code] = scratch.seen[code], 0
+        if windows == 1:
+            continue
+        hit, holding = seen & 1, count_ones(signed(seen))
+        scratch.in_set[tallied] = code
+        tallied += tallies[code, HITS] + tallies[code, CHANCE] == 0
+        tallies[code, HITS] += hit
+        tallies[code, CHANCE] += (holding - hit) / (windows - 1)
+        if holding < windows:
+            tallies[code, _TRIALS] += 1
+            tallies[code, _TRIAL_HITS] += hit
+            tallies[code, _TRIAL_MEAN] += holding / windows
+    return tallied
+
+
+@kernel
+def _find_links(
+    ground: _Ground,
+    scratch: _Scratch,
+    anchors: Longs,
+    starts: Longs,
+    done: int,
+    side: int,
+    calendar: bool,
+    least: float,
+    rows: Floats,
+) -> tuple[int, int]:
+    """Write the links of the sets from `done` on. Returns how far it got, and how many rows it wrote."""
+    tallies = scratch.tallies
+    written = work = 0
+    while done < len(starts) - 1 and written + len(tallies) <= len(rows) and work < _WORK_PER_CALL:
+        tallied = 0
+        for index in range(starts[done], starts[done + 1]):
+            later = anchors[min(index + _AHEAD, len(anchors) - 1)]
+            prefetch(ground.groups, later)
+            prefetch(ground.free, later)
+            for offset in (-12, -4, 4, 12):
+                prefetch(ground.ages, later + offset)
+                prefetch(ground.types, later + offset)
+            sooner = anchors[min(index + _AHEAD // 2, len(anchors) - 1)]
+            load_round(ground.landmarks, ground.groups[sooner], ground.ages[sooner])
+            windows, types, events = _look_round(ground, scratch, anchors[index], side, calendar)
+            tallied = _tally(scratch, windows, types, tallied)
+            work += events + 50
+        for index in range(tallied):
+            code = scratch.in_set[index]
+            hits, chance, trials = tallies[code, HITS], tallies[code, CHANCE], tallies[code, _TRIALS]
+            if hits > least and hits >= _LEAST_RATIO * chance and trials:
+                # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
+                surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
+                rows[written, SET], rows[written, TYPE], rows[written, SURPRISE] = done, code, surprise
+                rows[written, HITS], rows[written, CHANCE] = hits, chance
+                written += surprise >= least
+            for column in range(5):
+                tallies[code, column] = 0
+        done += 1
+    return done, written

@@ -1,0 +1,106 @@
+"""`expected`, `lift` and `surprise`: episodes' supports beside their supports in surrogate logs."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from epimine.counting.evaluator import supports_of
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT, want_operands
+from epimine.log.eventlog import EventLog
+from epimine.runtime.arrays import Integers, Ints, Supports
+from epimine.runtime.jit import kernel
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
+from epimine.significance.group_times import GroupTimes
+from epimine.significance.probability import Floats, surprises_of
+from epimine.significance.surrogates import Surrogates
+
+_NUDGED, _ROTATED = 16, 8
+# Surrogates are true to chance only within a few percent, which a large enough log would find surprising.
+_MARGIN = 1.05
+# A variance from so few copies is raised by its standard error.
+_CAUTION = 1 + (2 / (_NUDGED - 1)) ** 0.5
+_EPISODES_WORTH_SHARING = 2000
+
+
+def scores(
+    log: EventLog, scope: Scope, graph: EpisodeGraph, nodes: Integers, supports: Supports, threads: int
+) -> pl.DataFrame:
+    """The columns expected, lift and surprise for the given nodes, whose supports in `log` are `supports`.
+
+    An episode's figures depend on the log and the scope alone, not on the other nodes or the threads. Chance
+    keeps each type's own stream, so an episode of one type is as expected.
+    """
+    observed = supports.astype(np.float64)
+    expected, surprise = observed.copy(), np.zeros(len(nodes))
+    sole_types = np.empty(len(graph), np.int32)
+    _find_sole_types(graph.nodes, sole_types)
+    mixed = sole_types[nodes] < 0
+    if mixed.any() and len(log):
+        terrain = GroupTimes(log, scope.window)
+        expected[mixed], surprise[mixed] = _against_chance(
+            terrain, scope, graph, nodes[mixed], observed[mixed], threads
+        )
+    lift = np.divide(observed, expected, out=np.ones(len(nodes)), where=expected > 0)
+    return pl.DataFrame({"expected": expected, "lift": lift, "surprise": surprise})
+
+
+def _against_chance(
+    terrain: GroupTimes, scope: Scope, graph: EpisodeGraph, nodes: Integers, observed: Floats, threads: int
+) -> tuple[Floats, Floats]:
+    wanted = np.zeros(len(graph), np.bool_)
+    wanted[nodes] = True
+    want_operands(graph.nodes, wanted)
+    surrogates = Surrogates(terrain, wanted)
+    copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
+
+    def count(log: EventLog, measure: str = scope.measure) -> Floats:
+        counter = LogCounter(log, replace(scope, measure=measure), threads_each)
+        return supports_of(counter, graph, nodes).astype(np.float64)
+
+    # What one occurrence adds to the support.
+    unit = np.ones(len(nodes))
+    if scope.measure not in ("disjoint", "groups"):
+        unit = np.maximum(observed / np.maximum(count(terrain.log, "disjoint"), 1), 1)
+
+    nudged, squares, rotated = np.zeros((3, len(nodes)))
+
+    def count_copy(seed: int) -> Floats:
+        return count(surrogates.nudged(seed) if seed < _NUDGED else surrogates.rotated(seed))
+
+    seeds = range(_NUDGED + _ROTATED)
+    with progress("Counting what chance gives", len(seeds)) as shown:
+        for first in seeds[::copies_at_once]:  # summed in one order, so that rounding is the same for any threads
+            batch = seeds[first : first + copies_at_once]
+            for seed, supports in zip(batch, run_all(count_copy, batch, copies_at_once, shown.advance), strict=True):
+                if seed < _NUDGED:
+                    nudged += supports
+                    squares += (supports - observed) ** 2
+                else:
+                    rotated += supports
+
+    mean = nudged / _NUDGED
+    variance = (squares - _NUDGED * (mean - observed) ** 2) / (_NUDGED - 1)
+    # Bursts make occurrences come in clumps, and each clump is only one piece of evidence.
+    clump = np.maximum(unit, _CAUTION * variance / np.maximum(mean, unit / _NUDGED))
+    # Of the clumps in the log and in n copies, chance puts each in the log one time in n + 1.
+    surprise = np.minimum(
+        surprises_of(observed / clump, (observed + _MARGIN * nudged) / clump, 1 / (_NUDGED + 1)),
+        surprises_of(observed / clump, (observed + _MARGIN * rotated) / clump, 1 / (_ROTATED + 1)),
+    )
+    return np.maximum.reduce([mean, rotated / _ROTATED, unit / len(seeds)]), surprise
+
+
+@kernel
+def _find_sole_types(nodes: Ints, sole_types: Ints) -> None:
+    """Each node's only type, or -1 if it has several."""
+    for node in range(len(nodes)):
+        if nodes[node, OP] == EVENT:
+            sole_types[node] = node
+        else:
+            left = sole_types[nodes[node, LEFT]]
+            sole_types[node] = left if left == sole_types[nodes[node, RIGHT]] else -1
