@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 import reference
-from epimine.counting.measures import MEASURES
 from random_logs import columns_of, events_of, examples, random_episode, random_log
 
 from epimine import EpimineError, parse
 from epimine.automata import counting, running
 from epimine.automata.counting import count_batches
+from epimine.counting.measures import MEASURES, MINIMAL
 from epimine.counting.scope import Scope
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
@@ -152,11 +152,11 @@ def test_a_return_to_forgotten_times_is_refused_not_miscounted(monkeypatch):
 
 def test_idle_groups_are_forgotten(monkeypatch):
     monkeypatch.setattr(running, "CROWD", 3000)
-    counter = counting._Counter([parse("A -> B")], lambda clock: Scope(5, "minimal"), Clock(), "unordered")
+    counter = counting._Counter([parse("A -> B")], lambda clock: Scope(5, MINIMAL), Clock(), "unordered")
     for first in range(0, 40_000, 1000):
         counter.take(batch_of([(f"g{time // 2}", time, "AB"[time % 2]) for time in range(first, first + 1000)]))
         assert len(counter._machines.group_names) <= 1000
-    assert counter.counts(Scope(5, "minimal"), (None, None)).supports == [20_000]
+    assert counter.counts(Scope(5, MINIMAL), (None, None)).supports == [20_000]
 
 
 def test_says_what_was_read():

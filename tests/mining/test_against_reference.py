@@ -2,11 +2,13 @@ import random
 
 import pytest
 import reference
-from logs import call
+from logs import READ_OPTIONS, call, log_of
 from random_logs import events_of, examples, random_episode, random_log
 from random_options import KINDS, MEASURES, random_query, random_scope
 
 import epimine
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 
 
 def rows_of(frame):
@@ -37,6 +39,32 @@ def test_count(measure):
         events, episodes, options = random_question(random.Random(f"{measure} {seed}"), measure)
         counted = call(epimine.count, events, episodes, **options)
         assert rows_of(counted) == reference.count(events, episodes, **options), (events, options)
+
+
+def counter_of(events, options):
+    log = log_of(events, **{name: value for name, value in options.items() if name in READ_OPTIONS})
+    scope = Scope.of_log(log, **{name: value for name, value in options.items() if name not in READ_OPTIONS})
+    return LogCounter(log, scope, 2)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_supports_by_group_and_occurrences(measure):
+    for seed in range(60):
+        rng = random.Random(f"by group {measure} {seed}")
+        events, texts, options = random_question(rng, measure)
+        if seed % 10 == 0:
+            options["window"] = 2**70
+        counter, naive = counter_of(events, options), reference.Log(events, **options)
+        log, episodes = counter.log, [epimine.parse(text) for text in texts]
+        starts, groups, supports = counter.supports_by_group(episodes)
+        for place, (text, found) in enumerate(zip(texts, counter.occurrences(episodes), strict=True)):
+            cells = slice(starts[place], starts[place + 1])
+            expected = {group: naive.support_in(group, reference.parse(text)) for group in naive.groups}
+            counted = dict(zip(log.group_names.gather(groups[cells]), supports[cells].tolist(), strict=True))
+            assert counted == {group: support for group, support in expected.items() if support}, (events, options)
+            names = log.group_names.gather(log.groups_of(found.firsts))
+            spans = list(zip(names, log.times[found.firsts], log.times[found.lasts], strict=True))
+            assert spans == reference.find(events, text, **options), (events, text, options)
 
 
 def test_find_gives_the_minimal_occurrences_and_rows_that_match():

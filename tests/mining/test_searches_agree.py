@@ -1,6 +1,6 @@
 """On logs too large for the naive reference, the two searches must agree with each other.
 
-Only such logs reach the planes, the sharing between threads, the zones and the forgetting of lists.
+Only such logs reach the planes, the sharing between threads, the neighbourhoods and the forgetting of lists.
 """
 
 import random
@@ -13,14 +13,17 @@ from random_options import KINDS, MEASURES
 
 import epimine
 from epimine.api.count import count_in_one_pass
-from epimine.counting import log_counter as stretches
+from epimine.counting import evaluator, log_counter
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
+from epimine.graph.graph import EpisodeGraph, candidates_of
+from epimine.graph.nodes import SERIAL
 from epimine.log.options import ReadOptions
 from epimine.results.tables import ranked
 from epimine.search import narrowing
-from epimine.search.levelwise import candidates as pairs
+from epimine.search.levelwise import candidates
 from epimine.search.levelwise.search import LevelwiseSearch
+from epimine.search.levelwise.support_cache import SupportCache
 from epimine.search.query import Query
 from epimine.search.strategy import answer
 
@@ -50,7 +53,7 @@ def test_depth_first_and_levelwise(measure):
         mined = epimine.mine(log, min_support=least, threads=rng.choice([1, 2, 5]), **scope, **limits)
 
         query, whole = Query.of(min_support=least, **limits), LogCounter(log, Scope.of(log.clock, **scope), 2)
-        found, texts = ranked(answer(LevelwiseSearch(whole, log.type_names, query), query, whole.scope, least), None)
+        found, texts = ranked(answer(LevelwiseSearch(whole, query, 1), query, whole.scope, least), None)
         assert mined["episode"].to_list() == texts.to_list(), (seed, scope)
         assert mined["support"].to_list() == found.supports.tolist(), (seed, scope)
 
@@ -129,7 +132,7 @@ def test_a_log_counted_in_stretches_gives_the_same_answers(measure, monkeypatch)
 
         expected = answers()
         with monkeypatch.context() as patch:
-            patch.setattr(stretches, "_CACHED_EVENTS", 1)
+            patch.setattr(log_counter, "_CACHED_EVENTS", 1)
             assert answers() == expected, (seed, scope)
 
 
@@ -139,5 +142,35 @@ def test_a_level_may_take_many_passes_while_its_graph_grows(options, monkeypatch
     options = options | {"window": 20, "top": 3000, "max_size": 5, "threads": 1}
     expected = epimine.mine(log, **options)
     monkeypatch.setattr(LogCounter, "candidates_per_pass", 20)
-    monkeypatch.setattr(pairs, "MATCHES_AT_ONCE", 20)
+    monkeypatch.setattr(candidates, "ROWS_AT_ONCE", 20)
     assert epimine.mine(log, **options).equals(expected)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_supports_by_group_add_up_also_when_the_lists_take_many_calls(measure, monkeypatch):
+    monkeypatch.setattr(evaluator, "_LISTED_AT_ONCE", 0)
+    for seed in range(4):
+        rng = random.Random(f"{measure} {seed}")
+        log, scope = large_log(rng, 3000, rng.choice([4, 300])), {"window": rng.choice([5, 30]), "measure": measure}
+        mined = epimine.mine(log, top=600, max_size=3, simultaneous=True, **scope).sample(
+            fraction=1, shuffle=True, seed=0
+        )
+        counter = LogCounter(log, Scope.of_log(log, **scope), rng.choice([1, 3]))
+        starts, _, supports = counter.supports_by_group([*map(epimine.parse, mined["episode"])])
+        assert np.add.reduceat(supports, starts[:-1]).tolist() == mined["support"].to_list(), (seed, scope)
+
+
+def test_a_full_support_cache_stops_growing_and_still_answers(monkeypatch):
+    monkeypatch.setattr(LogCounter, "candidates_per_pass", 40)
+    log = large_log(random.Random(0), 1000, 5)
+    counter, graph = LogCounter(log, Scope(10), 1), EpisodeGraph(log.type_names)
+    cache, pairs = SupportCache(counter), candidates_of(SERIAL, *np.divmod(np.arange(25), 5))
+    supports = cache.count(graph, pairs, "")
+    triples = candidates_of(SERIAL, graph.add(pairs), 0)
+    longer = candidates_of(SERIAL, [len(graph) - 1], 1)
+    for rows in (triples, longer):
+        assert cache.count(graph, rows, "").tolist() == counter.count(graph, rows).tolist()
+        graph.add(rows)
+    assert len(cache._graph) <= 40
+    monkeypatch.setattr(counter, "count", lambda graph, rows, label: np.zeros(len(rows), np.int64))
+    assert cache.count(graph, pairs, "").tolist() == supports.tolist()

@@ -41,7 +41,9 @@ def test_delays_groups_and_examples_are_those_of_the_matches():
     steps = [(0, "a"), (3, "c"), (7, "b"), (18, "d")]
     events = [(f"g{case % 4 == 0:d}", 100 * case + delay, name) for case in range(40) for delay, name in steps]
     log = log_of(events)
-    finding = finding_of(LogCounter(log, Scope(30, "disjoint"), 1), TimeAxis(log), {"episode": "a -> {b, c} -> d"})
+    finding = finding_of(
+        LogCounter(log, Scope(30), 1), TimeAxis(log, log.times.min(), log.times.max()), {"episode": "a -> {b, c} -> d"}
+    )
     assert [(str(delay.before), str(delay.after), delay.median) for delay in finding.delays] == [
         ("a", "{b, c}", 3),
         ("{b, c}", "None", 4),

@@ -13,8 +13,7 @@ from random_logs import columns_of, random_log
 import epimine
 from epimine import EpimineError
 from epimine.cli.app import run
-from epimine.partitions import backend as site
-from epimine.partitions import runs, spill, workers
+from epimine.partitions import backend, runs, spill, workers
 from epimine.reading import scanned
 from epimine.reading.scanned import ScannedLog
 
@@ -24,7 +23,7 @@ QUERY = {"window": 6, "min_support": 20, "max_size": 4}
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(site, "_MOST_EVENTS", 300)
+    monkeypatch.setattr(backend, "_MOST_EVENTS", 300)
     table = pl.DataFrame(columns_of(random_log(random.Random(1), 3000, "ABCDE", 3, shuffled=True)))
     for number, part in enumerate(table.iter_slices(700)):
         part.write_csv(tmp_path / f"{number}.csv")
@@ -115,7 +114,7 @@ def test_files_that_settle_each_others_dates_are_read_together(tmp_path):
 
 
 def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
-    monkeypatch.setattr(site, "_MOST_EVENTS", 1000)
+    monkeypatch.setattr(backend, "_MOST_EVENTS", 1000)
     log = epimine.read(pl.DataFrame({"time": range(200_000), "type": "A"}))
     with pytest.raises(EpimineError, match="Shorten --window"):
         epimine.count(log, "A", window="inf", measure="minimal", memory="100GB")
@@ -123,14 +122,14 @@ def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_a_runaway_is_refused_before_the_first_level(files, cluster, monkeypatch, on_cluster):
-    monkeypatch.delattr(site, "LevelwiseSearch")
+    monkeypatch.delattr("epimine.search.levelwise.search.LevelwiseSearch")
     where = {"client": cluster} if on_cluster else {"memory": "100GB"}
     with pytest.raises(EpimineError, match="--max-results 1,000"):
         mine_in_parts(files, window=200, min_support=1, max_size=None, max_results=1000, **where)
 
 
 def test_a_row_far_ahead_settles_the_dates(tmp_path, monkeypatch):
-    monkeypatch.setattr(site, "_MOST_EVENTS", 20)
+    monkeypatch.setattr(backend, "_MOST_EVENTS", 20)
     rows = "time,type\n" + "01/02/2024,A\n02/02/2024,B\n" * 100
     (tmp_path / "log.csv").write_text(rows + "13/02/2024,C\n")
     options = {"window": "2d", "measure": "disjoint", "memory": "100GB"}

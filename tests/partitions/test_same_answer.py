@@ -38,9 +38,9 @@ def both_ways(rng, folder, function, *arguments, **options):
     with workers(threads=2) as pool:
         (folder / "spill").mkdir()
         source = epimine.scan(files, **reading) if rng.random() < 0.8 else log
-        site = PartitionedBackend(source, str(folder / "spill"), rng.choice([1, 2, 5, 12]), pool)
-        assert function(site, *arguments, **options).rows() == function(log, *arguments, **options).rows(), options
-        assert site.describe().startswith(log.describe())
+        backend = PartitionedBackend(source, str(folder / "spill"), rng.choice([1, 2, 5, 12]), pool)
+        assert function(backend, *arguments, **options).rows() == function(log, *arguments, **options).rows(), options
+        assert backend.describe().startswith(log.describe())
 
 
 @pytest.mark.parametrize(("kind", "measure"), KINDS)

@@ -5,11 +5,11 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
-from epimine.counting.measures import MEASURES
 from logs import log_of
 from simulated_logs import PLANTED, UNRELATED, WINDOW, simulated, text_of
 
 import epimine
+from epimine.counting.measures import MEASURES
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.significance.group_times import GroupTimes

@@ -5,11 +5,14 @@ from collections.abc import Collection
 import numpy as np
 
 from epimine.alerts.history import History
+from epimine.counting.measures import GROUPS
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
 from epimine.log.eventlog import EventLog
 from epimine.results.tables import ranked
 from epimine.runtime.arrays import Longs, spread
+from epimine.search.backend import MemoryBackend
+from epimine.search.options import Kind
 from epimine.search.query import Query
 from epimine.search.strategy import frequent_episodes
 
@@ -19,7 +22,7 @@ _MOST_OF_A_KIND = 1_500
 FEWEST_INCIDENTS = 3
 
 
-def run_ups(history: History) -> EventLog:
+def run_ups_of(history: History) -> EventLog:
     """A log with a group for each incident: the events that could be part of an alert that foretells it.
 
     Where that would be very large, it takes each run-up's last events, and incidents spread evenly over the log.
@@ -49,12 +52,16 @@ def _first_within(log: EventLog, lows: Longs, incidents: Longs, length: int) -> 
 
 
 def recurring(
-    lead_ups: EventLog, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
+    run_ups: EventLog, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
 ) -> list[Episode]:
     """The serial and parallel episodes of these types, from the one size to the other, in the most run-ups."""
-    log = lead_ups.where(np.isin(lead_ups.types, [lead_ups.type_codes[name] for name in types]))
+    log = run_ups.where(np.isin(run_ups.types, [run_ups.type_codes[name] for name in types]))
     texts: list[str] = []
-    for kind in ("serial", "parallel") if len(log) else ():
-        query = Query(kind, min_support=FEWEST_INCIDENTS, top=_MOST_OF_A_KIND, min_size=sizes[0], max_size=sizes[1])
-        texts += ranked(frequent_episodes(log, Scope(window, "groups"), query, threads), query.top)[1].to_list()
+    kinds: tuple[Kind, ...] = ("serial", "parallel")
+    for kind in kinds:
+        query = Query(
+            kind=kind, min_support=FEWEST_INCIDENTS, top=_MOST_OF_A_KIND, min_size=sizes[0], max_size=sizes[1]
+        )
+        found = frequent_episodes(MemoryBackend(log, threads), Scope(window, GROUPS), query)
+        texts += ranked(found, query.top)[1].to_list()
     return parse_all(sorted(texts))

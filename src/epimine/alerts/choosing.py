@@ -1,4 +1,4 @@
-"""Choosing rules on the earlier part of a log, in a way that resists flattery.
+"""Choosing rules on the earlier part of a log, in a way that resists overfitting.
 
 Among thousands of candidates some look perfect by luck, or because one storm held them all. So a rule is judged
 without the tenth of the time in which it did best, and by the low end of an interval that widens with the number of
@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from epimine.alerts.candidates import FEWEST_INCIDENTS, recurring, run_ups
+from epimine.alerts.candidates import FEWEST_INCIDENTS, recurring, run_ups_of
 from epimine.alerts.history import History
 from epimine.alerts.scores import Score, f1, wilson
 from epimine.episodes import Episode, Shape, event
@@ -36,7 +36,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class _Record:
+class _RuleRecord:
     """What a candidate did."""
 
     episode: Episode
@@ -48,28 +48,30 @@ class _Record:
 
 def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
     """At most `top` rules of at most `max_size` events. It sees nothing but `history`."""
-    lead_ups, window = run_ups(history), history.counter.scope.window
-    names = [history.log.type_names[code] for code in np.unique(lead_ups.types)]
+    run_ups, window = run_ups_of(history), history.counter.scope.window
+    names = [history.log.type_names[code] for code in np.unique(run_ups.types)]
     if not names:
         return Choice([], None, 0)
-    judge = _Judge(history, len(names), threads)
-    judge.try_out([event(name) for name in names])
-    best_single = judge.highest_f1()
+    selector = _Selector(history, len(names), threads)
+    selector.try_out([event(name) for name in names])
+    best_single = selector.highest_f1()
     for sizes, most_types in (((2, min(2, max_size)), _TYPES_FOR_PAIRS), ((3, max_size), _TYPES_FOR_MORE)):
         if sizes[0] <= sizes[1]:
-            promising = list(dict.fromkeys(name for record in judge.ranking() for name in record.episode.types))
+            promising = list(dict.fromkeys(name for record in selector.ranking() for name in record.episode.types))
             types = list(dict.fromkeys([*promising, *names]))[:most_types]
-            judge.try_out(recurring(lead_ups, window, types, sizes, threads))
-    rules = judge.pick(top)
-    return Choice(rules, rules[0] if rules and rules[0].size == 1 else best_single, judge.tried)
+            selector.try_out(recurring(run_ups, window, types, sizes, threads))
+    rules = selector.pick(top)
+    return Choice(rules, rules[0] if rules and rules[0].size == 1 else best_single, selector.tried)
 
 
-class _Judge:
+class _Selector:
+    """Scores candidates on a history, and picks rules among them."""
+
     def __init__(self, history: History, type_count: int, threads: int) -> None:
         self._threads = threads if len(history.log) > _EVENTS_WORTH_THREADS else 1
         self._history, self._type_count = history, type_count
         self._chance = Score.of_always_warning(history).precision or 0
-        self._records: list[_Record] = []
+        self._records: list[_RuleRecord] = []
         self.tried = 0
 
     def try_out(self, episodes: Sequence[Episode]) -> None:
@@ -79,7 +81,7 @@ class _Judge:
         with progress("Trying rules", len(pieces)) as shown:
             self._records += chain(*run_all(self._records_of, pieces, self._threads, shown.advance))
 
-    def _records_of(self, episodes: Sequence[Episode]) -> list[_Record]:
+    def _records_of(self, episodes: Sequence[Episode]) -> list[_RuleRecord]:
         history, times, records = self._history, self._history.log.times, []
         for episode, alerts in zip(episodes, history.alerts_of(episodes), strict=True):
             are_hits = history.are_hits(alerts)
@@ -87,7 +89,7 @@ class _Judge:
                 caught, earliest = history.foretold(alerts[are_hits])
                 false_alerts = np.bincount(self._periods_of(alerts[~are_hits]), minlength=_PERIODS)
                 lead = float(np.mean(times[caught] - times[earliest]))
-                records.append(_Record(episode, false_alerts, caught, self._periods_of(earliest), lead))
+                records.append(_RuleRecord(episode, false_alerts, caught, self._periods_of(earliest), lead))
         return records
 
     def _periods_of(self, alerts: Longs) -> Longs:
@@ -95,7 +97,7 @@ class _Judge:
         shares = (history.log.times[alerts] - history.first).view(np.uint64) / float(history.last + 1 - history.first)
         return np.minimum(shares * _PERIODS, _PERIODS - 1).astype(np.int64)
 
-    def ranking(self) -> list[_Record]:
+    def ranking(self) -> list[_RuleRecord]:
         merits = self._assess(self._records, np.zeros(len(self._history.log), bool))[0]
         return [self._records[place] for place in _best_first(self._records, merits)]
 
@@ -123,7 +125,7 @@ class _Judge:
                 false_alerts += int(best.false_alerts.sum())
         return rules
 
-    def _assess(self, records: Sequence[_Record], is_caught: Flags) -> tuple[np.ndarray, np.ndarray, Flags]:
+    def _assess(self, records: Sequence[_RuleRecord], is_caught: Flags) -> tuple[np.ndarray, np.ndarray, Flags]:
         """Each record's merit, its cautious precision, and whether it beats chance, on the incidents not yet caught."""
         hits, misses = np.zeros((2, len(records), _PERIODS))
         for place, record in enumerate(records):
@@ -153,7 +155,7 @@ def _deviation(hits: np.ndarray, alerts: np.ndarray, chance: float) -> np.ndarra
     return np.sqrt(2 * np.maximum(ratio, 0)) * (hits > alerts * chance)
 
 
-def _best_first(records: Sequence[_Record], merits: np.ndarray) -> list[int]:
+def _best_first(records: Sequence[_RuleRecord], merits: np.ndarray) -> list[int]:
     """Of equal rules, the one that warns sooner comes first, and then the one that says in what order."""
 
     def key(place: int) -> tuple[float, float, bool, Episode]:

@@ -9,10 +9,8 @@ import polars as pl
 
 from epimine.alerts.incidents import NEVER, lasts_until, may_alert
 from epimine.automata.layout import elapsed
-from epimine.counting.evaluator import Evaluator
 from epimine.counting.log_counter import LogCounter
 from epimine.episodes import Episode
-from epimine.graph.graph import EpisodeGraph
 from epimine.runtime.arrays import Flags, Ints, Longs, spread
 from epimine.runtime.jit import kernel
 
@@ -47,23 +45,20 @@ class History:
         self.counter, self.log, self.is_target = counter, counter.log, is_target
         self.timing, self.first, self.last = timing, first, last
         log, count = self.log, len(self.log)
-        groups = np.repeat(np.arange(log.group_count, dtype=np.int32), np.diff(log.group_starts))
+        groups = log.group_numbers()
         self._outlook = _Outlook(log.times, groups, np.empty(count, np.int64), *np.empty((2, count), np.int32))
         self._quiet, self._horizon, min_lead = (
             np.uint64(min(length, 2**64 - 1)) for length in (timing.quiet, timing.horizon, timing.min_lead)
         )
         incidents = np.empty(np.count_nonzero(is_target), np.int64)
-        found = _look_round(self._outlook, is_target, self._quiet, min_lead, self._horizon, incidents)
+        found = _fill_outlook(self._outlook, is_target, self._quiet, min_lead, self._horizon, incidents)
         self._all_incidents = incidents[:found]
         self._is_scored = log.times[self._all_incidents] >= first
         self.incidents = self._all_incidents[self._is_scored]
 
     def alerts_of(self, episodes: Sequence[Episode]) -> Iterator[Longs]:
         """The scored alerts of each episode. Episodes that share a prefix are best given in a row."""
-        graph, nodes = EpisodeGraph.of(self.log.type_names, episodes)
-        evaluator = Evaluator(self.counter, graph)
-        for node in nodes:
-            ends = evaluator.occurrences(node)[1] - np.int64(1)
+        for _, ends in self.counter.occurrences(episodes):
             alerts = ends[: _keep_alerts(self._outlook, ends, self._quiet, self._horizon)]
             times = self.log.times[alerts]
             yield alerts[(times >= self.first) & (times <= self.last - self.timing.horizon)]
@@ -108,7 +103,7 @@ def _length_of_union(stretches: pl.DataFrame) -> float:
 
 
 @kernel
-def _look_round(
+def _fill_outlook(
     outlook: _Outlook, is_target: Flags, quiet: np.uint64, min_lead: np.uint64, horizon: np.uint64, incidents: Longs
 ) -> int:
     """Fill the outlook and `incidents`, and return how many of those there are."""

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from epimine.api.inputs import AnyLog, Folder, opened
-from epimine.counting.evaluator import supports_of
+from epimine.counting.measures import DEFAULT_MEASURE
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
-from epimine.graph.graph import EpisodeGraph
 from epimine.log.clock import SECONDS_PER_UNIT, Clock, Duration
 from epimine.results.tables import episode_table
 from epimine.runtime.arrays import Supports
@@ -28,7 +27,7 @@ def count(
     episode: str | Episode | Iterable[str | Episode],
     *,
     window: Duration,
-    measure: str = "windows",
+    measure: str = DEFAULT_MEASURE,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     threads: int | None = None,
@@ -42,13 +41,13 @@ def count(
     The columns and the options are those of `mine`. An episode that never occurs has a support of 0.
     """
     episodes = parse_all(episode)
-    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
-        scope = Scope.of(site.clock, window, measure, min_gap, max_gap)
+    with opened(log, threads, memory, client, scheduler, spill_dir) as backend:
+        scope = backend.scope(window, measure, min_gap, max_gap)
         for each in episodes:
-            scope.check(each, site.ties)
-        graph, nodes = EpisodeGraph.of(site.type_names, episodes)
-        warn_of_absent(graph.type_names[len(site.type_names) :], site.type_names)
-        return _count_table(episodes, supports_of(site.counter(scope), graph, nodes), site.divisor(scope))
+            scope.check(each, backend.ties)
+        warn_of_absent((name for each in episodes for name in each.types), backend.type_names)
+        counter = backend.counter(scope)
+        return _count_table(episodes, counter.supports(episodes), counter.divisor())
 
 
 def count_in_one_pass(
@@ -57,7 +56,7 @@ def count_in_one_pass(
     episodes: Sequence[Episode],
     *,
     window: Duration,
-    measure: str = "windows",
+    measure: str = DEFAULT_MEASURE,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
 ) -> tuple[pl.DataFrame, "Counts"]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from epimine.api.inputs import require_log
 from epimine.counting.log_counter import LogCounter
-from epimine.counting.matches import minimal_matches
+from epimine.counting.measures import MINIMAL
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_asked
 from epimine.log.clock import Duration
@@ -28,10 +28,10 @@ def find(
     of one match, in the order in which the episode's canonical text names them. Data rows count from 1.
     """
     log, episode = require_log(log), parse_asked(episode)
-    scope = Scope.of(log.clock, window, "minimal", min_gap, max_gap)
+    scope = Scope.of_log(log, window, MINIMAL, min_gap, max_gap)
     scope.check(episode, log.ties)
     warn_of_absent(episode.types, log.type_names)
-    matches = minimal_matches(LogCounter(log, scope, thread_count(threads)), episode)
+    matches = LogCounter(log, scope, thread_count(threads)).matches(episode)
     firsts, lasts = matches.min(axis=1), matches.max(axis=1)
     return pl.DataFrame(
         {

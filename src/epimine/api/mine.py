@@ -4,42 +4,30 @@ from typing import Any
 
 import polars as pl
 
-from epimine.api.inputs import AnyLog, Folder, MemorySite, opened
-from epimine.counting.scope import Scope
+from epimine.api.inputs import AnyLog, Folder, opened
+from epimine.counting.measures import DEFAULT_MEASURE
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.results.tables import episode_table, ranked
-from epimine.search.options import DEFAULT_MAX_RESULTS, Share, TypeNames
+from epimine.search.backend import MemoryBackend
 from epimine.search.query import Query
+from epimine.search.strategy import frequent_episodes
 
 
 def mine(
     log: AnyLog,
     *,
     window: Duration,
-    kind: str = "serial",
-    measure: str = "windows",
-    min_support: int | None = None,
-    min_frequency: Share | None = None,
-    top: int | None = None,
-    min_size: int = 1,
-    max_size: int | None = None,
+    measure: str = DEFAULT_MEASURE,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
-    simultaneous: bool = False,
-    repeats: bool = True,
-    include: TypeNames | None = None,
-    exclude: TypeNames | None = None,
-    starts_with: str | None = None,
-    ends_with: str | None = None,
-    keep: str = "all",
     score: bool = False,
-    max_results: int = DEFAULT_MAX_RESULTS,
     threads: int | None = None,
     memory: str | int | None = None,
     client: Any = None,
     scheduler: str | None = None,
     spill_dir: Folder | None = None,
+    **search: Any,
 ) -> pl.DataFrame:
     """Every episode of a kind whose support reaches the threshold, and no other.
 
@@ -71,29 +59,18 @@ def mine(
         Count in partitions on disk, in a folder under `spill_dir`: within a limit such as "2GB", or on a Dask
         cluster given as a `Client` or an address. The log should then come from `scan`. The answer is the same.
     """
-    query = Query.of(
-        kind=kind,
-        simultaneous=simultaneous,
-        min_support=min_support,
-        min_frequency=min_frequency,
-        top=top,
-        min_size=min_size,
-        max_size=max_size,
-        repeats=repeats,
-        include=include,
-        exclude=exclude,
-        starts_with=starts_with,
-        ends_with=ends_with,
-        keep=keep,
-        max_results=max_results,
-    )
-    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
-        scope = Scope.of(site.clock, window, measure, min_gap, max_gap)
-        if score and not isinstance(site, MemorySite):
+    query = Query.of(**search)
+    with opened(log, threads, memory, client, scheduler, spill_dir) as backend:
+        if score and not isinstance(backend, MemoryBackend):
             raise EpimineError(
                 "--score needs the whole log in memory. Leave out --memory and --scheduler, or score a part of the log."
             )
-        query.check(scope, site.ties, site.type_names)
-        found, texts = ranked(site.frequent(scope, query), query.top, site.threads)
-        table = episode_table(texts, found.sizes, found.supports, site.divisor(scope))
-        return table.hstack(site.scores(scope, found)) if isinstance(site, MemorySite) and score else table
+        scope = backend.scope(window, measure, min_gap, max_gap)
+        query.check(scope, backend.ties, backend.type_names)
+        found, texts = ranked(frequent_episodes(backend, scope, query), query.top, backend.threads)
+        table = episode_table(texts, found.sizes, found.supports, backend.divisor(scope))
+        if not (score and isinstance(backend, MemoryBackend)):
+            return table
+        from epimine.significance.score import scores
+
+        return table.hstack(scores(backend.log, scope, *found, backend.threads))

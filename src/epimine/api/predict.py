@@ -16,6 +16,7 @@ from epimine.alerts.outcome import Prediction, TargetOutcome
 from epimine.alerts.targets import Target, targets_of
 from epimine.api.inputs import require_log
 from epimine.counting.log_counter import LogCounter
+from epimine.counting.measures import MINIMAL
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
 from epimine.errors import EpimineError, did_you_mean, whole_number
@@ -113,14 +114,15 @@ def backtest(
         raise EpimineError("Say what to warn of, with --target TYPE or --target-where COLUMN=VALUE.")
     marks = [_events_of(each, log) for each in targets]
     top, max_size = whole_number(top, "--top"), whole_number(max_size, "--max-size")
-    scope, timing = Scope.of(log.clock, window, "minimal"), _timing(log, horizon, quiet, min_lead)
+    scope, timing = Scope.of_log(log, window, MINIMAL), _timing(log, horizon, quiet, min_lead)
     given = [] if episode is None else list(dict.fromkeys(parse_all(episode)))
     for rule in given:
         scope.check(rule, log.ties)
     warn_of_absent((name for rule in given for name in rule.types), log.type_names)
 
-    first = int(log.times.min()) if log.start is None else log.start
-    last = int(log.times.max()) if log.end is None else log.end - 1
+    assert scope.span  # each target has an event
+    first = scope.span[0] if log.start is None else log.start
+    last = scope.span[1] if log.end is None else log.end - 1
     boundary = _split_tick(log, split, first, last)
     _check_parts(log, timing, boundary - first if not given else None, last + 1 - boundary)
     is_earlier = log.times < boundary

@@ -6,6 +6,7 @@ from typing import Any
 from epimine.alerts.targets import targets_of
 from epimine.api.inputs import require_log
 from epimine.api.predict import Split, backtest
+from epimine.counting.measures import DISJOINT
 from epimine.counting.scope import Scope
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
@@ -48,7 +49,7 @@ def report(
         Add warning rules; see `predict`.
     """
     log, top = require_log(log), whole_number(top, "--top")
-    scope, targets = Scope.of(log.clock, window, "disjoint"), targets_of(target, target_where)
+    scope, targets = Scope.of_log(log, window, DISJOINT), targets_of(target, target_where)
     if output is not None:
         check_target(output, "-o", log.origin.sources)
     timing = {"horizon": horizon, "min_lead": min_lead, "quiet": quiet, "split": split}

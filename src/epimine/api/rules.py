@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from epimine.api.inputs import AnyLog, Folder, opened
-from epimine.counting.scope import Scope
+from epimine.counting.measures import measure_for_rules
 from epimine.errors import exact_share
 from epimine.log.clock import Duration
 from epimine.results.rules import rule_table
@@ -15,6 +15,7 @@ from epimine.runtime.messages import counted, note
 from epimine.search.options import Share
 from epimine.search.query import Query
 from epimine.search.rules import confident_rules
+from epimine.search.strategy import frequent_episodes
 
 _MANY_EPISODES = 3_000
 
@@ -53,25 +54,19 @@ def rules(
     """
     query, least = Query.of(**search), exact_share(min_confidence, "--min-confidence")
     query, top = replace(query, min_size=max(query.min_size, 2)), query.top
-    with opened(log, threads, memory, client, scheduler, spill_dir) as site:
-        scope = Scope.of(site.clock, window, measure or default_measure(query.kind, min_gap, max_gap), min_gap, max_gap)
-        query.check(scope, site.ties, site.type_names)
-        counter = site.counter(scope)
+    default = measure_for_rules(query.kind == "serial", min_gap is not None or max_gap is not None)
+    with opened(log, threads, memory, client, scheduler, spill_dir) as backend:
+        scope = backend.scope(window, measure or default, min_gap, max_gap)
+        query.check(scope, backend.ties, backend.type_names)
+        counter = backend.counter(scope)
         while True:
-            found, _ = ranked(site.frequent(scope, query), query.top)
+            found, _ = ranked(frequent_episodes(backend, scope, query), query.top)
             confident = confident_rules(found, counter, least, query.max_results)
             if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
-                return rule_table(found, confident, counter, site.clock, top)
+                return rule_table(found, confident, counter, backend.clock, top)
             if query.top >= _MANY_EPISODES:
                 note(
                     f"The first {query.top:,} episodes give only {counted(len(confident.rows), 'rule')}, so the search "
                     "widens. --min-support or --max-size would bound it."
                 )
             query = replace(query, top=4 * query.top)
-
-
-def default_measure(kind: str, min_gap: Duration | None, max_gap: Duration | None) -> str:
-    """`head` has no gap limits, so with those the nearest measure that also splits at prefixes stands in."""
-    if kind != "serial":
-        return "disjoint"
-    return "head" if min_gap is None and max_gap is None else "minimal"

@@ -3,6 +3,7 @@
 import polars as pl
 
 from epimine.api.inputs import require_log
+from epimine.counting.measures import DISJOINT
 from epimine.counting.scope import Scope
 from epimine.errors import whole_number
 from epimine.log.clock import Duration
@@ -34,7 +35,7 @@ def summarize(
         Return the types that repeat themselves instead, with the columns type, events, repeats, share and gap.
     """
     log, top, threads = require_log(log), whole_number(top, "--top"), thread_count(threads)
-    scope = Scope.of(log.clock, window, "disjoint")
+    scope = Scope.of_log(log, window, DISJOINT)
     if chatter:
         table = chatter_table(log, scope.window)
         has_more = table.height > top

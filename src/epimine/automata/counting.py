@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from epimine.automata.layout import Table
 from epimine.automata.running import Machines, finest, ticks_of
+from epimine.counting.measures import DISJOINT
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
 from epimine.errors import EpimineError
@@ -78,7 +79,7 @@ class _Counter:
         self._machines = Machines(episodes, scope, clock.tick, ties)
         self._types = Names(self._machines.network.types)
         self._is_seen = np.zeros(len(self._types), bool)
-        self._keeps_names = scope.measure in ("windows", "groups")
+        self._keeps_names = scope.measure.divisor_needs_groups
         self._span: list[int] = []  # the earliest and latest time
         self._offered = 0
         self._disorder = 0  # the furthest that a row has been behind the latest time
@@ -140,15 +141,15 @@ class _Counter:
     def counts(self, scope: Scope, bounds: Bounds) -> Counts:
         machines = self._machines
         tallies, groups = machines.state.tallies[machines.network.roots], machines.groups
-        if scope.measure == "windows":
+        if scope.measure.counts_windows:
             supports = [int(tally["whole_windows"]) * (scope.window or 0) + ticks_of(tally) for tally in tallies]
         else:
-            supports = tallies[scope.measure].tolist()
+            supports = tallies[scope.measure.name].tolist()
         events = int(machines.state.counters["events"][0])
         types = len(self._types) - int(np.count_nonzero(~self._is_seen))
         known_groups = len(groups) if self._keeps_names or self._forgotten is None else 1
         description = describe_log(events, types, known_groups, self.clock, (self._span[0], self._span[1]))
         firsts, lasts = sum(groups["first"].tolist()), sum(groups["last"].tolist())
         divisor = scope.divisor(bounds, events, len(groups), firsts, lasts)
-        disjoint, instants = tallies["disjoint"].tolist(), int(machines.state.counters["instants"][0])
+        disjoint, instants = tallies[DISJOINT.name].tolist(), int(machines.state.counters["instants"][0])
         return Counts(supports, disjoint, divisor, events, description, self.clock, scope, self._offered, instants)

@@ -33,7 +33,7 @@ class Network:
             nodes["keeps_every_end"][nodes[side][nodes["kind"] == TOGETHER]] = True
         if scope.min_gap:
             nodes["is_delayed"][nodes["left"][(nodes["kind"] == STEP) & (nodes["left"] != NONE)]] = True
-        elif scope.measure == "head" and scope.window is not None:
+        elif scope.measure.counts_starts and scope.window is not None:
             nodes["is_delayed"][nodes["first"][self.roots]] = True
 
         by_type: list[list[int]] = [[] for _ in self.types]

@@ -65,7 +65,7 @@ class Machines:
         self.clock: Clock | None = None
         self._settings = np.zeros(1, SETTINGS)
         self._settings["merges_ties"] = ties == "unordered"
-        self._settings["counts_heads"] = scope.measure == "head"
+        self._settings["counts_heads"] = scope.measure.counts_starts
         self._settings["has_min_gap"] = bool(scope.min_gap)
         self._wiring = Wiring(network.nodes, network.starts, network.visits, self._settings)
         self._room = network.most_visits + 1
@@ -192,7 +192,7 @@ class Machines:
                 groups[link][idle] = NONE
             is_live &= ~idle[cells["group"]]
             needed &= ~idle[matches["group"]]
-        if self._scope.measure == "groups":  # a group that has been counted must never be counted again
+        if self._scope.measure.once_per_group:  # a group that has been counted must never be counted again
             for link in _CELL_LINKS:
                 cells[link][~is_live] = NONE
             is_live |= ~is_memo & (cells["stamp"] != NONE)

@@ -4,22 +4,9 @@ from collections.abc import Sequence
 
 from epimine.episodes import Episode, Shape
 
-_SUPPORT = {
-    "windows": "Support counts the windows of {window}, one starting at each tick, that hold the episode.",
-    "minimal": "Support counts the occurrences {within} that contain no other.",
-    "disjoint": "Support counts the occurrences {within} that do not overlap.",
-    "head": "Support counts the instants at which an occurrence {within} begins.",
-    "groups": "Support counts the groups with an occurrence {within}.",
-}
-
 
 def what_was_read(description: str) -> str:
     return f"Read {description}."
-
-
-def how_counted(measure: str, window: str) -> str:
-    within = "of any length" if window.strip().lower() == "inf" else f"shorter than {window}"
-    return _SUPPORT[measure].format(window=window, within=within)
 
 
 def chatter_advice(episodes: Sequence[Episode]) -> list[str]:

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from epimine.cli import options as shared
-from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
+from epimine.counting.measures import DEFAULT_MEASURE, DISJOINT, MEASURES
 from epimine.episodes import parse_all
 from epimine.runtime.messages import silenced
 
@@ -18,7 +19,7 @@ def count(
     *,
     episode: shared.Episodes,
     window: shared.Window,
-    measure: shared.Measure = "windows",
+    measure: shared.MeasureFlag = DEFAULT_MEASURE,
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
     resources: shared.Resources = shared.THIS_MACHINE,
@@ -37,6 +38,7 @@ def count(
     shared.limit_threads(resources.threads)
     from epimine.api.count import count, count_in_one_pass
 
+    shows_occurrences = is_table and MEASURES[measure].counts_windows
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     if files == ["-"] and resources.memory is None and resources.scheduler is None:
         frame, counts = count_in_one_pass("-", reading, episodes, measure=measure, **scope)
@@ -44,13 +46,13 @@ def count(
     else:
         with shared.open_log(files, reading, resources) as log:
             frame, description = count(log, episodes, measure=measure, **scope), log.describe()
-            if is_table and measure == "windows":
+            if shows_occurrences:
                 with silenced():  # the first count has given them
-                    occurrences = count(log, episodes, measure="disjoint", **scope)["support"].to_list()
-    if is_table and measure == "windows":
+                    occurrences = count(log, episodes, measure=DISJOINT.name, **scope)["support"].to_list()
+    if shows_occurrences:
         frame = with_occurrences(frame, occurrences)
-    above = [what_was_read(description), how_counted(measure, window)]
-    write(frame, output, above if is_table else (), ["`epimine find` shows the matching rows."] * is_table)
+    above = [what_was_read(description), MEASURES[measure].caption(window)]
+    write(frame, output, above if is_table else (), ["`epimine find` shows the matching rows."] if is_table else ())
 
 
 def with_occurrences(frame: "pl.DataFrame", occurrences: list[int]) -> "pl.DataFrame":

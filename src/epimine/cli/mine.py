@@ -7,10 +7,11 @@ from cyclopts import Parameter
 
 import epimine
 from epimine.cli import options as shared
-from epimine.cli.captions import chatter_advice, how_counted, what_was_read
+from epimine.cli.captions import chatter_advice, what_was_read
 from epimine.cli.count import with_occurrences
 from epimine.cli.output import SHOWN_ROWS, chosen_format, write
 from epimine.cli.search_options import TOP_SERIAL, Search
+from epimine.counting.measures import DEFAULT_MEASURE, DISJOINT, MEASURES
 from epimine.episodes import parse
 from epimine.runtime.precompile import precompiling
 
@@ -22,7 +23,7 @@ def mine(
     /,
     *,
     window: shared.Window,
-    measure: shared.Measure = "windows",
+    measure: shared.MeasureFlag = DEFAULT_MEASURE,
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
     resources: shared.Resources = shared.THIS_MACHINE,
@@ -39,14 +40,16 @@ def mine(
       epimine mine alarms.csv --by site --window 1h --ends-with 'Site down' --no-repeats -o causes.csv
     """
     is_table = chosen_format(output, files) == "table"
-    shows_occurrences = is_table and measure == "windows"
+    shows_occurrences = is_table and MEASURES[measure].counts_windows
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
         counts_next = shows_occurrences and search.kind == "serial" and log.threads > 1
-        with precompiling(*[_COUNT] * counts_next):
+        with precompiling([_COUNT] if counts_next else []):
             frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
         if shows_occurrences:
-            frame = with_occurrences(frame, epimine.count(log, shown, measure="disjoint", **scope)["support"].to_list())
-        above = [what_was_read(log.describe()), how_counted(measure, window)] if is_table else []
+            frame = with_occurrences(
+                frame, epimine.count(log, shown, measure=DISJOINT.name, **scope)["support"].to_list()
+            )
+        above = [what_was_read(log.describe()), MEASURES[measure].caption(window)] if is_table else []
     write(frame, output, above, chatter_advice(shown[:SHOWN_ROWS]) if search.repeats else ())

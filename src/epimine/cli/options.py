@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
+from epimine.counting.measures import MeasureName
 from epimine.episodes.notation import merged_parts
 from epimine.errors import EpimineError, whole_number
 from epimine.log.options import ReadOptions
@@ -94,8 +95,7 @@ class ResourceOptions:
 Files = Annotated[list[str], Parameter(name="FILE", help="Logs to read: paths, globs, or - for standard input.")]
 Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf.")]
 Episodes = Annotated[list[str], AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
-MeasureName = Literal["windows", "minimal", "disjoint", "head", "groups"]
-Measure = Annotated[MeasureName, Parameter(help="What a support counts.")]
+MeasureFlag = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
 Threads = Annotated[OptionalWhole, Parameter(help="Use at most this many threads. The default is all cores.")]

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from epimine.cli import options as shared
-from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
 from epimine.cli.search_options import TOP_SERIAL, Search
+from epimine.counting.measures import MeasureName, measure_for_rules, measure_of
 
 
 def rules(
@@ -18,7 +19,7 @@ def rules(
     window: shared.Window,
     min_confidence: Annotated[str, Parameter(help="Keep the rules with at least this confidence, from 0 to 1.")] = "0",
     measure: Annotated[
-        shared.MeasureName | None,
+        MeasureName | None,
         Parameter(help="What a support counts. The default is head; minimal with gaps; disjoint for other kinds."),
     ] = None,
     min_gap: shared.MinGap = None,
@@ -37,12 +38,13 @@ def rules(
     is_table = chosen_format(output, files) == "table"
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
-        from epimine.api.rules import default_measure, rules
+        from epimine.api.rules import rules
 
         frame = rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
+    default = measure_for_rules(search.kind == "serial", min_gap is not None or max_gap is not None)
     above = [
         what_was_read(log.describe()),
-        how_counted(measure or default_measure(search.kind, min_gap, max_gap), window),
+        measure_of(measure or default).caption(window),
         "Confidence is the episode's support as a share of the antecedent's. Lift compares it with chance.",
     ]
     write(frame, output, above if is_table else ())

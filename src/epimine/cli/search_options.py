@@ -1,64 +1,39 @@
-"""The options that choose episodes, shared by `mine` and `rules`."""
+"""The flags that choose episodes, for `mine` and `rules`. They are made from the fields of `SearchOptions`."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import Field, field, fields, make_dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from cyclopts import Group, Parameter
 
 from epimine.cli.options import OptionalWhole, Whole
+from epimine.search.options import SearchOptions
+
+# How Cyclopts is to take the types that it would round or misread.
+_FLAG_TYPES = {int: Whole, int | None: OptionalWhole, Fraction | None: str | None, tuple[str, ...]: list[str] | None}
 
 
-@dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    """Which episodes to find.
-
-    Parameters
-    ----------
-    kind
-        Sequences (A -> B), sets ({A, B}), or any nesting of both.
-    min_support
-        Keep the episodes with at least this support.
-    min_frequency
-        Keep the episodes with at least this frequency, from 0 to 1.
-    top
-        Keep the first rows only. Without a threshold the default is 50.
-    min_size
-        The fewest events in an episode.
-    max_size
-        The most events in an episode.
-    simultaneous
-        Let a step be several types at one tick: A & B.
-    repeats
-        Whether a type may occur twice in an episode.
-    include
-        A type that every episode must have. Repeat it for more.
-    exclude
-        A type that no episode may have. Repeat it for more.
-    starts_with
-        A type that the first step must have.
-    ends_with
-        A type that the last step must have.
-    keep
-        Drop an episode if a more specific one has the same support (closed), or if there is any (maximal).
-    max_results
-        Stop with an error when the answer grows larger than this.
-    """
-
-    kind: Literal["serial", "parallel", "composite"] = "serial"
-    min_support: OptionalWhole = None
-    min_frequency: str | None = None
-    top: OptionalWhole = None
-    min_size: Whole = 1
-    max_size: OptionalWhole = None
-    simultaneous: bool = False
-    repeats: Annotated[bool, Parameter(name="--repeats", negative="--no-repeats", show_default=False)] = True
-    include: list[str] | None = None
-    exclude: list[str] | None = None
-    starts_with: str | None = None
-    ends_with: str | None = None
-    keep: Literal["all", "closed", "maximal"] = "all"
-    max_results: Whole = 5_000_000
+def _flag_of(option: Field[Any]) -> tuple[str, Any, Any]:
+    kind: Any = get_args(option.type)[0] if get_origin(option.type) is Annotated else option.type
+    if option.default is True:
+        word = option.name.replace("_", "-")
+        kind = Annotated[bool, Parameter(name=f"--{word}", negative=f"--no-{word}", show_default=False)]
+    else:
+        kind = _FLAG_TYPES.get(kind, kind)
+    return option.name, kind, field(default=None if option.default == () else option.default)
 
 
-Search = Annotated[SearchOptions, Parameter(name="*", group=Group("Episodes", sort_key=2))]
-TOP_SERIAL = SearchOptions()
+if TYPE_CHECKING:
+    SearchFlags = SearchOptions
+else:
+    SearchFlags = make_dataclass(
+        "SearchFlags",
+        map(_flag_of, fields(SearchOptions)),
+        # Cyclopts would take a class of no module of ours for a built-in type.
+        namespace={"__doc__": SearchOptions.__doc__, "__module__": __name__},
+        frozen=True,
+        kw_only=True,
+    )
+
+Search = Annotated[SearchFlags, Parameter(name="*", group=Group("Episodes", sort_key=2))]
+TOP_SERIAL = SearchFlags()

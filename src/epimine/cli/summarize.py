@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from epimine.cli import options as shared
-from epimine.cli.captions import how_counted, what_was_read
+from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
+from epimine.counting.measures import DISJOINT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,7 +47,7 @@ def summarize(
     if frame.is_empty():
         below.insert(0, "No types occur together more than chance explains. Try a shorter or a longer --window.")
     elif is_table:
-        above.append(how_counted("disjoint", window))
+        above.append(DISJOINT.caption(window))
         below.insert(0, "Expected is the support by chance; surprise is -log10 of a p-value. Order is not cause.")
     write(frame, output, above, below)
 

@@ -1,186 +1,161 @@
-"""Measuring given episodes on a log in memory."""
+"""Driving the counting kernel over one timeline."""
 
 import threading
 from bisect import bisect_left
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Iterator
 
 import numpy as np
 
-from epimine.counting.evaluate import DELAY, TOP, WANTED, Memo, count_candidates, list_singles
-from epimine.counting.neighbourhoods import count_neighbours, empty_zone
-from epimine.counting.occurrences import unpack
-from epimine.counting.rank_index import empty_directories
-from epimine.counting.scope import Scope, divisor_of
-from epimine.counting.supports import LOW_BITS
+from epimine.counting.evaluate import (
+    ARENA_USED,
+    ARENA_WANTED,
+    DELAY,
+    FREE_FROM,
+    HIGH,
+    LOW,
+    TOTAL_COLUMNS,
+    Listing,
+    Memo,
+    count_candidates,
+    list_singles,
+)
+from epimine.counting.measures import GROUPS
+from epimine.counting.neighbourhoods import BEGIN, END, count_neighbours, empty_neighbourhood
+from epimine.counting.rank_index import empty_indexes
+from epimine.counting.scope import Scope
+from epimine.counting.supports import whole_numbers
 from epimine.counting.timeline import LONGEST_WINDOW, build_timeline
 from epimine.graph.graph import EpisodeGraph, candidates_of
-from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT
+from epimine.graph.nodes import EVENT, OP
 from epimine.log.eventlog import EventLog
-from epimine.runtime.arrays import Integers, Ints, Longs, Supports, grown
+from epimine.runtime.arrays import Ints, Longs, Supports, grown
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 
-_PIECES_PER_THREAD = 16
-BYTES_PER_PAIR = 64  # while a row of `neighbours` is copied and sorted
+PIECES_PER_THREAD = 16
+_FIRST_ARENA, _LISTED_AT_ONCE, _PAIRS_AT_ONCE = 2**19, 2**18, 2**16
+_NO_LISTING = Listing(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-class Counter(Protocol):
-    """What a levelwise search needs from a log, wherever the log is."""
-
-    @property
-    def scope(self) -> Scope: ...
-    @property
-    def candidates_per_pass(self) -> int: ...
-
-    def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting") -> Supports:
-        """The support of each row (op, left, right); `counting.evaluate.count_candidates` has the details."""
-
-    def measuring(self, measure: str) -> "Counter":
-        """A counter of the same log and window under another measure."""
-
-    def divisor(self) -> int:
-        """What a support is divided by to give a frequency."""
-
-    def neighbours(self, hubs: Ints, least: int) -> Longs:
-        """Rows (hub, type, events) that cover each type with `least` events near those of a hub. Hubs must rise."""
-
-
-def supports_of(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
-    """The support of each node. Joining operands, not listing the nodes, lets like nodes share a sweep."""
-    asks = graph.nodes[nodes, : RIGHT + 1]
-    order = np.argsort(asks[:, LEFT], kind="stable")
-    supports = counter.measure(graph, asks[order])
-    supports[order] = supports.copy()
-    return supports
-
-
-class LogCounter:
-    candidates_per_pass = 500_000
+class PreparedLog:
+    """A log, or a part of one, with its timeline and each type's list of occurrences. Threads share it."""
 
     def __init__(self, log: EventLog, scope: Scope, threads: int) -> None:
-        self.log, self.scope, self._threads = log, scope, threads
+        self._log, self._scope, self._threads = log, scope, threads
         self.line = build_timeline(log, scope, threads)
         self.singles = np.empty(len(log), np.int64)
         list_singles(self.line, self.singles)
-        reaches = np.bincount(self.line.reach + 1) if scope.measure == "head" else np.empty(0)
+        reaches = np.bincount(self.line.reach + 1) if scope.measure.counts_starts else np.empty(0)
         self.earliest = np.cumsum(reaches, dtype=np.uint32)
+        # Timelines cut the window to 63 bits. Such a window is longer than any group, so each tick that was cut off
+        # is one more window in each group with an occurrence.
+        self.windows_cut_off = max(scope.most_per_event - LONGEST_WINDOW, 0)
 
-    def measure(
+    def count(
         self,
         graph: EpisodeGraph,
-        asks: Ints,
-        label: str | None = "Counting",
+        candidates: Ints,
+        label: str | None = None,
         free_from: Longs | None = None,
         abandoned: threading.Event | None = None,
     ) -> Supports:
-        """`free_from`, which is read and then written, is that of `counting.supports.support_of` for each row.
+        """As `Counter.count`. `free_from`, which is read and then written, is that of `support_of` for each row.
 
         Once another thread sets `abandoned`, it returns soon, with no meaningful result.
         """
-        totals = np.zeros((len(asks), 3), np.int64)
+        totals = np.zeros((len(candidates), len(TOTAL_COLUMNS)), np.int64)
         if free_from is not None:
-            totals[:, 2] = free_from
-        step = len(asks) // (self._threads * _PIECES_PER_THREAD) + 1 if self._threads > 1 else len(asks) + 1
+            totals[:, FREE_FROM] = free_from
         own, abandoned = threading.local(), abandoned or threading.Event()
 
-        def measure_piece(first: int) -> None:
+        def count_piece(piece: slice) -> None:
             if not hasattr(own, "evaluator"):
                 own.evaluator = Evaluator(self, graph)
-            own.evaluator.measure(asks[first : first + step], totals[first : first + step], abandoned)
+            own.evaluator.count(candidates[piece], totals[piece], abandoned)
 
-        pieces = range(0, len(asks), step)
+        pieces = pieces_of(len(candidates), self._threads)
         try:
             with progress(label, len(pieces)) as shown:
-                run_all(measure_piece, pieces, self._threads, shown.advance)
+                run_all(count_piece, pieces, self._threads, shown.advance)
         except BaseException:
             abandoned.set()
             raise
-        high, low, free_next = totals.T
         if free_from is not None:
-            free_from[:] = free_next
-        supports = (high if high.max(initial=0) < 2 ** (61 - LOW_BITS) else high.astype(object)) * 2**LOW_BITS + low
-        if self.scope.measure == "windows" and (excess := (self.scope.window or 0) - LONGEST_WINDOW) > 0:
-            # A window longer than any group gains one more position in each group with an occurrence for each tick.
-            supports = (
-                supports
-                + self.measuring("groups").measure(graph, asks).astype(object) * (asks[:, OP] != DELAY) * excess
-            )
+            free_from[:] = totals[:, FREE_FROM]
+        supports = whole_numbers(totals[:, HIGH], totals[:, LOW])
+        if self.windows_cut_off:
+            groups = PreparedLog(self._log, self._scope.under(GROUPS), self._threads).count(graph, candidates)
+            groups[candidates[:, OP] == DELAY] = 0
+            supports = supports + groups.astype(object) * self.windows_cut_off
         return supports
 
-    def measuring(self, measure: str) -> "LogCounter":
-        return (
-            self
-            if measure == self.scope.measure
-            else LogCounter(self.log, replace(self.scope, measure=measure), self._threads)
-        )
-
-    def divisor(self) -> int:
-        return divisor_of(self.log, self.scope)
-
-    def neighbours(self, hubs: Ints, least: int) -> Longs:
-        found = [np.empty((0, 3), np.int64)]
-
-        def pair(share: Ints) -> None:
-            while len(share):
-                rows, covered = self.first_neighbours(share, least, self.candidates_per_pass)
-                found.append(rows)
-                require_memory(sum(map(len, found)) * BYTES_PER_PAIR)
-                share = share[covered:]
-
-        shares = min(len(hubs), self._threads * _PIECES_PER_THREAD)
-        with progress("Pairing types", shares) as shown:
-            run_all(pair, [hubs[first::shares].copy() for first in range(shares)], self._threads, shown.advance)
-        return np.concatenate(found)
-
     def first_neighbours(self, hubs: Ints, least: int, enough: int) -> tuple[Longs, int]:
-        """The `neighbours` of as many leading hubs as give `enough` rows, and how many hubs that is."""
-        zone = empty_zone(self.line)
-        found, rows = [np.empty((0, 3), np.int64)], np.empty((len(zone.spans) + 2**16, 3), np.int64)
+        """The `Counter.neighbours` of as many leading hubs as give `enough` rows, and how many hubs that is."""
+        around = empty_neighbourhood(self.line)
+        found, rows = [np.empty((0, 3), np.int64)], np.empty((len(around.spans) + _PAIRS_AT_ONCE, 3), np.int64)
         covered = total = 0
         while covered < len(hubs) and total < enough:
-            done, written = count_neighbours(self.line, self.singles, zone, hubs[covered:], least, rows)
+            done, written = count_neighbours(self.line, self.singles, around, hubs[covered:], least, rows)
             found.append(rows[:written].copy())
             covered, total = covered + done, total + written
         return np.concatenate(found), covered
 
 
-class Evaluator:
-    """One thread's view of a graph on a log. It remembers lists, so related episodes are best asked in a row."""
+def pieces_of(rows: int, threads: int) -> list[slice]:
+    """Enough runs of rows to keep all threads busy to the end."""
+    step = rows // (threads * PIECES_PER_THREAD if threads > 1 else 1) + 1
+    return [slice(first, first + step) for first in range(0, rows, step)]
 
-    def __init__(self, counter: LogCounter, graph: EpisodeGraph) -> None:
-        self._line, self._nodes = counter.line, graph.nodes
-        self._zone = empty_zone(counter.line)
+
+class Evaluator:
+    """One thread's view of a graph on a log. It remembers lists, so related episodes are best given in a row."""
+
+    def __init__(self, prepared: PreparedLog, graph: EpisodeGraph) -> None:
+        self._line, self._nodes = prepared.line, graph.nodes
+        self._around = empty_neighbourhood(prepared.line)
         count = len(graph)
         types = bisect_left(graph.nodes[:, OP], True, key=lambda op: op != EVENT)
-        spans, starts = np.zeros((count, 2), np.int64), counter.line.type_starts[: types + 1]
+        spans, starts = np.zeros((count, 2), np.int64), prepared.line.type_starts[: types + 1]
         # A type that the log lacks keeps an empty span.
-        spans[: len(starts) - 1, 0], spans[: len(starts) - 1, 1] = starts[:-1], starts[1:]
+        spans[: len(starts) - 1, BEGIN], spans[: len(starts) - 1, END] = starts[:-1], starts[1:]
         self._memo = Memo(
-            singles=counter.singles,
-            earliest=counter.earliest,
-            arena=np.empty(2**19, np.int64),
+            singles=prepared.singles,
+            earliest=prepared.earliest,
+            arena=np.empty(_FIRST_ARENA, np.int64),
             spans=spans,
             kept=np.empty(count, np.int32),
             pending=np.empty(count + 4, np.int32),
             pinned=np.zeros(count, np.bool_),
-            directories=empty_directories(counter.line),
-            state=np.array([1, 0, 0]),
+            indexes=empty_indexes(prepared.line),
+            state=np.zeros(3, np.int64),
         )
+        self._memo.state[ARENA_USED] = 1  # a span that begins at 0 means that the node has no list
 
-    def measure(self, asks: Ints, totals: Longs, abandoned: threading.Event | None = None) -> None:
+    def count(self, candidates: Ints, totals: Longs, abandoned: threading.Event) -> None:
         done = 0
-        while done < len(asks) and not (abandoned and abandoned.is_set()):
-            done = count_candidates(self._line, self._nodes, self._memo, self._zone, asks, totals, done)
-            arena, state = self._memo.arena, self._memo.state
-            if state[WANTED] > len(arena):
-                require_memory(int(state[WANTED]) * arena.itemsize)
-                self._memo = self._memo._replace(arena=grown(arena, state[WANTED], state[TOP]))
+        while done < len(candidates) and not abandoned.is_set():
+            done = self._advance(candidates, totals, _NO_LISTING, done)
 
-    def occurrences(self, node: int) -> tuple[Longs, Longs]:
-        """The starts and ends of a node's list: see `counting.occurrences`."""
-        if self._nodes[node, OP] == EVENT:
-            return unpack(self._memo.singles[slice(*self._memo.spans[node])])
-        self.measure(candidates_of(EVENT, [node], node), np.zeros((1, 3), np.int64))
-        return unpack(self._memo.arena[slice(*self._memo.spans[node])])
+    def lists(self, candidates: Ints) -> Iterator[Listing]:
+        """The list of each row, some rows at a time. Each listing is overwritten by the next."""
+        room = len(self._line.times) + _LISTED_AT_ONCE  # no list is longer than the log
+        listing = Listing(np.empty(room, np.int64), np.empty(len(candidates), np.int64))
+        no_totals, done = np.empty((0, len(TOTAL_COLUMNS)), np.int64), 0
+        while done < len(candidates):
+            first, done = done, self._advance(candidates, no_totals, listing, done)
+            if first < done:
+                yield Listing(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
+
+    def list_of(self, node: int) -> Longs:
+        """One node's list: see `counting.occurrences`. The node's operands stay remembered, and so does the node."""
+        (listing,) = self.lists(candidates_of(EVENT, [node], node))
+        return listing.occurrences
+
+    def _advance(self, candidates: Ints, totals: Longs, listing: Listing, done: int) -> int:
+        done = count_candidates(self._line, self._nodes, self._memo, self._around, candidates, totals, listing, done)
+        arena, state = self._memo.arena, self._memo.state
+        if state[ARENA_WANTED] > len(arena):
+            require_memory(int(state[ARENA_WANTED]) * arena.itemsize)
+            self._memo = self._memo._replace(arena=grown(arena, state[ARENA_WANTED], state[ARENA_USED]))
+        return done

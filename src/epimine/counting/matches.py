@@ -1,24 +1,21 @@
-"""The minimal occurrences of an episode, each with the events of one match."""
+"""The events of one match for each occurrence of an episode."""
 
 import numpy as np
 
 from epimine.counting.evaluator import Evaluator
-from epimine.counting.log_counter import LogCounter
-from epimine.episodes import Episode
+from epimine.counting.occurrences import unpack
+from epimine.counting.timeline import Timeline
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT, SERIAL
 from epimine.runtime.arrays import Longs
 
 
-def minimal_matches(counter: LogCounter, episode: Episode) -> Longs:
-    """A row for each minimal occurrence, in the log's order: the position of each event that the episode names."""
-    graph, (root,) = EpisodeGraph.of(counter.log.type_names, [episode])
-    line, nodes, evaluator = counter.line, graph.nodes, Evaluator(counter, graph)
-    starts, ends = evaluator.occurrences(root)
-    starts, firsts = np.unique(starts, return_index=True)  # under --max-gap a start may have several ends
-    matches = np.empty((len(starts), episode.size), np.int64)
+def latest_matches(line: Timeline, evaluator: Evaluator, graph: EpisodeGraph, root: int, ends: Longs) -> Longs:
+    """A row for each end of an occurrence of the node `root`: the position of each of its events, as late as can be."""
+    nodes, size = graph.nodes, graph.sizes[root]
+    matches = np.empty((len(ends), size), np.int64)
     # Each task matches a node so that it ends as late as it can, by the given ends. The last event is placed first.
-    tasks = [(root, ends[firsts], episode.size)] if len(starts) else []
+    tasks = [(root, ends, size)] if len(ends) else []
     while tasks:
         node, limits, columns_end = tasks.pop()
         op, left, right = nodes[node, OP], nodes[node, LEFT], nodes[node, RIGHT]
@@ -37,6 +34,6 @@ def minimal_matches(counter: LogCounter, episode: Episode) -> Longs:
 
 def _latest(evaluator: Evaluator, node: int, limits: Longs) -> tuple[Longs, Longs]:
     """The start and end of the node's last listed occurrence that ends by each limit."""
-    starts, ends = evaluator.occurrences(node)
+    starts, ends = unpack(evaluator.list_of(node))
     chosen = np.searchsorted(ends, limits, side="right") - 1
     return starts[chosen], ends[chosen]

@@ -1,6 +1,6 @@
-"""The zone of an episode: the events near enough to its occurrences to share a window with one.
+"""The neighbourhood of an episode: the events near enough to its occurrences to share a window with one.
 
-One sweep of the zone serves the episode's compositions with every type, however many types there are.
+One sweep of the neighbourhood serves the episode's compositions with every type, however many types there are.
 """
 
 from typing import NamedTuple
@@ -12,19 +12,28 @@ from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Flags, Ints, Longs, signed
 from epimine.runtime.jit import helper, inline, kernel
 
+BEGIN, END = range(2)  # the columns of a span of a list
+HUB, NEIGHBOUR, EVENTS = range(3)  # the columns of a pair of types
+_WORK_PER_CALL = 20_000_000
 _SAMPLES = 16
 _EVENTS_PER_JOIN_STEP = 4
 
 
-class Zone(NamedTuple):
-    occurrences: Longs  # the zone's events as occurrences of their types
+class Neighbourhood(NamedTuple):
+    occurrences: Longs  # the neighbourhood's events as occurrences of their types
     spans: Longs  # for each type, where its occurrences begin and end
-    present: Ints  # how many types have any, then those types
+    present: Ints  # the types that have any
+    used: Longs  # one number: how many those are
 
 
-def empty_zone(line: Timeline) -> Zone:
+def empty_neighbourhood(line: Timeline) -> Neighbourhood:
     types = len(line.type_starts) - 1
-    return Zone(np.empty(len(line.times), np.int64), np.zeros((types, 2), np.int64), np.zeros(types + 1, np.int32))
+    return Neighbourhood(
+        np.empty(len(line.times), np.int64),
+        np.zeros((types, 2), np.int64),
+        np.zeros(types + 1, np.int32),
+        np.zeros(1, np.int64),
+    )
 
 
 @inline
@@ -37,7 +46,7 @@ def _stretch(line: Timeline, occurrence: int, swept: int) -> tuple[int, int]:
 
 
 @helper
-def is_worth_a_zone(line: Timeline, occurrences: Longs, join_steps: int) -> bool:
+def is_worth_a_neighbourhood(line: Timeline, occurrences: Longs, join_steps: int) -> bool:
     stride = len(occurrences) // _SAMPLES + 1
     events = 0
     for index in range(0, len(occurrences), stride):
@@ -47,49 +56,50 @@ def is_worth_a_zone(line: Timeline, occurrences: Longs, join_steps: int) -> bool
 
 
 @helper
-def fill_zone(line: Timeline, occurrences: Longs, zone: Zone) -> int:
+def fill_neighbourhood(line: Timeline, occurrences: Longs, around: Neighbourhood) -> int:
     """Sort the events near `occurrences` by type, and return their number."""
-    for index in range(1, zone.present[0] + 1):
-        zone.spans[zone.present[index], 0] = zone.spans[zone.present[index], 1] = 0
+    for code in around.present[: around.used[0]]:
+        around.spans[code, BEGIN] = around.spans[code, END] = 0
     types = swept = 0
     for index in range(len(occurrences)):
         load_ahead(line, occurrences, index)
         first, swept = _stretch(line, occurrences[index], swept)
         for code in line.types[first:swept]:
-            zone.present[types + 1] = code
-            types += zone.spans[code, 1] == 0
-            zone.spans[code, 1] += 1
-    zone.present[0] = types
+            around.present[types] = code
+            types += around.spans[code, END] == 0
+            around.spans[code, END] += 1
+    around.used[0] = types
     events = swept = 0
-    for code in zone.present[1 : types + 1]:
-        count = zone.spans[code, 1]
-        zone.spans[code, 0] = zone.spans[code, 1] = events
+    for code in around.present[:types]:
+        count = around.spans[code, END]
+        around.spans[code, BEGIN] = around.spans[code, END] = events
         events += count
     for index in range(len(occurrences)):
         load_ahead(line, occurrences, index)
         first, swept = _stretch(line, occurrences[index], swept)
         for position in range(first, swept):
             code, end = line.types[position], line.after[position]
-            zone.occurrences[zone.spans[code, 1]] = pack(end - 1, end)
-            zone.spans[code, 1] += 1
+            around.occurrences[around.spans[code, END]] = pack(end - 1, end)
+            around.spans[code, END] += 1
     return events
 
 
 @kernel
 def count_neighbours(
-    line: Timeline, singles: Longs, zone: Zone, hubs: Ints, least: int, pairs: Longs
+    line: Timeline, singles: Longs, around: Neighbourhood, hubs: Ints, least: int, pairs: Longs
 ) -> tuple[int, int]:
-    """Write (hub, type, events) for each type with at least `least` events in the zone of a type in `hubs`.
+    """Write a pair for each type with at least `least` events in the neighbourhood of a type in `hubs`.
 
     Returns how many hubs it did, and how many rows it wrote.
     """
     done = rows = work = 0
-    while done < len(hubs) and rows + len(zone.spans) <= len(pairs) and work < 20_000_000:
+    while done < len(hubs) and rows + len(around.spans) <= len(pairs) and work < _WORK_PER_CALL:
         hub = hubs[done]
-        work += fill_zone(line, singles[line.type_starts[hub] : line.type_starts[hub + 1]], zone)
-        for code in zone.present[1 : zone.present[0] + 1]:
-            pairs[rows, 0], pairs[rows, 1], pairs[rows, 2] = hub, code, zone.spans[code, 1] - zone.spans[code, 0]
-            rows += pairs[rows, 2] >= least
+        work += fill_neighbourhood(line, singles[line.type_starts[hub] : line.type_starts[hub + 1]], around)
+        for code in around.present[: around.used[0]]:
+            pairs[rows, HUB], pairs[rows, NEIGHBOUR] = hub, code
+            pairs[rows, EVENTS] = around.spans[code, END] - around.spans[code, BEGIN]
+            rows += pairs[rows, EVENTS] >= least
         done += 1
     return done, rows
 

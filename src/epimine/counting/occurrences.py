@@ -12,7 +12,8 @@ from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline
 
 _POSITION = 2**31 - 1
-_NEAR, _AHEAD = 6, 8
+_NEAR = 6  # how many occurrences are passed one by one before a search gallops
+_AHEAD = 8  # how many occurrences ahead the timeline is prefetched
 
 
 @inline

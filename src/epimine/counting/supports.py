@@ -1,15 +1,20 @@
-"""The support measures: each is one pass over a list of occurrences."""
+"""The support of a list of occurrences. Each measure takes one pass over it."""
 
-from epimine.counting.measures import DISJOINT_CODE, MINIMAL_CODE, WINDOWS_CODE
-
+from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, MINIMAL_CODE, WINDOWS_CODE
 from epimine.counting.occurrences import end_of, first_starting_from, start_of
 from epimine.counting.rank_index import starts_before
 from epimine.counting.timeline import Timeline
-from epimine.runtime.arrays import Longs, Positions
+from epimine.runtime.arrays import Longs, Positions, Supports
 from epimine.runtime.jit import helper, inline
 
 LOW_BITS = 32
 _LOW = 2**LOW_BITS - 1
+
+
+def whole_numbers(high: Longs, low: Longs) -> Supports:
+    """The numbers that kernels give in two halves, exact at any size."""
+    fits = high.max(initial=0) < 2 ** (61 - LOW_BITS)
+    return (high if fits else high.astype(object)) * 2**LOW_BITS + low
 
 
 @inline
@@ -44,8 +49,10 @@ def support_of(line: Timeline, occurrences: Longs, free_from: int) -> tuple[int,
             claims = start + 1
         elif line.measure == DISJOINT_CODE:
             claims = end_of(occurrence)
-        else:
+        elif line.measure == GROUPS_CODE:
             claims = line.group_ends[start]
+        else:
+            raise NotImplementedError("no loop counts this measure")
         counts = start >= free_from
         low += counts
         free_from = claims if counts else free_from
@@ -53,16 +60,16 @@ def support_of(line: Timeline, occurrences: Longs, free_from: int) -> tuple[int,
 
 
 @helper
-def head_support(occurrences: Longs, earliest: Positions, first_steps: Longs, directory: Longs) -> int:
-    """The number of `first_steps` at which an occurrence, minimal or not, begins. Their directory may be empty.
+def head_support(occurrences: Longs, earliest: Positions, first_steps: Longs, ranks: Longs) -> int:
+    """The number of `first_steps` at which an occurrence, minimal or not, begins. Their rank index may be empty.
 
     `earliest` has, for each end, the first position that shares a window with it.
     """
     support = passed = unseen = 0
     for index in range(len(occurrences)):
         first, unseen = max(earliest[end_of(occurrences[index])], unseen), start_of(occurrences[index]) + 1
-        if len(directory):
-            support += starts_before(directory, unseen) - starts_before(directory, first)
+        if len(ranks):
+            support += starts_before(ranks, unseen) - starts_before(ranks, first)
         else:
             skipped = first_starting_from(first_steps, passed, first)
             passed = first_starting_from(first_steps, skipped, unseen)

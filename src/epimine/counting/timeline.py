@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from epimine.counting.measures import MEASURES
 
 from epimine.counting.scope import Scope
 from epimine.errors import EpimineError
@@ -13,9 +12,8 @@ from epimine.runtime.arrays import Ints, Longs, Positions, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_all
 
-WINDOWS, MINIMAL, DISJOINT, HEAD, GROUPS = map(MEASURES.index, ("windows", "minimal", "disjoint", "head", "groups"))
-
-LONGEST = 2**63 - 1
+LONGEST_WINDOW = 2**63 - 1
+_ENDLESS = 2**64 - 1
 _MOST_EVENTS = 2**31 - 2**17  # so that a position plus a 16-bit distance fits 31 bits
 _EVENTS_WORTH_THREADS = 20_000
 
@@ -27,21 +25,21 @@ class Timeline(NamedTuple):
     types: Positions
     after: Positions  # for each event, the end of its instant
     reach: Positions  # for each event, the last end that fits a window which starts with it
-    group_ends: Positions  # for each event, the end of its group; empty unless the measure is `groups`
+    group_ends: Positions  # for each event, the end of its group; empty unless the measure is `once_per_group`
     opens: Positions  # for each end, the first position that --min-gap allows next; empty without that gap
     closes: Positions  # for each end, the last end that --max-gap allows next; empty without that gap
     by_type: Positions  # type t's events, in order, are by_type[type_starts[t]:type_starts[t + 1]]
     type_starts: Longs  # has one spare type at the end, with no events, for names that the log lacks
-    window: int  # at most LONGEST
-    measure: int
+    window: int  # at most LONGEST_WINDOW
+    measure: int  # its `kernel_code`
 
 
 def build_timeline(log: EventLog, scope: Scope, threads: int = 1) -> Timeline:
     count = len(log)
     if count > _MOST_EVENTS:
         raise EpimineError(f"{count:,} events are too many to search at once. Add --memory to search them in parts.")
-    lengths = (scope.window or LONGEST, scope.min_gap or 0, scope.max_gap or 0)
-    if scope.window is not None and max(lengths) >= LONGEST and count and _widest_span(log) >= LONGEST:
+    lengths = (scope.window or LONGEST_WINDOW, scope.min_gap or 0, scope.max_gap or 0)
+    if scope.window is not None and max(lengths) >= LONGEST_WINDOW and count and _widest_span(log) >= LONGEST_WINDOW:
         raise EpimineError("The times and the window both span more than 2^63 ticks. Set a coarser --resolution.")
 
     def first_beyond(length: int | None, shift: int = 0) -> Positions:
@@ -65,23 +63,21 @@ def build_timeline(log: EventLog, scope: Scope, threads: int = 1) -> Timeline:
         index_types,
         lambda: first_beyond(None if scope.window is None else scope.window - 1),
         lambda: first_beyond(0) if log.ties == "unordered" else np.arange(1, count + 1, dtype=np.uint32),
-        lambda: first_beyond(None) if scope.measure == "groups" else unused,
+        lambda: first_beyond(None) if scope.measure.once_per_group else unused,
         lambda: first_beyond(scope.min_gap - 1, shift=1) if scope.min_gap else unused,
         lambda: first_beyond(scope.max_gap, shift=1) if scope.max_gap is not None else unused,
     ]
     (by_type, type_starts), reach, after, group_ends, opens, closes = run_all(
         lambda part: part(), parts, threads if count > _EVENTS_WORTH_THREADS else 1
     )
-    window, measure = min(lengths[0], LONGEST), MEASURES.index(scope.measure)
+    window, measure = min(lengths[0], LONGEST_WINDOW), scope.measure.kernel_code
     types = log.types.view(np.uint32)
     return Timeline(log.times, types, after, reach, group_ends, opens, closes, by_type, type_starts, window, measure)
 
 
-_ENDLESS = 2**64 - 1
-
-
 def _widest_span(log: EventLog) -> int:
-    return int((log.times[log.group_starts[1:] - 1] - log.times[log.group_starts[:-1]]).view(np.uint64).max())
+    firsts, lasts = log.first_and_last_times()
+    return int((lasts - firsts).view(np.uint64).max())
 
 
 @kernel

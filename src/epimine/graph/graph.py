@@ -22,16 +22,18 @@ from epimine.graph.nodes import (
     NodeTable,
     combine_all,
     index_nodes,
+    want_operands,
 )
 from epimine.graph.texts import MARKS, lay_out, rank_sequences, write_texts
-from epimine.runtime.arrays import Integers, Ints, Longs, grown
+from epimine.runtime.arrays import Flags, Integers, Ints, Longs, grown
 from epimine.runtime.memory import require_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
 _OPS = {Shape.SERIAL: SERIAL, Shape.PARALLEL: PARALLEL, Shape.SIMULTANEOUS: SIMULTANEOUS}
+_BYTES_PER_NODE = 70  # with its hash slots, while the arrays grow
 
 
-def asks_of(op: Any, left: Any, right: Any) -> Ints:
+def candidates_of(op: Any, left: Any, right: Any) -> Ints:
     """Rows (op, left, right) from arrays or single numbers."""
     return np.stack(np.broadcast_arrays(op, left, right), axis=1).astype(np.int32)
 
@@ -97,12 +99,25 @@ class EpisodeGraph:
             self._nodes[first:, column] = values
         self._used[0], self._slots = stop, None
 
-    def add(self, asks: Ints) -> Ints:
+    def add(self, candidates: Ints) -> Ints:
         """The node of each row (op, left, right), made if it is new."""
-        added, done = np.empty(len(asks), np.int32), 0
-        while done < len(asks):
-            done = combine_all(self.table(room=len(asks) - done), asks, added, done)
+        added, done = np.empty(len(candidates), np.int32), 0
+        while done < len(candidates):
+            done = combine_all(self.table(room=len(candidates) - done), candidates, added, done)
         return added
+
+    def find(self, candidates: Ints) -> Ints:
+        """The node of each row (op, left, right), or UNKNOWN if the graph lacks it or an operand is UNKNOWN."""
+        found = np.empty(len(candidates), np.int32)
+        combine_all(self.table(), candidates, found, 0)
+        return found
+
+    def with_operands(self, nodes: Integers) -> Flags:
+        """For each node of the graph, whether it is one of these or goes into one."""
+        wanted = np.zeros(len(self), np.bool_)
+        wanted[nodes] = True
+        want_operands(self.nodes, wanted)
+        return wanted
 
     def table(self, room: int = 0) -> NodeTable:
         """The hash table for kernels. They may add nodes to it if `room` is asked for.
@@ -113,7 +128,7 @@ class EpisodeGraph:
         parts = np.empty(4 * self._largest, np.int32)
         needed = len(self) + room + len(parts)
         if room and needed > len(self._nodes):
-            require_memory(needed * 70)
+            require_memory(needed * _BYTES_PER_NODE)
             self._nodes = grown(self._nodes, needed * 3 // 2, len(self))
         if self._slots is None or len(self._slots) < 1.5 * len(self._nodes):
             self._slots = np.zeros(1 << (2 * len(self._nodes)).bit_length(), np.int32)
@@ -138,16 +153,15 @@ class EpisodeGraph:
         ):
             return None
         ranks = np.empty(len(self), np.int64)
-        rank_sequences(self.nodes, types, np.zeros((3, len(self) + 1), np.int32), ranks)
+        family, by_type, places = np.zeros((3, len(self) + 1), np.int32)
+        rank_sequences(self.nodes, types, family, by_type, places, ranks)
         return ranks
 
     def texts(self, nodes: Integers) -> pl.Series:
         """The canonical text of each of the nodes."""
         word_offsets, words = to_buffers(pl.concat([pl.Series(MARKS), self._type_texts]))
         offsets = grown(word_offsets, len(MARKS) + len(self) + 1, len(word_offsets))
-        wanted = np.zeros(len(self), np.bool_)
-        wanted[nodes] = True
-        lay_out(self.nodes, wanted, offsets)
+        lay_out(self.nodes, self.with_operands(nodes), offsets)
         require_memory(int(offsets[-1]) + 32 * len(self))
         text = grown(words, offsets[-1], len(words))
         write_texts(self.nodes, offsets, text, np.empty(self.sizes.max(initial=1), np.int32))

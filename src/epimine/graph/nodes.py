@@ -1,8 +1,8 @@
 """Episodes as numbered nodes, each the composition of two earlier ones.
 
-A node is a row (op, left, right, size, top), where `top` is its highest type. Node t is type t. The right
-operand is the last part: the last step of a serial episode, or the part with the highest type otherwise. So each
-episode has one spelling, and a hash table finds it.
+A node is a row (op, left, right, size, highest type). Node t is type t. The right operand is the last part: the last
+step of a serial episode, or the part with the highest type otherwise. So each episode has one form, and a hash table
+finds it. A *candidate* is a row (op, left, right): an episode that is made of two nodes and need not be one itself.
 """
 
 from typing import NamedTuple
@@ -11,12 +11,12 @@ from epimine.runtime.arrays import Flags, Ints, Longs, signed
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline, kernel
 
-OP, LEFT, RIGHT, SIZE, TOP = range(5)
+OP, LEFT, RIGHT, SIZE, HIGHEST_TYPE = range(5)
 EVENT, SERIAL, PARALLEL, SIMULTANEOUS = range(4)
 
 NOTHING = -1  # the episode with no events
 UNKNOWN = -2  # an episode that the table lacks
-_AHEAD = 12
+_AHEAD = 12  # how many candidates ahead the hash table is prefetched
 
 
 class NodeTable(NamedTuple):
@@ -51,7 +51,7 @@ def _node_of(table: NodeTable, op: int, left: int, right: int) -> int:
         nodes, node = table.nodes, table.used[0]
         nodes[node, OP], nodes[node, LEFT], nodes[node, RIGHT] = op, left, right
         nodes[node, SIZE] = nodes[left, SIZE] + nodes[right, SIZE]
-        nodes[node, TOP] = max(nodes[left, TOP], nodes[right, TOP])
+        nodes[node, HIGHEST_TYPE] = max(nodes[left, HIGHEST_TYPE], nodes[right, HIGHEST_TYPE])
         table.slots[slot] = node
         table.used[0] += 1
     return table.slots[slot] if table.slots[slot] else UNKNOWN
@@ -65,7 +65,7 @@ def _combine(table: NodeTable, op: int, first: int, second: int) -> int:
         return max(first, second)
     peeled = 0
     while second != NOTHING:
-        if op != SERIAL and table.nodes[first, TOP] > table.nodes[second, TOP]:
+        if op != SERIAL and table.nodes[first, HIGHEST_TYPE] > table.nodes[second, HIGHEST_TYPE]:
             first, second = second, first
         second, table.parts[peeled] = split_last(table.nodes, op, second)
         peeled += 1
@@ -101,18 +101,17 @@ def want_operands(nodes: Ints, wanted: Flags) -> None:
 def index_nodes(table: NodeTable) -> None:
     for node in range(table.used[0]):
         if table.nodes[node, OP] != EVENT:
-            table.slots[_find_slot(table, table.nodes[node, OP], table.nodes[node, LEFT], table.nodes[node, RIGHT])] = (
-                node
-            )
+            slot = _find_slot(table, table.nodes[node, OP], table.nodes[node, LEFT], table.nodes[node, RIGHT])
+            table.slots[slot] = node
 
 
 @kernel
-def combine_all(table: NodeTable, asks: Ints, combined: Ints, done: int) -> int:
+def combine_all(table: NodeTable, candidates: Ints, combined: Ints, done: int) -> int:
     """Combine each row (op, first, second) from `done` on, and return how far there was room."""
-    while done < len(asks) and has_room(table):
-        later = asks[min(done + _AHEAD, len(asks) - 1)]
+    while done < len(candidates) and (has_room(table) or not table.may_add):
+        later = candidates[min(done + _AHEAD, len(candidates) - 1)]
         prefetch(table.slots, slot_of(later[LEFT], later[RIGHT] * 4 + later[OP], len(table.slots)))
-        combined[done] = combine(table, asks[done, OP], asks[done, LEFT], asks[done, RIGHT])
+        combined[done] = combine(table, candidates[done, OP], candidates[done, LEFT], candidates[done, RIGHT])
         done += 1
     return done
 

@@ -1,5 +1,8 @@
 """An episode's nearest relatives: those with one event less, and those with the least order added."""
 
+import numpy as np
+
+from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import (
     EVENT,
     LEFT,
@@ -13,8 +16,58 @@ from epimine.graph.nodes import (
     combine,
     split_last,
 )
-from epimine.runtime.arrays import Flags, Ints, Longs, signed
+from epimine.runtime.arrays import Flags, Ints, Longs, grown, signed
 from epimine.runtime.jit import helper, inline, kernel
+from epimine.runtime.memory import require_memory
+from epimine.runtime.threads import run_all
+
+_NODES_PER_CALL = 20_000
+
+
+class Deletions:
+    """nodes[starts[n]:starts[n + 1]] is node n without each of its events; negative if that is not in the graph."""
+
+    def __init__(self, graph: EpisodeGraph) -> None:
+        self._graph = graph
+        self.starts: Longs = np.zeros(1, np.int64)
+        self.nodes: Ints = np.empty(0, np.int32)
+        self.without_last: Ints = np.empty(0, np.int32)  # for each node
+
+    def catch_up(self, threads: int = 1) -> "Deletions":
+        """Cover the nodes that the graph has gained. With several threads, none may be an operand of another."""
+        covered, table = len(self.starts) - 1, self._graph.table()
+        ends = self.starts[-1] + np.cumsum(self._graph.sizes[covered:], dtype=np.int64)
+        self.starts = np.concatenate([self.starts, ends])
+        if self.starts[-1] > len(self.nodes):
+            require_memory(int(self.starts[-1]) * 16)
+            # A graph that has grown once will grow again.
+            self.nodes = grown(self.nodes, self.starts[-1] * (4 if covered else 1), self.starts[covered])
+
+        def cover(first: int) -> None:
+            stop = min(first + _NODES_PER_CALL, len(self._graph))
+            _list_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, first, stop)
+
+        run_all(cover, range(covered, len(self._graph), _NODES_PER_CALL), threads if covered else 1)
+        self.without_last = np.concatenate([self.without_last, self.nodes[ends - 1]])
+        return self
+
+    def are_all_known(self, table: NodeTable, candidates: Ints) -> Flags:
+        """For each row (op, left, right) of covered nodes, whether deleting any one event leaves a node."""
+        known = np.empty(len(candidates), np.bool_)
+        _have_all_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, candidates, known)
+        return known
+
+
+def tightenings(graph: EpisodeGraph) -> tuple[Longs, Ints]:
+    """As (starts, nodes): for each node, those that order the same events a little more."""
+    table, starts, nodes = graph.table(), np.zeros(len(graph) + 1, np.int64), np.empty(len(graph), np.int32)
+    done = 0
+    while done < len(graph):
+        stop = min(done + _NODES_PER_CALL, len(graph))
+        done = _list_tightenings(table, starts, nodes, done, stop)
+        if done < stop:
+            nodes = grown(nodes, 2 * len(nodes), starts[done])
+    return starts, nodes[: starts[-1]]
 
 
 @inline
@@ -27,7 +80,7 @@ def _delete(table: NodeTable, starts: Longs, deletions: Ints, op: int, left: int
 
 
 @kernel
-def list_deletions(table: NodeTable, starts: Longs, deletions: Ints, first: int, stop: int) -> None:
+def _list_deletions(table: NodeTable, starts: Longs, deletions: Ints, first: int, stop: int) -> None:
     """For the nodes `first` to `stop`, fill deletions[starts[node]:starts[node + 1]]: the node without each event."""
     nodes = table.nodes
     for node in range(first, stop):
@@ -39,10 +92,10 @@ def list_deletions(table: NodeTable, starts: Longs, deletions: Ints, first: int,
 
 
 @kernel
-def have_all_deletions(table: NodeTable, starts: Longs, deletions: Ints, asks: Ints, have: Flags) -> None:
+def _have_all_deletions(table: NodeTable, starts: Longs, deletions: Ints, candidates: Ints, have: Flags) -> None:
     """For each row (op, left, right), whether deleting any one event leaves a node of the table."""
-    for row in range(len(asks)):
-        op, left, right = asks[row, OP], asks[row, LEFT], asks[row, RIGHT]
+    for row in range(len(candidates)):
+        op, left, right = candidates[row, OP], candidates[row, LEFT], candidates[row, RIGHT]
         event = starts[left + 1] - starts[left] + starts[right + 1] - starts[right]
         while event and _delete(table, starts, deletions, op, left, right, event - 1) != UNKNOWN:
             event -= 1
@@ -77,7 +130,7 @@ def _interleave(table: NodeTable, one: int, other: int, rest: int, found: Ints, 
 
 
 @kernel
-def list_tightenings(table: NodeTable, starts: Longs, found: Ints, first: int, stop: int) -> int:
+def _list_tightenings(table: NodeTable, starts: Longs, found: Ints, first: int, stop: int) -> int:
     """For the nodes `first` to `stop`, list the nodes that order their events a little more. Returns how far it got.
 
     Every stricter order is reached by repeating one move: two parts of a `{}`, `a -> c` and `b -> d`, any piece

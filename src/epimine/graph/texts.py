@@ -11,7 +11,6 @@ from epimine.graph.nodes import (
     SERIAL,
     SIMULTANEOUS,
     split_last,
-    want_operands,
 )
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, inline, kernel
@@ -24,11 +23,10 @@ _SHIFT = len(MARKS)
 
 @kernel
 def lay_out(nodes: Ints, wanted: Flags, offsets: Longs) -> None:
-    """Set the offsets of the `wanted` nodes' texts, and of the operands' that they are made from.
+    """Set the offsets of the `wanted` nodes' texts. Their operands must be wanted too.
 
     On entry `offsets` covers the marks and the types. Unwanted nodes get empty texts.
     """
-    want_operands(nodes, wanted)
     for node in range(len(nodes)):
         op, left, right = nodes[node, OP], nodes[node, LEFT], nodes[node, RIGHT]
         if op != EVENT:
@@ -92,12 +90,12 @@ def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
 
 
 @kernel
-def rank_sequences(nodes: Ints, types: int, scratch: Ints, ranks: Longs) -> None:
+def rank_sequences(nodes: Ints, types: int, family: Ints, by_type: Ints, places: Ints, ranks: Longs) -> None:
     """Number the nodes, which must be plain serial episodes, in the dictionary order of their type codes.
 
-    `scratch` is zeros, with three rows and a column more than there are nodes.
+    `family`, `by_type` and `places` are scratch: zeros, one more than there are nodes. A node's family is itself and
+    the nodes that it is a prefix of.
     """
-    family, by_type, places = scratch[0], scratch[1], scratch[2]
     for node in range(len(nodes) - 1, -1, -1):
         family[node] += 1
         if node >= types:

@@ -13,6 +13,7 @@ from epimine.alerts.model import Model, Rule, rule_record
 from epimine.automata.advance import Events
 from epimine.automata.layout import NONE, STEP, Table
 from epimine.automata.running import LONGEST, Machines
+from epimine.counting.measures import MINIMAL
 from epimine.counting.scope import Scope
 from epimine.episodes import event
 from epimine.errors import EpimineError, did_you_mean
@@ -49,7 +50,7 @@ class RuleWatcher:
         debounce: Duration | None = None,
     ) -> None:
         self._model, self._targets = model, model.targets
-        scope = Scope.of(ANY_CLOCK, model.window, "minimal", min_gap, max_gap)
+        scope = Scope.of(ANY_CLOCK, model.window, MINIMAL, min_gap, max_gap)
         durations = {
             "--window": None if scope.window is None else model.window,
             "--horizon": model.horizon,

@@ -87,6 +87,14 @@ class EventLog:
     def type_codes(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.type_names)}
 
+    def first_and_last_times(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each group's first time, and each group's last."""
+        return self.times[self.group_starts[:-1]], self.times[self.group_starts[1:] - 1]
+
+    def group_numbers(self) -> NDArray[np.int32]:
+        """The group number of every event."""
+        return np.repeat(np.arange(self.group_count, dtype=np.int32), np.diff(self.group_starts))
+
     def groups_of(self, events: NDArray[np.integer]) -> NDArray[np.int64]:
         """The group number of each of the given event positions."""
         return np.searchsorted(self.group_starts, events, side="right") - 1
@@ -136,7 +144,7 @@ class EventLog:
             {
                 "time": self.clock.times(pl.Series(self.times)),
                 "type": pl.Series(self.type_names, dtype=pl.String).gather(self.types),
-                "group": self.group_names.gather(np.repeat(np.arange(self.group_count), np.diff(self.group_starts))),
+                "group": self.group_names.gather(self.group_numbers()),
                 "row": self.rows,
             }
         )

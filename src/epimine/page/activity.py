@@ -39,9 +39,8 @@ class Activity(NamedTuple):
 
 
 class TimeAxis:
-    def __init__(self, log: EventLog) -> None:
+    def __init__(self, log: EventLog, first: int, last: int) -> None:
         self._log, clock = log, log.clock
-        first, last = int(log.times.min()), int(log.times.max())
         least = (last - first) / _MOST_BINS
         widths = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
         if clock.dated and least * clock.tick > 0.5:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from epimine.counting.log_counter import LogCounter
-from epimine.counting.matches import minimal_matches
 from epimine.episodes import Episode, Shape, parse
 from epimine.page.activity import Bars, TimeAxis
 from epimine.page.wording import moments
@@ -46,12 +45,12 @@ class Finding(NamedTuple):
 def finding_of(counter: LogCounter, axis: TimeAxis, figures: dict[str, Any]) -> Finding:
     """The details of a row of the summary, from one match of each of its minimal occurrences."""
     log, episode = counter.log, parse(figures["episode"])
-    matches = minimal_matches(counter, episode)
+    matches = counter.matches(episode)
     times = log.times[matches]
     starts, lengths = times.min(axis=1), np.ptp(times, axis=1)
     groups = log.groups_of(matches[:, 0])
     present, counts = np.unique(groups, return_counts=True)
-    leaders = np.argsort(-counts, kind="stable")[:_GROUPS_SHOWN]
+    commonest = np.argsort(-counts, kind="stable")[:_GROUPS_SHOWN]
     places = np.unique(np.linspace(0, len(starts) - 1, _EXAMPLES).astype(np.int64))
     chosen = np.argsort(starts, kind="stable")[places].tolist()
     return Finding(
@@ -61,7 +60,7 @@ def finding_of(counter: LogCounter, axis: TimeAxis, figures: dict[str, Any]) -> 
         float(np.median(lengths)),
         list(_delays(episode, times)),
         axis.bars(starts),
-        [(log.group_names[int(present[at])], counts[at] / len(groups)) for at in leaders],
+        [(log.group_names[int(present[at])], counts[at] / len(groups)) for at in commonest],
         [
             Example(log.group_names[int(groups[at])], start, log.rows[matches[at]].tolist())
             for at, start in zip(chosen, moments(log.clock, starts[chosen].tolist()), strict=True)

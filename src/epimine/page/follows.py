@@ -28,17 +28,17 @@ class FollowMap(NamedTuple):
     is_whole: bool
 
 
-def follow_map(terrain: GroupTimes, wanted: set[int]) -> FollowMap:
+def follow_map(times: GroupTimes, wanted: set[int]) -> FollowMap:
     """The strongest links from the commonest types and the `wanted` ones, among at most `MOST_TYPES` types."""
-    totals = np.diff(terrain.type_starts)
+    totals = np.diff(times.type_starts)
     tried = sorted(wanted.union(np.argsort(-totals, kind="stable")[:_MOST_TRIED].tolist()))
     least = math.log10(len(tried) * len(totals) / FALSE_ALARM_RATE)
-    linker = LinkFinder(terrain, np.ones(len(terrain.log), np.bool_))
+    finder = LinkFinder(times, np.ones(len(times.log), np.bool_))
     found: dict[tuple[int, int], Follow] = {}
     with progress("Mapping the types", len(tried)) as shown:
         for first in tried:
-            anchors = linker.anchors(terrain.events_of(first))
-            rows = linker.firm_links(anchors, Probe(AFTER, 1), least)
+            anchors = finder.anchors(times.events_of(first))
+            rows = finder.firm_links(anchors, Probe(AFTER, 1), least)
             for second, hits, chance, surprise in rows[:, [TYPE, HITS, CHANCE, SURPRISE]].tolist():
                 if second != first:
                     found[first, int(second)] = Follow(surprise, hits / len(anchors), chance / len(anchors))

@@ -41,7 +41,7 @@ def forecast_of(prediction: Prediction, outcome: TargetOutcome) -> Forecast:
         codes = [log.type_codes[name] for name in episode.types] if episode else []
         return Contender(label, episode, codes, score, prediction.false_alerts_per_day(score))
 
-    compared = [contender("The rules together", None, outcome.together)] * bool(outcome.rules)
+    compared = [contender("The rules together", None, outcome.together)] if outcome.rules else []
     compared.append(contender("Baseline: always warning", None, outcome.always))
     if single := outcome.best_single:
         compared.append(contender("Baseline: best single event, ", single.episode, single.score))

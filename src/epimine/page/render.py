@@ -24,7 +24,7 @@ from epimine.page.findings import finding_of
 from epimine.page.follows import follow_map
 from epimine.page.forecasts import forecast_of
 from epimine.runtime.files import replacing
-from epimine.runtime.messages import printable
+from epimine.runtime.messages import counted, printable
 from epimine.significance.chatter import chatter_table
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.summary import summary_table
@@ -62,7 +62,7 @@ def render(log: EventLog, scope: Scope, top: int, prediction: Prediction | None,
     environment.filters.update(
         number=wording.number,
         percent=wording.percent,
-        counted=wording.counted,
+        counted=counted,
         phrase=wording.phrase,
         duration=partial(wording.duration, clock),
         exactly=partial(wording.exact_duration, clock),
@@ -88,8 +88,10 @@ def render(log: EventLog, scope: Scope, top: int, prediction: Prediction | None,
 
 
 def _sections(log: EventLog, scope: Scope, top: int, prediction: Prediction | None, threads: int) -> dict[str, Any]:
+    assert scope.span
+    first, last = scope.span
     summary, has_more = summary_table(log, scope, top, threads)
-    axis, counter = TimeAxis(log), LogCounter(log, scope, threads)
+    axis, counter = TimeAxis(log, first, last), LogCounter(log, scope, threads)
     findings = [finding_of(counter, axis, row) for row in summary.iter_rows(named=True)]
     featured = {code for finding in findings for code in finding.codes}
     for outcome in prediction.outcomes if prediction else ():
@@ -97,8 +99,8 @@ def _sections(log: EventLog, scope: Scope, top: int, prediction: Prediction | No
     follows = follow_map(GroupTimes(log, scope.window), featured)
     activity = axis.by_type(featured.union(follows.firsts, follows.seconds))
     return {
-        "first": int(log.times.min()),
-        "last": int(log.times.max()),
+        "first": first,
+        "last": last,
         "findings": findings,
         "has_more": has_more,
         "chatter": chatter_table(log, scope.window).select("type", "share").rows(),

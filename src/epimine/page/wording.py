@@ -26,10 +26,6 @@ def percent(share: float | None) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{number(100 * share)}%"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def duration(clock: Clock, ticks: float) -> str:
     length = float(ticks * clock.tick)
     if not clock.dated:
@@ -41,7 +37,8 @@ def duration(clock: Clock, ticks: float) -> str:
 def exact_duration(clock: Clock, ticks: int) -> str:
     """A window or a bin, unrounded."""
     if not clock.dated:
-        return f"{Decimal(clock.describe(ticks)):,f} time unit" + "s" * (ticks * clock.tick != 1)
+        units = "time unit" if ticks * clock.tick == 1 else "time units"
+        return f"{Decimal(clock.describe(ticks)):,f} {units}"
     return re.sub(
         r"[a-z]+$", lambda unit: "\u00a0" + {"m": "min", "us": "µs"}.get(unit[0], unit[0]), clock.describe(ticks)
     )

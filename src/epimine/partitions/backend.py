@@ -1,13 +1,15 @@
 """A log on disk, ready to be searched within a memory limit."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from epimine.counting.measures import Measure
 from epimine.counting.scope import Scope
+from epimine.log.clock import Duration
 from epimine.log.description import describe_log
 from epimine.log.eventlog import EventLog
 from epimine.partitions.counting import PartitionedCounter
@@ -20,20 +22,8 @@ from epimine.runtime.memory import free_memory, memory_limit
 from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
-from epimine.search.levelwise.search import LevelwiseSearch
-from epimine.search.narrowing import narrowed, needs_of, sample_of
-from epimine.search.query import Query
-from epimine.search.strategy import (
-    answer,
-    frequent_episodes,
-    hint_of,
-    may_run_away,
-    nothing_found,
-    refuse_runaway,
-    wants_leaders,
-)
-from epimine.search.threshold import Found
-from epimine.search.top_k import ThresholdGuess
+from epimine.search.backend import Backend, Result
+from epimine.search.narrowing import Need
 
 LEAST_MEMORY = 600_000_000
 _FOR_LIBRARIES = 450_000_000
@@ -41,7 +31,7 @@ _BYTES_PER_EVENT = 250  # while a task reads or sorts, with room for a partition
 _FEWEST_EVENTS, _MOST_EVENTS = 250_000, 4_000_000
 
 
-class PartitionedSite:
+class PartitionedBackend(Backend):
     """It is cut for the window of the first scope that it is asked about, and serves that window only."""
 
     def __init__(self, log: EventLog | ScannedLog, folder: str, events: int, pool: Workers) -> None:
@@ -51,55 +41,52 @@ class PartitionedSite:
         self.threads = 1 if pool.is_cluster else pool.count
         self._counter: PartitionedCounter | None = None
 
-    def counter(self, scope: Scope) -> PartitionedCounter:
+    def scope(
+        self, window: Duration, measure: Measure | str, min_gap: Duration | None, max_gap: Duration | None
+    ) -> Scope:
+        scope = Scope.of(self.clock, window, measure, min_gap, max_gap)
+        return replace(scope, span=self.counter(scope).span)
+
+    def counter(self, scope: Scope, needs: Sequence[Need] = ()) -> PartitionedCounter:
         if self._counter is None:
-            partitions: list[Partition] = cut(self._log, scope.window, self._folder, self._events, self._pool)
+            partitions = cut(self._log, scope.window, self._folder, self._events, self._pool)
             bounds, candidates = (self._log.start, self._log.end), max(self._events // 2, _FEWEST_EVENTS)
-            self._counter = PartitionedCounter(partitions, scope, bounds, self._folder, self._pool, candidates)
+            self._counter = PartitionedCounter(
+                partitions, self.type_names, scope, bounds, self._folder, self._pool, candidates
+            )
         assert scope.window == self._counter.scope.window
-        return replace(self._counter, scope=scope)
+        return replace(self._counter, scope=scope, needs=needs)
 
     def divisor(self, scope: Scope) -> int:
         return self.counter(scope).divisor()
 
-    def frequent(self, scope: Scope, query: Query) -> Found:
-        least = query.least_support(self.divisor(scope))
-        if least > self.divisor(scope) or not set(query.needed) <= set(self.type_names):
-            return nothing_found(self.type_names)
-        first, *others = self.counter(scope).partitions
-        if not others and not self._pool.is_cluster:  # it fits after all, and the searches in memory are quicker
-            whole = replace(first.load(), type_names=self.type_names, start=self._log.start, end=self._log.end)
-            return frequent_episodes(whole, scope, query, self.threads)
-        counter, hint = replace(self.counter(scope), needs=needs_of(query, self.type_names)), None
-        if may_run_away(query) or wants_leaders(query):
-            middle = counter.partitions[len(others) // 2]
-            probe = partial(_try_partition, scope, query, least, counter.events, self.type_names, self.threads)
-            if self._pool.is_cluster:
-                (hint,) = self._pool.map(probe, [middle], "Trying one partition")
-            else:
-                hint = probe(middle)
-        return answer(LevelwiseSearch(counter, self.type_names, query), query, scope, least, hint)
+    def whole_log(self, scope: Scope) -> EventLog | None:
+        partitions = self.counter(scope).partitions
+        if len(partitions) != 1 or self._pool.is_cluster:
+            return None
+        return replace(partitions[0].load(), type_names=self._log.type_names, start=self._log.start, end=self._log.end)
+
+    def on_a_part(self, scope: Scope, task: Callable[[EventLog, float], Result]) -> Result:
+        counter = self.counter(scope)
+        middle = counter.partitions[(len(counter.partitions) - 1) // 2]
+        on_partition = partial(_on_partition, task, self._log.type_names, counter.events)
+        if not self._pool.is_cluster:  # on this thread, where Ctrl-C reaches it
+            return on_partition(middle)
+        (result,) = self._pool.map(on_partition, [middle], "Trying one partition")
+        return result
 
     def describe(self) -> str:
-        assert self._counter is not None
-        parts = self._counter.partitions
-        span = (min(part.earliest for part in parts), max(part.latest for part in parts)) if parts else None
-        text = describe_log(self._counter.events, len(self.type_names), self._counter.groups, self.clock, span)
-        return f"{text}, in {counted(len(parts), 'partition')}"
+        counter = self._counter
+        assert counter is not None
+        text = describe_log(counter.events, len(self.type_names), counter.groups, self.clock, counter.span)
+        return f"{text}, in {counted(len(counter.partitions), 'partition')}"
 
 
-def _try_partition(
-    scope: Scope, query: Query, least: int, events: int, type_names: list[str], threads: int, partition: Partition
-) -> ThresholdGuess | None:
-    """Learn in memory what levels would show only after many passes: where a `top` ends, or that there is no end."""
+def _on_partition(
+    task: Callable[[EventLog, float], Result], type_names: list[str], events: int, partition: Partition
+) -> Result:
     log = replace(partition.load(), type_names=type_names)
-    if not wants_leaders(query):
-        refuse_runaway(narrowed(log, scope, query, least, threads), scope, query, least, threads)
-        return None
-    least = least * len(log) // events
-    log = narrowed(log, scope, query, least, threads)
-    sample = sample_of(log, scope) or log
-    return hint_of(sample, scope, query, least * len(sample) // max(len(log), 1), threads)
+    return task(log, len(log) / events)
 
 
 @contextmanager
@@ -110,7 +97,7 @@ def partitioned(
     client: Any,
     scheduler: str | None,
     spill_dir: str | os.PathLike[str] | None,
-) -> Iterator[PartitionedSite]:
+) -> Iterator[PartitionedBackend]:
     """`memory` bounds this process; on a cluster, each thread of a worker."""
     limit = None if memory is None else parse_size(memory, "--memory")
     if limit is not None and limit < LEAST_MEMORY:
@@ -125,4 +112,4 @@ def partitioned(
         spill_folder(spill_dir) as folder,
         workers(client, scheduler, tasks) as pool,
     ):
-        yield PartitionedSite(log, folder, events, pool)
+        yield PartitionedBackend(log, folder, events, pool)

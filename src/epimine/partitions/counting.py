@@ -1,18 +1,21 @@
 """Exact supports over partitions, in one pass.
 
-`windows`, `minimal` and `head` add up: what a partition and its overlap hold, less what the overlap holds alone.
-`disjoint` and `groups` depend on what was taken before a cut, so the partitions of a cut group are counted in
-order, each passing on where the next may begin. Threads then share the episodes instead.
+Where a measure adds across cuts, a partition gives what it holds with its overlap, less what the overlap holds alone.
+Other measures depend on what was taken before a cut, so the partitions of a cut group are counted in order, each
+passing on where the next may begin. Threads then share the episodes instead.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from epimine.counting.counter import added
-from epimine.counting.evaluator import BYTES_PER_PAIR
+from epimine.counting.counter import BYTES_PER_PAIR, Counter, added
+from epimine.counting.evaluator import PreparedLog
 from epimine.counting.log_counter import LogCounter
+from epimine.counting.measures import Measure
+from epimine.counting.neighbourhoods import EVENTS, HUB, NEIGHBOUR
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.eventlog import EventLog
@@ -24,18 +27,19 @@ from epimine.runtime.memory import require_memory
 from epimine.search.narrowing import Need, near_needed
 
 
-@dataclass(frozen=True)
-class PartitionedCounter:
+@dataclass
+class PartitionedCounter(Counter):
     partitions: list[Partition]
+    type_names: Sequence[str]
     scope: Scope
     bounds: tuple[int | None, int | None]
     folder: str
     workers: Workers
     candidates_per_pass: int
-    needs: tuple[Need, ...] = ()  # with any, only episodes that have those types are sure to be counted in full
+    needs: Sequence[Need] = ()  # with any, only episodes that have those types are sure to be counted in full
 
-    def measuring(self, measure: str) -> "PartitionedCounter":
-        return replace(self, scope=replace(self.scope, measure=measure))
+    def under(self, measure: Measure) -> "PartitionedCounter":
+        return replace(self, scope=self.scope.under(measure))
 
     @property
     def events(self) -> int:
@@ -45,22 +49,30 @@ class PartitionedCounter:
     def groups(self) -> int:
         return sum(partition.groups - partition.went_on for partition in self.partitions)
 
+    @property
+    def span(self) -> tuple[int, int] | None:
+        if not self.partitions:
+            return None
+        return min(part.earliest for part in self.partitions), max(part.latest for part in self.partitions)
+
     def divisor(self) -> int:
         firsts = sum(part.first_total - part.went_on * part.first_time for part in self.partitions)
         lasts = sum(part.last_total - part.goes_on * part.last_time for part in self.partitions)
         return self.scope.divisor(self.bounds, self.events, self.groups, firsts, lasts)
 
-    def measure(self, graph: EpisodeGraph, asks: Ints, label: str | None = "Counting") -> Supports:
-        totals: Supports = np.zeros(len(asks), np.int64)
-        if not len(asks) or not self.partitions:
+    def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
+        totals: Supports = np.zeros(len(candidates), np.int64)
+        if not len(candidates) or not self.partitions:
             return totals
         chains = self._chains()
         longest = max(map(len, chains))
         slices = -(-self.workers.count * longest // len(self.partitions))
-        rows = [slice(*ends) for ends in zip(*_even_cuts(len(asks), slices), strict=True)]
+        rows = [slice(*ends) for ends in zip(*_even_cuts(len(candidates), slices), strict=True)]
         tasks = [(chain, share) for chain in sorted(chains, key=len, reverse=True) for share in rows]
-        question = Spilled.write(self.folder, nodes=graph.nodes, asks=asks)
-        counted = self.workers.map(partial(_measure, question, self.scope, self.needs), tasks, f"{label}, partitions")
+        question = Spilled.write(self.folder, nodes=graph.nodes, candidates=candidates)
+        counted = self.workers.map(
+            partial(_count_chain, question, self.scope, self.needs), tasks, f"{label}, partitions"
+        )
         for (_, share), supports in zip(tasks, counted, strict=True):
             sums = added(totals[share], supports)
             totals = totals.astype(sums.dtype, copy=False)
@@ -69,12 +81,12 @@ class PartitionedCounter:
         return totals
 
     def _chains(self) -> list[list[Partition]]:
+        """The partitions, in runs that must each be counted in order."""
+        measure = self.scope.measure
         chains: list[list[Partition]] = []
         for part in self.partitions:
-            depends = self.scope.measure == "groups" or (
-                self.scope.measure == "disjoint" and chains and chains[-1][-1].has_overlap
-            )
-            if part.went_on and depends:
+            # Without an overlap no occurrence spans the cut, and only a count of groups must know what came before.
+            if part.went_on and not measure.adds_across_cuts and (measure.once_per_group or chains[-1][-1].has_overlap):
                 chains[-1].append(part)
             else:
                 chains.append([part])
@@ -84,7 +96,7 @@ class PartitionedCounter:
         found = [np.empty((0, 3), np.int64)]
         while len(hubs):
             rows, covered = self._first_neighbours(hubs)
-            found.append(rows[rows[:, 2] >= least])
+            found.append(rows[rows[:, EVENTS] >= least])
             require_memory(sum(map(len, found)) * BYTES_PER_PAIR)
             hubs = hubs[covered:]
         return np.concatenate(found)
@@ -97,16 +109,16 @@ class PartitionedCounter:
         for rows, done in self.workers.map(find, self.partitions, "Pairing types, partitions"):
             pairs, covered = _summed(np.concatenate([pairs, rows])), min(covered, done)
             if len(pairs) > most:
-                covered = min(covered, int(np.searchsorted(hubs, pairs[most, 0])) + 1)
-            pairs = pairs[pairs[:, 0] <= hubs[covered - 1]]
+                covered = min(covered, int(np.searchsorted(hubs, pairs[most, HUB])) + 1)
+            pairs = pairs[pairs[:, HUB] <= hubs[covered - 1]]
         return pairs, covered
 
 
 def _summed(rows: Longs) -> Longs:
-    """Rows (hub, type, events), sorted and with one for each pair."""
-    _, firsts, places = np.unique(rows[:, 0] << 32 | rows[:, 1], return_index=True, return_inverse=True)
+    """The rows of `neighbours`, sorted and with one for each pair."""
+    _, firsts, places = np.unique(rows[:, HUB] << 32 | rows[:, NEIGHBOUR], return_index=True, return_inverse=True)
     summed = rows[firsts]
-    summed[:, 2] = np.bincount(places, rows[:, 2])
+    summed[:, EVENTS] = np.bincount(places, rows[:, EVENTS])
     return summed
 
 
@@ -115,34 +127,35 @@ def _even_cuts(length: int, parts: int) -> tuple[list[int], list[int]]:
     return cuts[:-1], cuts[1:]
 
 
-def _events_of(partition: Partition, scope: Scope, needs: tuple[Need, ...]) -> EventLog:
+def _events_of(partition: Partition, scope: Scope, needs: Sequence[Need]) -> EventLog:
     is_cut = partition.went_on or partition.has_overlap or partition.goes_on
     return partition.load() if is_cut else near_needed(partition.load(), scope, needs, 1)
 
 
-def _measure(question: Spilled, scope: Scope, needs: tuple[Need, ...], task: tuple[list[Partition], slice]) -> Supports:
+def _count_chain(
+    question: Spilled, scope: Scope, needs: Sequence[Need], task: tuple[list[Partition], slice]
+) -> Supports:
     (chain, rows), arrays = task, question.read()
-    graph, asks = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["asks"][rows]
-    if scope.measure not in ("disjoint", "groups") or len(chain) == 1:
+    graph, candidates = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["candidates"][rows]
+    if len(chain) == 1:
         (partition,) = chain
-        supports = LogCounter(_events_of(partition, scope, needs), scope, 1).measure(graph, asks, None)
+        supports = LogCounter(_events_of(partition, scope, needs), scope, 1).count(graph, candidates, None)
         if partition.has_overlap:
-            supports = supports - LogCounter(partition.load(partition.owned), scope, 1).measure(graph, asks, None)
+            supports = supports - PreparedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
         return supports
-    supports, free_from = np.zeros(len(asks), np.int64), np.zeros(len(asks), np.int64)
+    # Between partitions, `free_from` is whether the cut group has been counted, or else a position in the next one.
+    supports, free_from = np.zeros(len(candidates), np.int64), np.zeros(len(candidates), np.int64)
     for partition in chain:
         log = _events_of(partition, scope, needs)
-        if scope.measure == "groups" and len(log):
+        if scope.measure.once_per_group and len(log):
             free_from *= log.group_starts[1]
-        supports += LogCounter(log, scope, 1).measure(graph, asks, None, free_from)
-        if scope.measure == "groups":
+        supports += PreparedLog(log, scope, 1).count(graph, candidates, free_from=free_from)
+        if scope.measure.once_per_group:
             free_from = (free_from == len(log)).astype(np.int64)
         else:
             free_from = np.maximum(free_from - partition.owned, 0)
     return supports
 
 
-def _neighbours(
-    scope: Scope, needs: tuple[Need, ...], hubs: Ints, most: int, partition: Partition
-) -> tuple[Longs, int]:
-    return LogCounter(_events_of(partition, scope, needs), scope, 1).first_neighbours(hubs, 1, most)
+def _neighbours(scope: Scope, needs: Sequence[Need], hubs: Ints, most: int, partition: Partition) -> tuple[Longs, int]:
+    return PreparedLog(_events_of(partition, scope, needs), scope, 1).first_neighbours(hubs, 1, most)

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from epimine.counting.counter import Counter
+from epimine.counting.measures import GROUPS, MINIMAL, WINDOWS
 from epimine.log.clock import Clock
 from epimine.results.tables import ratios, sorting_order, support_column
-from epimine.search.rules import Rules, measured_once, total_delays
+from epimine.search.rules import Rules, counted_once, total_delays
 from epimine.search.threshold import Found
 
 
@@ -21,10 +22,10 @@ def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: 
     confidences = ratios(supports, rules.antecedent_supports)
 
     scope = counter.scope
-    anywhere = counter.measuring("groups" if scope.measure == "groups" or scope.window is None else "windows")
-    chances = ratios(measured_once(anywhere, graph, rules.rests), max(anywhere.divisor(), 1))
-    minimal = counter.measuring("minimal")
-    delays = ratios(total_delays(minimal, graph, episodes, rules.antecedents), measured_once(minimal, graph, episodes))
+    anywhere = counter.under(GROUPS if scope.measure.once_per_group or scope.window is None else WINDOWS)
+    chances = ratios(counted_once(anywhere, graph, rules.rests), max(anywhere.divisor(), 1))
+    minimal = counter.under(MINIMAL)
+    delays = ratios(total_delays(minimal, graph, episodes, rules.antecedents), counted_once(minimal, graph, episodes))
     return pl.DataFrame(
         {
             "antecedent": antecedent_texts.gather(order),

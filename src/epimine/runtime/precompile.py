@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 _planned: list[str] = []
@@ -10,7 +10,7 @@ _running: list[subprocess.Popen[bytes]] = []
 
 
 @contextmanager
-def precompiling(*programs: str) -> Iterator[None]:
+def precompiling(programs: Sequence[str]) -> Iterator[None]:
     """If the block has to compile, run these Python programs beside it. They use the kernels that come next."""
     _planned[:] = programs
     try:
@@ -25,8 +25,8 @@ def precompiling(*programs: str) -> Iterator[None]:
 
 
 def begin() -> None:
-    unheard = subprocess.DEVNULL
+    nowhere = subprocess.DEVNULL
     for program in _planned:
         with suppress(OSError):  # then this process compiles them itself
             command = [sys.executable, "-Pc", program]  # -P keeps the user's folder off the import path
-            _running.append(subprocess.Popen(command, stdin=unheard, stdout=unheard, stderr=unheard))
+            _running.append(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))

@@ -23,13 +23,13 @@ class Need(NamedTuple):
 
 
 def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, threads: int) -> EventLog:
-    """The log without excluded or hopelessly rare types, and without events far from a type that is needed.
+    """The log without the types that are excluded or too rare, and without events far from a type that is needed.
 
     Episodes that meet the query keep their supports.
     """
     counts = np.bincount(log.types, minlength=len(log.type_names))
-    most_per_event = scope.window or 1 if scope.measure == "windows" else 1
-    useful = counts >= (1 if scope.measure == "head" else min(-(-least_support // most_per_event), len(log) + 1))
+    fewest_events = 1 if scope.measure.rare_types_may_follow else -(-least_support // scope.most_per_event)
+    useful = counts >= min(fewest_events, len(log) + 1)
     useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
     if not useful.all():
         log = log.where(useful[log.types])
@@ -57,18 +57,18 @@ def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int
 
 def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
     """Stretches from all over a log, or whole groups if they are many. None if that would save little."""
-    if len(log) < _WORTH_SAMPLING or (scope.measure == "groups" and log.group_count < _STRETCHES * _ONE_IN):
+    if len(log) < _WORTH_SAMPLING or (scope.measure.once_per_group and log.group_count < _STRETCHES * _ONE_IN):
         return None
-    if scope.measure == "groups" or log.group_count > 4 * _STRETCHES * _ONE_IN:
-        return log.where(np.repeat(np.arange(log.group_count) % _ONE_IN == 0, np.diff(log.group_starts)))
+    if scope.measure.once_per_group or log.group_count > 4 * _STRETCHES * _ONE_IN:
+        return log.where(log.group_numbers() % _ONE_IN == 0)
     stride, kept = len(log) // _STRETCHES, np.zeros(len(log), np.bool_)
     length = stride // _ONE_IN
 
-    def lull_from(position: int) -> int:
+    def pause_from(position: int) -> int:
         """A cut through a burst would cost long episodes more than short ones. Between groups, time may run back."""
         return position + 1 + int(np.diff(log.times[position : position + length]).view(np.uint64).argmax())
 
     for position in range(0, _STRETCHES * stride, stride):
-        first = lull_from(position)
-        kept[first : lull_from(first + length // 2)] = True
+        first = pause_from(position)
+        kept[first : pause_from(first + length // 2)] = True
     return log.where(kept)

@@ -1,94 +1,120 @@
-"""The answer to a query: which search runs, at which thresholds, and what is kept."""
+"""The answer to a query, on any backend: which search runs, at which thresholds, and what is kept."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from epimine.counting.scope import Scope, divisor_of
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.eventlog import EventLog
+from epimine.search.backend import Backend, MemoryBackend
 from epimine.search.depth_first.search import DepthFirstSearch
-from epimine.search.narrowing import narrowed, sample_of
+from epimine.search.narrowing import narrowed, needs_of, sample_of
 from epimine.search.query import Query
 from epimine.search.threshold import Found
-from epimine.search.top_k import Search, ThresholdGuess, hint_from, top_k
+from epimine.search.top_k import Search, ThresholdGuess, guess_from, top_k
 
 _LEAST_TO_TRUST = 5  # a support in a sample
+_LONGEST_HARMLESS = 4  # episodes of up to this size are not worth a test for being too many
 
 
-def frequent_episodes(log: EventLog, scope: Scope, query: Query, threads: int) -> Found:
+class _Preview(NamedTuple):
+    """What quick searches tell before the real one."""
+
+    least: int  # a support that every row of the answer reaches
+    guess: ThresholdGuess | None = None
+
+
+def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Found:
     """The answer, and perhaps more episodes that tie with the last of a `top`."""
-    divisor = divisor_of(log, scope)
+    divisor, threads = backend.divisor(scope), backend.threads
     least = query.least_support(divisor)
-    if least > divisor or not set(query.needed) <= log.type_codes.keys():
-        return nothing_found(log.type_names)
-    log = narrowed(log, scope, query, least, threads)
-    if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
-        query = replace(query, simultaneous=False)
+    if least > divisor or not set(query.needed) <= set(backend.type_names):
+        return _nothing_found(backend.type_names)
+    if (log := backend.whole_log(scope)) is not None:
+        log = narrowed(log, scope, query, least, threads)
+        backend = MemoryBackend(log, threads)
+        if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
+            query = replace(query, simultaneous=False)
+    preview = _Preview(least)
+    if query.uses_top_k or _may_run_away(query):
+        preview = backend.on_a_part(scope, partial(_preview, scope, query, least, threads, log is not None))
+    return answer(_search_of(backend, scope, query, least), query, scope, preview.least, preview.guess)
 
-    is_narrow = divisor < 2**62
-    sample = sample_of(log, scope) if is_narrow and wants_leaders(query) else None
-    hint = hint_of(sample, scope, query, least * len(sample) // len(log), threads) if sample else None
-    if not (is_narrow and _is_plain(query)):
-        # Plain serial episodes are part of the answer. They are much the quickest way to learn a support that its
-        # first rows reach, and to see that it is too large.
-        if is_narrow and query.kind != "parallel" and query.top and query.keep == "all" and not hint:
-            supports = top_k(DepthFirstSearch(log, scope, query, threads), query, least, query.top).supports
-            least = int(supports.min()) if len(supports) >= query.top else least
-        elif may_run_away(query):
-            refuse_runaway(log, scope, query, least, threads)
-    return answer(_search_of(log, scope, query, threads), query, scope, least, hint)
+
+def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:
+    if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
+        return DepthFirstSearch(backend.log, scope, query, backend.threads)
+    from epimine.search.levelwise.search import LevelwiseSearch  # its kernels would slow the start of the other
+
+    # Each thread that makes candidates holds its own, for which a limit on memory leaves no room.
+    threads = backend.threads if isinstance(backend, MemoryBackend) else 1
+    return LevelwiseSearch(backend.counter(scope, needs_of(query, backend.type_names)), query, threads)
 
 
 def _is_plain(query: Query) -> bool:
     return query.kind == "serial" and not query.simultaneous
 
 
-def _search_of(log: EventLog, scope: Scope, query: Query, threads: int) -> Search:
-    if _is_plain(query) and divisor_of(log, scope) < 2**62:
-        return DepthFirstSearch(log, scope, query, threads)
-    from epimine.counting.log_counter import LogCounter
-    from epimine.search.levelwise.search import LevelwiseSearch
-
-    return LevelwiseSearch(LogCounter(log, scope, threads), log.type_names, query, threads)
+def _suits_depth_first(log: EventLog, scope: Scope, least: int) -> bool:
+    """Its kernels hold a support in one word."""
+    return max(least, divisor_of(log, scope)) < 2**62
 
 
-def wants_leaders(query: Query) -> bool:
-    return query.top is not None and query.keep != "maximal"
-
-
-def hint_of(sample: EventLog, scope: Scope, query: Query, least: int, threads: int) -> ThresholdGuess | None:
-    """`least` is the threshold for a log of the sample's size."""
-    query = replace(query, keep="all")
-    return hint_from(_search_of(sample, scope, query, threads), query, max(least, _LEAST_TO_TRUST))
-
-
-def may_run_away(query: Query) -> bool:
+def _may_run_away(query: Query) -> bool:
     """Whether the search must list every frequent serial episode, long ones included."""
-    return query.kind != "parallel" and query.max_size > 4 and not wants_leaders(query)
+    return query.kind != "parallel" and query.max_size > _LONGEST_HARMLESS and not query.uses_top_k
 
 
-def refuse_runaway(log: EventLog, scope: Scope, query: Query, least: int, threads: int) -> None:
-    """Raise if the plain serial episodes of a log, or of a stretch of it, are already too many."""
-    if least <= divisor_of(log, scope) < 2**62:
-        top_k(DepthFirstSearch(log, scope, query, threads), query, least, None)
+def _preview(
+    scope: Scope, query: Query, least: int, threads: int, is_whole: bool, log: EventLog, share: float
+) -> _Preview:
+    """Learn early what levels would show only after many passes: where a `top` ends, or that the answer is too large.
+
+    `log` is the whole log, already narrowed, or else a part with that `share` of its events.
+    """
+    least_here = int(least * share) if query.uses_top_k and not is_whole else least
+    if not is_whole:
+        log = narrowed(log, scope, query, least_here, threads)
+    if query.uses_top_k:
+        sample = sample_of(log, scope)
+        if sample is None and not is_whole:
+            sample = log
+        if sample is not None:
+            least_in_sample = max(least_here * len(sample) // max(len(log), 1), _LEAST_TO_TRUST)
+            everything = replace(query, keep="all")
+            search = _search_of(MemoryBackend(sample, threads), scope, everything, least_in_sample)
+            if (guess := guess_from(search, everything, least_in_sample)) or not is_whole:
+                return _Preview(least, guess)
+    # Plain serial episodes are part of any other answer but a parallel one, and much the quickest part to find.
+    if (is_whole and _is_plain(query)) or query.kind == "parallel" or not _suits_depth_first(log, scope, least):
+        return _Preview(least)
+    if _may_run_away(query):
+        top_k(DepthFirstSearch(log, scope, query, threads), query, least, None)  # it raises if they are too many
+    elif query.top and query.keep == "all":
+        supports = top_k(DepthFirstSearch(log, scope, query, threads), query, least, query.top).supports
+        if len(supports) >= query.top:
+            return _Preview(int(supports.min()))
+    return _Preview(least)
 
 
-def nothing_found(type_names: Sequence[str]) -> Found:
+def _nothing_found(type_names: Sequence[str]) -> Found:
     return Found(EpisodeGraph(type_names), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def answer(search: Search, query: Query, scope: Scope, least: int, hint: ThresholdGuess | None = None) -> Found:
+def answer(search: Search, query: Query, scope: Scope, least: int, guess: ThresholdGuess | None = None) -> Found:
     """Run a search as often as `top` and `keep` need."""
     if query.keep == "all":
-        return top_k(search, query, least, query.top, hint)
+        return top_k(search, query, least, query.top, guess)
     from epimine.search.keep import most_specific
 
-    # A closed episode is judged among those of its own support, so the top_k are enough; a maximal one, among all.
-    top = query.top if query.keep == "closed" else None
+    # A closed episode is judged among those of its own support, so the first rows are enough.
+    top = query.top if query.uses_top_k else None
     while True:
-        found = top_k(search, query, least, top, hint)
+        found = top_k(search, query, least, top, guess)
         kept = most_specific(found, query, scope)
         if top is None or len(found.nodes) < top or len(kept.nodes) >= (query.top or 0):
             return kept

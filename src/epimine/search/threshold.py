@@ -40,8 +40,8 @@ class Threshold:
         self.visited = self.answers = self.largest = 0
         self._query = query
         self._seen: list[Supports] = []
-        self._leaders: Supports = np.empty(0, np.int64)
-        self._leader_sizes: Longs = np.empty(0, np.int64)
+        self._top_supports: Supports = np.empty(0, np.int64)
+        self._top_sizes: Longs = np.empty(0, np.int64)
 
     def least(self, size: int) -> int:
         return self.floor + (size > self.floor_size)
@@ -60,14 +60,15 @@ class Threshold:
             # A prefix is also cut off when the types that it still needs would not fit.
             deep = supports[sizes >= self.max_size - len(self._query.needed)]
             self._deep_support = max(self._deep_support, deep.max(initial=0))
-            self._seen += [supports] * (self.answers < self.top)
+            if self.answers < self.top:
+                self._seen.append(supports)
             self._raise_floor(supports[is_answer], sizes[is_answer])
         most = self._query.max_results
         if self.answers > most or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
             self.give_up(f"The search passed --max-results {most:,}.")
 
     def size_held_back(self) -> bool:
-        """After a run for a `top`: whether a larger `max_size` could have given other leaders."""
+        """After a run for a `top`: whether a larger `max_size` could have given other first rows."""
         return self.max_size < self._query.max_size and self._deep_support >= self.least(self.max_size + 1)
 
     def deeper(self) -> "Threshold":
@@ -82,7 +83,7 @@ class Threshold:
 
     def _raise_floor(self, supports: Supports, sizes: Integers) -> None:
         assert self.top is not None
-        supports, sizes = np.concatenate([self._leaders, supports]), np.concatenate([self._leader_sizes, sizes])
+        supports, sizes = np.concatenate([self._top_supports, supports]), np.concatenate([self._top_sizes, sizes])
         if len(supports) >= self.top and (last := int(np.partition(supports, -self.top)[-self.top])) >= self.floor:
             earlier_size = self.floor_size if last == self.floor else ANY_SIZE
             self.floor, self.floor_size = last, ANY_SIZE
@@ -90,9 +91,9 @@ class Threshold:
                 places_left = self.top - np.count_nonzero(supports > last)
                 last_size = int(np.partition(sizes[supports == last], places_left - 1)[places_left - 1])
                 self.floor_size = min(last_size, earlier_size)
-        leading = self.passed_by(supports, sizes)
-        self._leaders, self._leader_sizes = supports[leading], sizes[leading]
-        self.answers = len(self._leaders) if self._query.keep != "all" else min(len(self._leaders), self.top)
+        is_in_top = self.passed_by(supports, sizes)
+        self._top_supports, self._top_sizes = supports[is_in_top], sizes[is_in_top]
+        self.answers = len(self._top_supports) if self._query.keep != "all" else min(len(self._top_supports), self.top)
 
     def give_up(self, cause: str) -> NoReturn:
         mend = (

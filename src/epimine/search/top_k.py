@@ -1,7 +1,7 @@
-"""The first rows of an answer, without mining the rest.
+"""Top-k search: the first rows of an answer, without mining the rest.
 
 A run raises its own threshold as it finds episodes. But from far too low a start, or with no limit on size, a
-depth-first run would first wander among long, rare episodes. So runs begin high and shallow, and widen.
+depth-first run would first spend its time on long, rare episodes. So runs begin high and shallow, and widen.
 """
 
 import math
@@ -19,11 +19,11 @@ from epimine.search.threshold import Found, Threshold
 _ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
 
 
-class Hint(NamedTuple):
-    """What a sample of the log says of the last of its leaders. A wrong hint costs time, and changes no answer."""
+class ThresholdGuess(NamedTuple):
+    """What a sample of the log says of its first rows. A wrong guess costs time, and changes no answer."""
 
-    share: float  # its support, against the sum of the types' supports
-    largest: int  # the size of the largest leader
+    share: float  # the support of the last, against the sum of the types' supports
+    largest: int  # the size of the largest
 
 
 class Search(Protocol):
@@ -36,13 +36,13 @@ class Search(Protocol):
         """Every episode that meets the query's constraints and the threshold, as it stands at the end."""
 
 
-def leaders(search: Search, query: Query, least: int, top: int | None, hint: Hint | None = None) -> Found:
+def top_k(search: Search, query: Query, least: int, top: int | None, guess: ThresholdGuess | None = None) -> Found:
     """At least the first `top` episodes with a support of `least` or more; all of them if there is no `top`."""
     if top is None:
         return _run(search, Threshold(query, least, query.max_size))
     floor, max_size = search.first_limits(top)
-    if hint:
-        floor, max_size = int(hint.share * _total(search)), max(max_size, _with_headroom(hint.largest))
+    if guess:
+        floor, max_size = int(guess.share * _total(search)), max(max_size, _with_headroom(guess.largest))
     threshold, lowerings = Threshold(query, max(floor, least), max_size, top), count()
     while True:
         found = _run(search, threshold)
@@ -57,16 +57,16 @@ def leaders(search: Search, query: Query, least: int, top: int | None, hint: Hin
             )
 
 
-def hint_from(sample: Search, query: Query, least: int) -> Hint | None:
+def guess_from(sample: Search, query: Query, least: int) -> ThresholdGuess | None:
     """From a search of a sample, for a query with a `top`."""
     assert query.top
     top = query.top + query.top // 2 + 3 * math.isqrt(query.top)  # a floor too high costs another run
     try:
-        found = leaders(sample, query, least, top)
+        found = top_k(sample, query, least, top)
     except EpimineError:
         return None
     support = found.supports.min() if len(found.nodes) >= top else least
-    return Hint(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
+    return ThresholdGuess(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
 
 
 def _total(search: Search) -> int:

@@ -31,12 +31,12 @@ def chatter_table(log: EventLog, window: int | None) -> pl.DataFrame:
     ).sort("repeats", "type", descending=[True, False])
 
 
-def _chatter(terrain: GroupTimes) -> tuple[np.ndarray, ...]:
-    events, window, types = terrain.by_type, terrain.window, len(terrain.log.type_names)
-    codes, ages = terrain.log.types[events], terrain.ages[events]
+def _chatter(times: GroupTimes) -> tuple[np.ndarray, ...]:
+    events, window, types = times.by_type, times.window, len(times.log.type_names)
+    codes, ages = times.log.types[events], times.ages[events]
     # After each event its type is awaited until it comes again, or the group ends.
-    comes = np.append(~terrain.stream_starts(events)[1:], False)
-    waits = np.where(comes, np.roll(ages, -1), terrain.spans[terrain.groups[events]] - 1) - ages
+    comes = np.append(~times.stream_starts(events)[1:], False)
+    waits = np.where(comes, np.roll(ages, -1), times.spans[times.groups[events]] - 1) - ages
     is_repeat = comes & (waits < window)
     soon = np.bincount(codes[is_repeat], minlength=types)
     later = np.bincount(codes[comes & ~is_repeat & (waits < (_LATER_WINDOWS + 1) * window)], minlength=types)
@@ -49,4 +49,4 @@ def _chatter(terrain: GroupTimes) -> tuple[np.ndarray, ...]:
     is_repeat &= chatters[codes]
     delays = pl.DataFrame({"code": codes[is_repeat], "wait": waits[is_repeat]})
     gaps = delays.group_by("code").agg(pl.col("wait").median()).sort("code")["wait"].to_numpy()
-    return np.flatnonzero(chatters), np.diff(terrain.type_starts)[chatters], soon[chatters], gaps
+    return np.flatnonzero(chatters), np.diff(times.type_starts)[chatters], soon[chatters], gaps

@@ -8,18 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.counting.evaluator import Evaluator
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, event, parallel
-from epimine.graph.graph import EpisodeGraph
-from epimine.runtime.arrays import Longs, spread
+from epimine.log.eventlog import EventLog
+from epimine.runtime.arrays import Floats, Longs, spread
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, LinkFinder, Probe
 from epimine.significance.ordering import ordered
-from epimine.significance.probability import Floats
 
 FALSE_ALARM_RATE = 0.01  # of any link in a log that has none
 _LARGEST = 20
@@ -30,26 +28,27 @@ _PIECES_PER_THREAD = 8
 _ANCHORS_WORTH_THREADS = 500
 
 
-class Occurrences(NamedTuple):
-    """The minimal occurrences of an episode among some events."""
+class PartCounter(LogCounter):
+    """A counter of some events of a log, on one thread. Counting a few types there is quicker than in the whole."""
 
-    counter: LogCounter  # of those events; its log's `rows` are their positions in the whole
+    def __init__(self, log: EventLog, scope: Scope, events: Longs) -> None:
+        self.positions = np.sort(events)  # of each event, in the whole log
+        super().__init__(log.regrouped(self.positions, np.searchsorted(self.positions, log.group_starts)), scope, 1)
+
+
+class _Together(NamedTuple):
+    """The minimal occurrences of a set of types among their free events."""
+
+    counter: PartCounter
     firsts: Longs  # positions in the counter's log
     lasts: Longs
 
-    @classmethod
-    def of(cls, terrain: GroupTimes, scope: Scope, episode: Episode, events: Longs) -> "Occurrences":
-        counter = LogCounter(terrain.part(np.sort(events)), scope, 1)
-        graph, (root,) = EpisodeGraph.of(terrain.log.type_names, [episode])
-        starts, ends = Evaluator(counter, graph).occurrences(root)
-        return cls(counter, starts, ends - 1)
-
     def in_whole(self, positions: Longs) -> Longs:
-        return self.counter.log.rows[positions]
+        return self.counter.positions[positions]
 
     def surroundings(self) -> tuple[Longs, Longs]:
         """For each occurrence, where the events that can share a window with it begin and stop."""
-        reach = self.counter.line.reach
+        reach = self.counter.timeline.reach
         return np.searchsorted(reach, self.lasts, side="right"), reach[self.firsts].astype(np.int64)
 
 
@@ -61,25 +60,25 @@ class _Link(NamedTuple):
     odds: float  # that chance puts the type in a window
 
 
-class _Team(NamedTuple):
+class _TypeSet(NamedTuple):
     """Types that occur together, in any order."""
 
     members: list[int]
-    found: Occurrences
+    found: _Together
     firsts: Longs  # anchors: the first events of occurrences that lie apart
     lasts: Longs
-    accidents: float  # how many of those the newest member joined by chance, on each side
+    chance_matches: float  # how many of those the newest member joined by chance, on each side
 
 
 class Discovery:
-    """Each event serves one episode, so a fragment of an episode finds little left to stand on."""
+    """Each event serves one episode, so few events are left to support a fragment of it."""
 
-    def __init__(self, terrain: GroupTimes, scope: Scope, threads: int) -> None:
-        self._terrain, self._scope, self._threads = terrain, scope, threads
-        self._free = np.ones(len(terrain.log), np.bool_)
-        self._linkers = {probe: LinkFinder(terrain, self._free) for probe in PROBES}
-        self._linker = self._linkers[PROBES[0]]
-        self._hubs = np.flatnonzero(np.diff(terrain.type_starts) >= _LEAST_ANCHORS)
+    def __init__(self, times: GroupTimes, scope: Scope, threads: int) -> None:
+        self._times, self._scope, self._threads = times, scope, threads
+        self._free = np.ones(len(times.log), np.bool_)
+        self._finders = {probe: LinkFinder(times, self._free) for probe in PROBES}
+        self._finder = self._finders[PROBES[0]]
+        self._hubs = np.flatnonzero(np.diff(times.type_starts) >= _LEAST_ANCHORS)
         # Bonferroni: each hub is tried with each other by each probe, and so is each episode that grows.
         hubs = max(len(self._hubs), 1)
         self._least_to_grow = math.log10(len(PROBES) * hubs / FALSE_ALARM_RATE)
@@ -92,7 +91,7 @@ class Discovery:
         found: list[tuple[set[int], int]] = []
         while queue:
             _, hub = heapq.heappop(queue)
-            anchors = self._linker.anchors(self._free_events([hub]))
+            anchors = self._finder.anchors(self._free_events([hub]))
             links = self._links([hub], anchors, anchors, self._least_to_start)
             if not links:
                 continue
@@ -100,25 +99,25 @@ class Discovery:
             is_strongest = not queue or surprise >= -queue[0][0]
             heapq.heappush(queue, (-surprise, hub))
             if is_strongest:
-                team = self._grow(hub, links[0])
-                self._set_aside(team.found)
-                members, count = set(team.members), len(team.firsts)
+                type_set = self._grow(hub, links[0])
+                self._set_aside(type_set.found)
+                members, count = set(type_set.members), len(type_set.firsts)
                 if not any(
                     members == other or (members < other and count < _LEAST_OWN_SHARE * its) for other, its in found
                 ):
                     found.append((members, count))
-                    yield self._episode_of(team)
+                    yield self._episode_of(type_set)
 
     def _strongest_links(self) -> dict[int, float]:
         """For each hub that may have a link, a bound on its surprise."""
 
         def try_hubs(hubs: Longs) -> Floats:
-            linker = LinkFinder(self._terrain, self._free)
-            sets = [linker.anchors(self._terrain.events_of(hub)) for hub in hubs]
+            finder = LinkFinder(self._times, self._free)
+            sets = [finder.anchors(self._times.events_of(hub)) for hub in hubs]
             anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
             strongest = np.zeros(len(hubs))
             for probe in PROBES:
-                links = linker.links(anchors, starts, probe, self._least_to_start, calendar=False)
+                links = finder.links(anchors, starts, probe, self._least_to_start, calendar=False)
                 places = links[:, SET].astype(np.int64)
                 others = hubs[places] != links[:, TYPE]
                 np.maximum.at(strongest, places[others], links[others, SURPRISE])
@@ -140,7 +139,7 @@ class Discovery:
 
         def links_by(probe: Probe) -> list[_Link]:
             links, anchors = [], lasts if probe.side == BEFORE else firsts
-            for row in self._linkers[probe].firm_links(anchors, probe, least).tolist():
+            for row in self._finders[probe].firm_links(anchors, probe, least).tolist():
                 spared = 1 - row[CHANCE] / len(anchors)  # the share of anchors that chance does not hit
                 caused, odds = (row[HITS] - row[CHANCE]) / spared, spared**-probe.fraction - 1
                 links.append(_Link(row[SURPRISE], int(row[TYPE]), len(anchors), caused, odds))
@@ -149,43 +148,46 @@ class Discovery:
         links = chain(*run_all(links_by, PROBES, self._threads if len(firsts) > _ANCHORS_WORTH_THREADS else 1))
         return sorted((link for link in links if link.code not in members), reverse=True)
 
-    def _grow(self, hub: int, link: _Link) -> _Team:
+    def _grow(self, hub: int, link: _Link) -> _TypeSet:
         """The pair of a link, joined by each further type that goes with enough of its occurrences."""
-        team = self._team([hub], link)
-        needed = _LEAST_SHARE * max(len(team.firsts) - 2 * team.accidents, link.caused)
-        while len(team.members) < _LARGEST:
-            links = self._links(team.members, team.firsts, team.lasts, self._least_to_grow)
-            larger = (self._team(team.members, link) for link in links if link.caused >= needed)
+        type_set = self._type_set([hub], link)
+        needed = _LEAST_SHARE * max(len(type_set.firsts) - 2 * type_set.chance_matches, link.caused)
+        while len(type_set.members) < _LARGEST:
+            links = self._links(type_set.members, type_set.firsts, type_set.lasts, self._least_to_grow)
+            larger = (self._type_set(type_set.members, link) for link in links if link.caused >= needed)
             grown = next((each for each in larger if len(each.firsts) >= needed), None)
             if grown is None:
                 break
-            team = grown
-        return team
+            type_set = grown
+        return type_set
 
-    def _team(self, members: list[int], link: _Link) -> _Team:
+    def _type_set(self, members: list[int], link: _Link) -> _TypeSet:
         members = [*members, link.code]
-        together = parallel(event(self._terrain.log.type_names[code]) for code in members)
-        found = Occurrences.of(self._terrain, self._scope, together, self._free_events(members))
-        firsts, lasts = (self._linker.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
-        return _Team(members, found, firsts, lasts, link.odds * max(link.anchors - len(firsts), 0))
+        together = parallel(event(self._times.log.type_names[code]) for code in members)
+        counter = PartCounter(self._times.log, self._scope, self._free_events(members))
+        found = _Together(counter, *next(counter.occurrences([together])))
+        firsts, lasts = (self._finder.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
+        return _TypeSet(members, found, firsts, lasts, link.odds * max(link.anchors - len(firsts), 0))
 
-    def _episode_of(self, team: _Team) -> Episode:
-        line = team.found.counter.line
-        sample = np.searchsorted(team.found.in_whole(team.found.firsts), team.firsts)
-        begins, stops = (bounds[sample] for bounds in team.found.surroundings())
-        firsts, lasts = np.empty((2, len(team.members), len(sample)), np.int64)
-        for row, code in enumerate(team.members):
+    def _episode_of(self, type_set: _TypeSet) -> Episode:
+        line = type_set.found.counter.timeline
+        sample = np.searchsorted(type_set.found.in_whole(type_set.found.firsts), type_set.firsts)
+        begins, stops = (bounds[sample] for bounds in type_set.found.surroundings())
+        firsts, lasts = np.empty((2, len(type_set.members), len(sample)), np.int64)
+        for row, code in enumerate(type_set.members):
             events = line.by_type[line.type_starts[code] : line.type_starts[code + 1]]
             firsts[row] = line.after[events[np.searchsorted(events, begins)]]
             lasts[row] = line.after[events[np.searchsorted(events, stops) - 1]]
-        return ordered([self._terrain.log.type_names[code] for code in team.members], firsts, lasts, team.accidents)
+        return ordered(
+            [self._times.log.type_names[code] for code in type_set.members], firsts, lasts, type_set.chance_matches
+        )
 
-    def _set_aside(self, found: Occurrences) -> None:
+    def _set_aside(self, found: _Together) -> None:
         """Whatever of its types could be in an occurrence is explained by it, repeats included."""
         begins, stops = found.surroundings()
         begins[1:] = np.maximum(begins[1:], stops[:-1])
         self._free[found.in_whole(spread(begins, stops)[1])] = False
 
     def _free_events(self, codes: list[int]) -> Longs:
-        events = np.concatenate([self._terrain.events_of(code) for code in codes])
+        events = np.concatenate([self._times.events_of(code) for code in codes])
         return events[self._free[events]]

@@ -1,16 +1,18 @@
 """What chance must respect in a log: each group's extent, the calendar, and each type's own stream."""
 
-from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from epimine.counting.occurrences import first_at_least
 from epimine.errors import EpimineError
 from epimine.log.build import stable_order
 from epimine.log.clock import SECONDS_PER_UNIT
 from epimine.log.eventlog import EventLog
-from epimine.runtime.arrays import Flags, Integers, Longs
-from epimine.significance.group_times import TimeIndex, landmarks_of
+from epimine.runtime.arrays import Flags, Longs, Positions, signed, unsigned
+from epimine.runtime.intrinsics import prefetch
+from epimine.runtime.jit import inline, kernel
 
 # A group's period is the longest of these that it spans often enough.
 _CYCLES_NEEDED = {"m": 3, "h": 3, "d": 3, "w": 6}
@@ -18,18 +20,18 @@ _CYCLES_NEEDED = {"m": 3, "h": 3, "d": 3, "w": 6}
 _WIDEST_SPAN, _WIDEST_WINDOW = 2**62, 2**60
 
 
-class Terrain:
-    """A log, which must have events, and a window."""
+class GroupTimes:
+    """The times of a log, which must have events, as ages within their groups; and a window that fits them."""
 
     def __init__(self, log: EventLog, window: int | None) -> None:
         self.log = log
-        firsts, lasts = log.times[log.group_starts[:-1]], log.times[log.group_starts[1:] - 1]
+        firsts, lasts = log.first_and_last_times()
         if (lasts - firsts).view(np.uint64).max() >= _WIDEST_SPAN:
             raise EpimineError(
                 "The times span more than 2^62 ticks, too many to move about. Set a coarser --resolution."
             )
         self.spans: Longs = lasts - firsts + 1
-        self.groups = np.repeat(np.arange(log.group_count, dtype=np.int32), np.diff(log.group_starts))
+        self.groups = log.group_numbers()
         self.ages: Longs = log.times - firsts[self.groups]  # ticks since the group's first event
         self.window = min(window or _WIDEST_WINDOW, int(self.spans.max()), _WIDEST_WINDOW)
         # Text has exactly one event at each tick.
@@ -39,11 +41,11 @@ class Terrain:
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))
 
     @cached_property
-    def landmarks(self) -> TimeIndex:
-        return landmarks_of(self.ages, self.log.group_starts, self.spans)
+    def index(self) -> "TimeIndex":
+        return _time_index_of(self.ages, self.log.group_starts, self.spans)
 
     def _periods(self) -> Longs:
-        """For each group, the calendar's period in ticks, or 0. Plain numbers count as seconds: at worst, in vain."""
+        """For each group, the calendar's period in ticks, or 0. Plain numbers are harmlessly taken as seconds."""
         periods = np.zeros(len(self.spans), np.int64)
         for unit, cycles in _CYCLES_NEEDED.items():
             ticks = SECONDS_PER_UNIT[unit] / self.log.clock.tick
@@ -60,11 +62,48 @@ class Terrain:
         starts[1:] = (np.diff(self.log.types[events]) != 0) | (np.diff(self.groups[events]) != 0)
         return starts
 
-    def part(self, events: Longs) -> EventLog:
-        """A log of some events, given in order, whose `rows` are their positions in the whole."""
-        return self.log_of(self.ages[events], self.log.types[events], self.groups[events], events)
 
-    def log_of(self, ages: Longs, types: Integers, groups: Integers, events: Longs) -> EventLog:
-        """Good for counting only: the names of groups are not carried along."""
-        starts = np.flatnonzero(np.concatenate([[True], groups[1:] != groups[:-1], [True]]))[: len(events) + 1]
-        return replace(self.log, times=ages, types=types, rows=events, group_starts=starts, start=None, end=None)
+class TimeIndex(NamedTuple):
+    """Finds the event at any time of a group in about one step.
+
+    A group's time is cut into equal stretches, about as many as it has events.
+    """
+
+    firsts: Positions  # for each stretch, the first event of it or of a later one
+    starts: Longs  # for each group, where its stretches begin
+    shifts: Longs  # for each group, log2 of the length of a stretch
+
+
+def _time_index_of(ages: Longs, group_starts: Longs, spans: Longs) -> TimeIndex:
+    shifts = np.frexp(spans // np.diff(group_starts))[1].astype(np.int64)
+    starts = np.append(0, np.cumsum((spans >> shifts) + 1))
+    index = TimeIndex(np.empty(starts[-1], np.uint32), starts, shifts)
+    _fill(ages, group_starts, index)
+    return index
+
+
+@kernel
+def _fill(ages: Longs, group_starts: Longs, index: TimeIndex) -> None:
+    for group in range(len(group_starts) - 1):
+        event, begin = group_starts[group], index.starts[group]
+        for stretch in range(index.starts[group + 1] - begin):
+            while event < group_starts[group + 1] and ages[event] >> index.shifts[group] < stretch:
+                event += 1
+            index.firsts[begin + stretch] = event
+
+
+@inline
+def _stretch_of(index: TimeIndex, group: int, age: int) -> int:
+    stretch = index.starts[unsigned(group)] + (max(age, 0) >> index.shifts[unsigned(group)])
+    return min(stretch, index.starts[unsigned(group + 1)] - 1)
+
+
+@inline
+def first_from(index: TimeIndex, group: int, ages: Longs, age: int) -> int:
+    """The first position of a group that is at least `age` old, or its end, which is also that of `ages`."""
+    return first_at_least(ages, signed(index.firsts[unsigned(_stretch_of(index, group, age))]), -1, age)
+
+
+@inline
+def prefetch_time(index: TimeIndex, group: int, age: int) -> None:
+    prefetch(index.firsts, _stretch_of(index, group, age))

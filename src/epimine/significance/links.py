@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.runtime.arrays import Flags, Ints, Longs, signed, unsigned
+from epimine.runtime.arrays import Flags, Floats, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.jit import inline, kernel
-from epimine.significance.group_times import GroupTimes, TimeIndex, first_from, load_round
-from epimine.significance.probability import Floats, scrambled, surprise_of
+from epimine.significance.group_times import GroupTimes, TimeIndex, first_from, prefetch_time
+from epimine.significance.probability import scrambled, surprise_of
 
 AFTER, BEFORE, AROUND = 1, -1, 0
 _MOST_WINDOWS = 7  # the case, and its controls
@@ -23,8 +23,10 @@ _MOST_ANCHORS = 20_000
 _AHEAD = 4  # anchors
 _WORK_PER_CALL = 20_000_000
 
-SET, TYPE, HITS, CHANCE, SURPRISE = range(5)  # the columns of a link; CHANCE is the hits that the controls predict
-_TRIALS, _TRIAL_HITS, _TRIAL_MEAN = SET, TYPE, SURPRISE  # a tally's other columns: anchors whose windows differ
+# The columns of a link. CHANCE is the hits that the controls predict.
+SET, TYPE, HITS, CHANCE, SURPRISE = _LINK_COLUMNS = range(5)
+# The columns of a tally. A trial is an anchor whose windows differ, and _TRIAL_MEAN sums the trials' chances.
+_HITS, _CHANCE, _TRIALS, _TRIAL_HITS, _TRIAL_MEAN = _TALLY_COLUMNS = range(5)
 
 
 class Probe(NamedTuple):
@@ -36,13 +38,13 @@ class Probe(NamedTuple):
 PROBES = [Probe(side, fraction) for fraction in (1, 3) for side in (AFTER, BEFORE, AROUND)]
 
 
-class _Ground(NamedTuple):
+class _LogView(NamedTuple):
     ages: Longs
     types: Ints
     groups: Ints
     group_starts: Longs
     periods: Longs
-    landmarks: TimeIndex
+    time_index: TimeIndex
     free: Flags
     window: int
     ties_are_ordered: bool
@@ -56,40 +58,40 @@ class _Scratch(NamedTuple):
     in_set: Ints  # the types with a tally
 
 
-class Linker:
+class LinkFinder:
     """Tests on the events that are still `free`."""
 
-    def __init__(self, terrain: GroupTimes, free: Flags) -> None:
-        log, types = terrain.log, len(terrain.log.type_names)
-        self._ground = _Ground(
-            terrain.ages,
+    def __init__(self, times: GroupTimes, free: Flags) -> None:
+        log, types = times.log, len(times.log.type_names)
+        self._view = _LogView(
+            times.ages,
             log.types,
-            terrain.groups,
+            times.groups,
             log.group_starts,
-            terrain.periods,
-            terrain.landmarks,
+            times.periods,
+            times.index,
             free,
-            terrain.window,
+            times.window,
             log.ties == "row-order",
-            terrain.is_text,
+            times.is_text,
         )
-        self._scratch = _Scratch(np.zeros((types, 5)), *np.zeros((3, types + 1), np.int32))
-        self._rows = np.empty((types + 2**14, 5))
+        self._scratch = _Scratch(np.zeros((types, len(_TALLY_COLUMNS))), *np.zeros((3, types + 1), np.int32))
+        self._rows = np.empty((types + 2**14, len(_LINK_COLUMNS)))
 
     def anchors(self, events: Longs) -> Longs:
         """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
         kept = np.empty(len(events), np.bool_)
-        _keep_apart(self._ground, events, kept)
+        _keep_apart(self._view, events, kept)
         events = events[kept]
         return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
 
     def links(self, anchors: Longs, starts: Longs, probe: Probe, least: float, *, calendar: bool) -> Floats:
         """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
-        ground = self._ground._replace(window=-(-self._ground.window // probe.fraction))
+        view = self._view._replace(window=-(-self._view.window // probe.fraction))
         found, done = [], 0
         while done < len(starts) - 1:
             done, written = _find_links(
-                ground, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
+                view, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
             )
             found.append(self._rows[:written].copy())
         return np.concatenate(found)
@@ -104,7 +106,7 @@ class Linker:
 
 
 @kernel
-def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
+def _keep_apart(view: _LogView, events: Longs, kept: Flags) -> None:
     """Keep each event that outranks all others within a window of it."""
     for index in range(len(events)):
         event, wins = events[index], True
@@ -113,8 +115,8 @@ def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
             while (
                 wins
                 and 0 <= other < len(events)
-                and ground.groups[events[other]] == ground.groups[event]
-                and abs(ground.ages[events[other]] - ground.ages[event]) < ground.window
+                and view.groups[events[other]] == view.groups[event]
+                and abs(view.ages[events[other]] - view.ages[event]) < view.window
             ):
                 wins = scrambled(events[other], 0) < scrambled(event, 0)
                 other += step
@@ -122,11 +124,11 @@ def _keep_apart(ground: _Ground, events: Longs, kept: Flags) -> None:
 
 
 @inline
-def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
+def _mark_types(view: _LogView, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
     """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
-    group, age, window = ground.groups[anchor], ground.ages[anchor], ground.window
-    ages = ground.ages[: ground.group_starts[group + 1]]
-    stride = ground.periods[group] if calendar and ground.periods[group] else window * (side == AROUND)
+    group, age, window = view.groups[anchor], view.ages[anchor], view.window
+    ages = view.ages[: view.group_starts[group + 1]]
+    stride = view.periods[group] if calendar and view.periods[group] else window * (side == AROUND)
     windows = types = events = 0
     for place in range(_MOST_WINDOWS if stride else _MOST_WINDOWS - 1):
         # The case, then 1, 2 and 3 strides either way. Without a stride: the case, its mirror image, and the two
@@ -138,13 +140,13 @@ def _look_round(ground: _Ground, scratch: _Scratch, anchor: int, side: int, cale
         # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
         if shift and (begin < 0 or begin + window - 1 > ages[-1]):
             continue
-        first = first_from(ground.landmarks, group, ages, begin)
-        stop = first_from(ground.landmarks, group, ages, begin + window)
-        first += ground.is_text and shift != 0  # as the anchor takes up one place of the case
-        if ground.ties_are_ordered and not shift and side != AROUND:
+        first = first_from(view.time_index, group, ages, begin)
+        stop = first_from(view.time_index, group, ages, begin + window)
+        first += view.is_text and shift != 0  # as the anchor takes up one place of the case
+        if view.ties_are_ordered and not shift and side != AROUND:
             first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
         for event in range(unsigned(first), unsigned(stop)):
-            code, is_free = unsigned(ground.types[event]), ground.free[event]
+            code, is_free = unsigned(view.types[event]), view.free[event]
             seen = scratch.seen[code]
             scratch.in_anchor[unsigned(types)] = code
             types += is_free & (seen == 0)
@@ -165,9 +167,9 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
             continue
         hit, holding = seen & 1, count_ones(signed(seen))
         scratch.in_set[tallied] = code
-        tallied += tallies[code, HITS] + tallies[code, CHANCE] == 0
-        tallies[code, HITS] += hit
-        tallies[code, CHANCE] += (holding - hit) / (windows - 1)
+        tallied += tallies[code, _HITS] + tallies[code, _CHANCE] == 0
+        tallies[code, _HITS] += hit
+        tallies[code, _CHANCE] += (holding - hit) / (windows - 1)
         if holding < windows:
             tallies[code, _TRIALS] += 1
             tallies[code, _TRIAL_HITS] += hit
@@ -177,7 +179,7 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
 
 @kernel
 def _find_links(
-    ground: _Ground,
+    view: _LogView,
     scratch: _Scratch,
     anchors: Longs,
     starts: Longs,
@@ -194,26 +196,26 @@ def _find_links(
         tallied = 0
         for index in range(starts[done], starts[done + 1]):
             later = anchors[min(index + _AHEAD, len(anchors) - 1)]
-            prefetch(ground.groups, later)
-            prefetch(ground.free, later)
+            prefetch(view.groups, later)
+            prefetch(view.free, later)
             for offset in (-12, -4, 4, 12):
-                prefetch(ground.ages, later + offset)
-                prefetch(ground.types, later + offset)
+                prefetch(view.ages, later + offset)
+                prefetch(view.types, later + offset)
             sooner = anchors[min(index + _AHEAD // 2, len(anchors) - 1)]
-            load_round(ground.landmarks, ground.groups[sooner], ground.ages[sooner])
-            windows, types, events = _look_round(ground, scratch, anchors[index], side, calendar)
+            prefetch_time(view.time_index, view.groups[sooner], view.ages[sooner])
+            windows, types, events = _mark_types(view, scratch, anchors[index], side, calendar)
             tallied = _tally(scratch, windows, types, tallied)
             work += events + 50
         for index in range(tallied):
             code = scratch.in_set[index]
-            hits, chance, trials = tallies[code, HITS], tallies[code, CHANCE], tallies[code, _TRIALS]
+            hits, chance, trials = tallies[code, _HITS], tallies[code, _CHANCE], tallies[code, _TRIALS]
             if hits > least and hits >= _LEAST_RATIO * chance and trials:
                 # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
                 surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
                 rows[written, SET], rows[written, TYPE], rows[written, SURPRISE] = done, code, surprise
                 rows[written, HITS], rows[written, CHANCE] = hits, chance
                 written += surprise >= least
-            for column in range(5):
+            for column in range(tallies.shape[1]):
                 tallies[code, column] = 0
         done += 1
     return done, written

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from epimine.episodes import Episode, event, parallel, serial
-from epimine.runtime.arrays import Longs
-from epimine.significance.probability import Floats, surprises_of
+from epimine.runtime.arrays import Floats, Longs
+from epimine.significance.probability import surprises_of
 
 _MOST_EXCEPTIONS = 0.12  # occurrences that break an order, for each that breaks its reverse
 _LEAST_SURPRISE = 2
 
 
-def ordered(names: Sequence[str], firsts: Longs, lasts: Longs, accidents: float) -> Episode:
+def ordered(names: Sequence[str], firsts: Longs, lasts: Longs, chance_matches: float) -> Episode:
     """The episode of the types `names`.
 
     Row i of `firsts` and `lasts` has type i's first and last instant round each occurrence. Occurrences that are mere
-    chance break any order about `accidents` times.
+    chance break any order about `chance_matches` times.
     """
     breaks = np.array([(first >= lasts).sum(axis=1) for first in firsts])  # [a, b]: no a comes before a b
     is_shown = surprises_of(breaks.T.ravel(), (breaks + breaks.T).ravel(), 0.5).reshape(breaks.shape) >= _LEAST_SURPRISE
-    real = np.maximum(breaks - accidents, 0)
-    is_kept = real <= _MOST_EXCEPTIONS * real.T + 2 * accidents**0.5
+    real = np.maximum(breaks - chance_matches, 0)
+    is_kept = real <= _MOST_EXCEPTIONS * real.T + 2 * chance_matches**0.5
     return _nested([event(name) for name in names], np.where(is_shown & is_kept, breaks.T / (breaks + 1), 0))
 
 

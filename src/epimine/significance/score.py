@@ -1,22 +1,20 @@
 """`expected`, `lift` and `surprise`: episodes' supports beside their supports in surrogate logs."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
-from epimine.counting.evaluator import supports_of
 from epimine.counting.log_counter import LogCounter
+from epimine.counting.measures import DISJOINT, Measure
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
-from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT, want_operands
+from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT
 from epimine.log.eventlog import EventLog
-from epimine.runtime.arrays import Integers, Ints, Supports
+from epimine.runtime.arrays import Floats, Integers, Ints, Supports
 from epimine.runtime.jit import kernel
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.significance.group_times import GroupTimes
-from epimine.significance.probability import Floats, surprises_of
+from epimine.significance.probability import surprises_of
 from epimine.significance.surrogates import Surrogates
 
 _NUDGED, _ROTATED = 16, 8
@@ -41,31 +39,26 @@ def scores(
     _find_sole_types(graph.nodes, sole_types)
     mixed = sole_types[nodes] < 0
     if mixed.any() and len(log):
-        terrain = GroupTimes(log, scope.window)
-        expected[mixed], surprise[mixed] = _against_chance(
-            terrain, scope, graph, nodes[mixed], observed[mixed], threads
-        )
+        times = GroupTimes(log, scope.window)
+        expected[mixed], surprise[mixed] = _against_chance(times, scope, graph, nodes[mixed], observed[mixed], threads)
     lift = np.divide(observed, expected, out=np.ones(len(nodes)), where=expected > 0)
     return pl.DataFrame({"expected": expected, "lift": lift, "surprise": surprise})
 
 
 def _against_chance(
-    terrain: GroupTimes, scope: Scope, graph: EpisodeGraph, nodes: Integers, observed: Floats, threads: int
+    times: GroupTimes, scope: Scope, graph: EpisodeGraph, nodes: Integers, observed: Floats, threads: int
 ) -> tuple[Floats, Floats]:
-    wanted = np.zeros(len(graph), np.bool_)
-    wanted[nodes] = True
-    want_operands(graph.nodes, wanted)
-    surrogates = Surrogates(terrain, wanted)
+    surrogates = Surrogates(times, graph.with_operands(nodes))
     copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
 
-    def count(log: EventLog, measure: str = scope.measure) -> Floats:
-        counter = LogCounter(log, replace(scope, measure=measure), threads_each)
-        return supports_of(counter, graph, nodes).astype(np.float64)
+    def count(log: EventLog, measure: Measure = scope.measure) -> Floats:
+        counter = LogCounter(log, scope.under(measure), threads_each)
+        return counter.node_supports(graph, nodes).astype(np.float64)
 
     # What one occurrence adds to the support.
     unit = np.ones(len(nodes))
-    if scope.measure not in ("disjoint", "groups"):
-        unit = np.maximum(observed / np.maximum(count(terrain.log, "disjoint"), 1), 1)
+    if scope.measure.counts_overlaps:
+        unit = np.maximum(observed / np.maximum(count(times.log, DISJOINT), 1), 1)
 
     nudged, squares, rotated = np.zeros((3, len(nodes)))
 

@@ -5,13 +5,12 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from epimine.counting.evaluator import supports_of
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.eventlog import EventLog
 from epimine.runtime.messages import progress
-from epimine.significance.discovery import Discovery, Occurrences
+from epimine.significance.discovery import Discovery, PartCounter
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.score import scores
 
@@ -24,11 +23,11 @@ def summary_table(log: EventLog, scope: Scope, top: int, threads: int) -> tuple[
     figures = []
     candidates = max(_LEAST_CANDIDATES, 3 * top)
     if len(log):
-        terrain = GroupTimes(log, scope.window)
+        times = GroupTimes(log, scope.window)
         with progress("Growing episodes") as shown:
-            for episode in islice(Discovery(terrain, scope, threads).episodes(), candidates):
+            for episode in islice(Discovery(times, scope, threads).episodes(), candidates):
                 episodes.append(episode)
-                figures.append(_measure(terrain, scope, episode))
+                figures.append(_figures_of(times, scope, episode))
                 shown.advance(detail=f"{len(episodes)} so far")
     measured = pl.DataFrame(figures, {"support": pl.Int64, "duration": pl.Float64, "groups": pl.Int64}, orient="row")
     graph, nodes = EpisodeGraph.of(log.type_names, episodes)
@@ -46,11 +45,11 @@ def summary_table(log: EventLog, scope: Scope, top: int, threads: int) -> tuple[
     return table.head(top), table.height > top or len(episodes) == candidates
 
 
-def _measure(terrain: GroupTimes, scope: Scope, episode: Episode) -> tuple[int, float | None, int]:
+def _figures_of(times: GroupTimes, scope: Scope, episode: Episode) -> tuple[int, float | None, int]:
     """An episode's support, the median length of its minimal occurrences, and the groups that have one."""
-    events = np.concatenate([terrain.events_of(terrain.log.type_codes[name]) for name in episode.types])
-    found = Occurrences.of(terrain, scope, episode, events)
-    (support,) = supports_of(found.counter, *EpisodeGraph.of(terrain.log.type_names, [episode]))
-    firsts, lasts = found.in_whole(found.firsts), found.in_whole(found.lasts)
-    duration = float(np.median(terrain.ages[lasts] - terrain.ages[firsts])) if support else None
-    return int(support), duration, len(np.unique(terrain.groups[firsts]))
+    events = np.concatenate([times.events_of(times.log.type_codes[name]) for name in episode.types])
+    counter = PartCounter(times.log, scope, events)
+    by_group = counter.supports_by_group([episode])
+    ((firsts, lasts),) = counter.occurrences([episode])
+    duration = float(np.median(counter.log.times[lasts] - counter.log.times[firsts])) if len(firsts) else None
+    return int(by_group.supports.sum()), duration, len(by_group.groups)

@@ -28,14 +28,14 @@ class _Moves(NamedTuple):
 class Surrogates:
     """The copies hold the `wanted` types only. A type moves alike whichever others are wanted."""
 
-    def __init__(self, terrain: GroupTimes, wanted: Flags) -> None:
-        self._terrain, self._wanted = terrain, wanted
-        log, window, spans = terrain.log, terrain.window, terrain.spans
-        events = terrain.by_type[wanted[log.types[terrain.by_type]]]
+    def __init__(self, times: GroupTimes, wanted: Flags) -> None:
+        self._times, self._wanted = times, wanted
+        log, window, spans = times.log, times.window, times.spans
+        events = times.by_type[wanted[log.types[times.by_type]]]
         # By group, type and time, so that sorting a copy by time moves no event out of its group.
-        self._events = events = events[stable_order(terrain.groups[events])]
-        self._ages, self._types, self._groups = terrain.ages[events], log.types[events], terrain.groups[events]
-        streams = terrain.stream_starts(events)
+        self._events = events = events[stable_order(times.groups[events])]
+        self._ages, self._types, self._groups = times.ages[events], log.types[events], times.groups[events]
+        streams = times.stream_starts(events)
         # Runs lie so far apart that no nudge brings two within a window. A type that never pauses is cut now and
         # then all the same, at places of its own, or one draw would decide everything.
         phases = draws(self._types, 0, _LONGEST_RUN_WINDOWS)
@@ -46,7 +46,7 @@ class Surrogates:
         def firsts(begins: Flags) -> Longs:
             return events[begins][np.cumsum(begins) - 1]
 
-        widths, periods = np.minimum(spans, _NUDGE_WINDOWS * window), np.maximum(terrain.periods, 1)
+        widths, periods = np.minimum(spans, _NUDGE_WINDOWS * window), np.maximum(times.periods, 1)
         cycles = -(-spans // periods)
         self._nudges = _Moves(firsts(runs), widths, np.ones_like(spans), widths // 2, spans)
         self._rotations = _Moves(firsts(streams), cycles, periods, np.zeros_like(spans), cycles * periods)
@@ -56,7 +56,7 @@ class Surrogates:
 
     def nudged(self, seed: int) -> EventLog:
         """Each run of a type moves by up to two windows. This keeps bursts, and busy spells that types share."""
-        return self._shuffled(seed) if self._terrain.is_text else self._moved(self._nudges, seed)
+        return self._shuffled(seed) if self._times.is_text else self._moved(self._nudges, seed)
 
     def rotated(self, seed: int) -> EventLog:
         """Each type's whole stream in a group moves by whole periods. This keeps bursts and the calendar."""
@@ -64,17 +64,17 @@ class Surrogates:
 
     def _shuffled(self, seed: int) -> EventLog:
         """Text has one event at each tick, and must keep that: its tokens change places within short blocks."""
-        terrain = self._terrain
-        places, length = np.arange(len(terrain.log)), _NUDGE_WINDOWS * terrain.window
-        blocks = np.cumsum(((terrain.ages + seed * terrain.window) % length == 0) | (terrain.ages == 0))
-        types = terrain.log.types[stable_order(blocks << 16 | draws(places, seed, 2**16))]
+        times = self._times
+        places, length = np.arange(len(times.log)), _NUDGE_WINDOWS * times.window
+        blocks = np.cumsum(((times.ages + seed * times.window) % length == 0) | (times.ages == 0))
+        types = times.log.types[stable_order(blocks << 16 | draws(places, seed, 2**16))]
         places = places[self._wanted[types]]
-        return terrain.log_of(terrain.ages[places], types[places], terrain.groups[places], places)
+        return self._copy(times.ages[places], types[places], times.groups[places])
 
     def _moved(self, moves: _Moves, seed: int) -> EventLog:
         moved = np.empty_like(self._ages)
         _move(self._ages, self._groups, self._origins, moves, seed, moved)
-        keeps_ties = self._terrain.log.ties == "row-order"
+        keeps_ties = self._times.log.ties == "row-order"
         if keeps_ties:
             order = stable_order(draws(self._events, ~seed, 2**16))
             order = order[stable_order(moved[order])]
@@ -84,7 +84,14 @@ class Surrogates:
             order = order[stable_order(self._groups[order])]
         ages, types, groups = moved.take(order), self._types.take(order), self._groups.copy()
         count = _settle(ages, types, groups, self._origins, keeps_ties)
-        return self._terrain.log_of(ages[:count], types[:count], groups[:count], order[:count])
+        return self._copy(ages[:count], types[:count], groups[:count])
+
+    def _copy(self, ages: Longs, types: Ints, groups: Ints) -> EventLog:
+        """A new log with the original's types and clock. It is for counting, so it has no rows or group names."""
+        log = self._times.log
+        starts = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
+        starts = starts if len(groups) else np.zeros(1, np.int64)
+        return EventLog(ages, types, log.rows[:0], starts, log.type_names, log.group_names[:0], log.clock, log.ties)
 
 
 @kernel

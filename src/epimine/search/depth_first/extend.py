@@ -6,9 +6,9 @@ Under `head` every start counts, so a prefix's list has one occurrence for each 
 from typing import NamedTuple
 
 import numpy as np
-from epimine.counting.measures import WINDOWS_CODE
 from numpy.typing import NDArray
 
+from epimine.counting.measures import WINDOWS_CODE
 from epimine.counting.occurrences import (
     end_of,
     first_at_least,

@@ -10,12 +10,12 @@ the planes of each type. Planes are stored block by block, BLOCK_WORDS words of 
 
 from typing import Any
 
-from epimine.counting.measures import HEAD_CODE
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from epimine.counting.measures import HEAD_CODE
 from epimine.counting.occurrences import end_of, pack, start_of
 from epimine.counting.supports import windows_added
 from epimine.counting.timeline import Timeline

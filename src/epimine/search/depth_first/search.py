@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
-from epimine.counting.measures import HEAD_CODE
 
+from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.counting.scope import Scope
 from epimine.counting.timeline import Timeline, build_timeline
 from epimine.graph.graph import EpisodeGraph
@@ -102,16 +102,16 @@ def _build_lookahead(
     codes = np.argsort(-counts)[:rows]
     row_of = np.full(len(counts), -1, np.int32)
     row_of[codes] = np.arange(rows)
-    has_planes = scope.measure in ("windows", "head") and line.window <= _PLANES_WINDOW and not scope.has_gaps
+    has_planes = line.measure in (WINDOWS_CODE, HEAD_CODE) and line.window <= _PLANES_WINDOW and not scope.has_gaps
     has_planes &= ties == "unordered"
-    has_clock = scope.measure == "windows" and rows > 0 and (most_events + 3) * line.window < 2**31
+    has_clock = scope.measure.counts_windows and rows > 0 and (most_events + 3) * line.window < 2**31
     ahead = Lookahead(
         distances=np.empty((rows, events + 1), np.uint16),
         row_of=row_of,
         most_events=most_events,
         clock=np.empty(events + 2 if has_clock else 0, np.int32),
         has_planes=has_planes,
-        earlier=np.empty(events if scope.measure == "head" else 0, np.uint32),
+        earlier=np.empty(events if scope.measure.counts_starts else 0, np.uint32),
     )
 
     def fill(share: int) -> None:

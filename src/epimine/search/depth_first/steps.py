@@ -1,7 +1,6 @@
 """The three ways to find the frequent extensions of a frame, and the lists or planes that each needs."""
 
 from epimine.counting.measures import GROUPS_CODE, HEAD_CODE, MINIMAL_CODE, WINDOWS_CODE
-
 from epimine.counting.occurrences import end_of, pack, start_of
 from epimine.counting.supports import LOW_BITS, support_of
 from epimine.counting.timeline import Timeline

@@ -1,32 +1,48 @@
-"""Which types can be in a frequent episode together, and matching rows by a key in bounded memory."""
+"""What the generators of candidates share: likely pairs of types, a join in bounded memory, and constraints."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Protocol
 
 import numpy as np
+
 from epimine.counting.counter import Counter
+from epimine.counting.neighbourhoods import HUB, NEIGHBOUR
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import LEFT, OP, RIGHT, SERIAL
+from epimine.runtime.arrays import Flags, Integers, Longs, Supports, spread
+from epimine.search.query import Query
 
-from epimine.runtime.arrays import Integers, Longs, Supports, spread
-
+ORIGIN = RIGHT + 1  # a column after a candidate's own, for its generator's use
+STARTS, ENDS = range(2)  # the first columns of `Constraints`
+ROWS_AT_ONCE = 100_000
 _PAIRS_CHEAPER_TO_COUNT = 4096
-MATCHES_AT_ONCE = 100_000
+
+
+class CandidateGenerator(Protocol):
+    def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
+        """Rows (op, left, right, ORIGIN) for the episodes one larger than the frequent nodes `level`.
+
+        The origins of those that prove frequent come back with the next level, in the same order.
+        """
 
 
 def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs:
-    """Sorted rows (a, b) that cover the types of any frequent episode, where under `head` a is the first."""
+    """Sorted rows (a, b) that cover the types of any frequent episode. If rare types may follow, a is the first."""
     scope = counter.scope
     firsts = np.flatnonzero(type_supports >= least)
-    seconds = np.flatnonzero(type_supports >= (1 if scope.measure == "head" else least))
+    seconds = np.flatnonzero(type_supports >= (1 if scope.measure.rare_types_may_follow else least))
     if len(firsts) * len(seconds) <= _PAIRS_CHEAPER_TO_COUNT:
         return np.stack([np.repeat(firsts, len(seconds)), np.tile(seconds, len(firsts))], axis=1)
-    events_needed = -(-least // (scope.window or 1)) if scope.measure == "windows" else least
-    pairs = counter.neighbours(seconds.astype(np.int32), events_needed)[:, 1::-1]
-    keys = pairs[:, 0] << 32 | pairs[:, 1]
-    keys = np.sort(keys[(type_supports >= least)[pairs[:, 0]]])  # much quicker than `argsort`, which holds up Ctrl-C
+    events_needed = -(-least // scope.most_per_event)
+    pairs = counter.neighbours(seconds.astype(np.int32), events_needed)
+    keys = pairs[:, NEIGHBOUR] << 32 | pairs[:, HUB]
+    # Sorting keys is much quicker than `argsort`, which would hold up Ctrl-C.
+    keys = np.sort(keys[(type_supports >= least)[pairs[:, NEIGHBOUR]]])
     return np.stack([keys >> 32, keys & 2**32 - 1], axis=1)
 
 
-def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
+def equal_keys(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
     """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, in pieces that are made when called."""
     counts = np.bincount(sorted_keys, minlength=wanted.max(initial=0) + 1)
     ends = np.cumsum(counts)[wanted]
@@ -38,6 +54,29 @@ def matches(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tu
 
     totals, first = np.cumsum(ends - begins), 0
     while first < len(totals):
-        stop = int(np.searchsorted(totals, totals[first] + MATCHES_AT_ONCE, side="right"))
+        stop = int(np.searchsorted(totals, totals[first] + ROWS_AT_ONCE, side="right"))
         yield partial(piece, first, stop)
         first = stop
+
+
+class Constraints:
+    """Which nodes meet --starts-with (STARTS), --ends-with (ENDS) and each --include. One that is not set holds."""
+
+    def __init__(self, graph: EpisodeGraph, query: Query) -> None:
+        self._graph = graph
+        names = (query.starts_with, query.ends_with, *query.include)
+        self._is_constrained = bool(query.needed)
+        self._held = np.zeros((len(graph), len(names)), np.bool_)
+        for column, name in enumerate(names):
+            self._held[slice(None) if name is None else graph.type_names.index(name), column] = True
+
+    def of(self, nodes: Longs) -> Flags:
+        if not self._is_constrained:
+            return np.ones((len(nodes), self._held.shape[1]), np.bool_)
+        while len(new := self._graph.nodes[len(self._held) :]):
+            waits = new[:, LEFT : RIGHT + 1].max(axis=1) >= len(self._held)
+            new = new[: waits.argmax()] if waits.any() else new
+            lefts, rights, is_serial = self._held[new[:, LEFT]], self._held[new[:, RIGHT]], new[:, OP] == SERIAL
+            rights[is_serial, STARTS] = lefts[is_serial, ENDS] = False
+            self._held = np.concatenate([self._held, lefts | rights])
+        return self._held[nodes]

@@ -12,7 +12,7 @@ from epimine.graph.relatives import Deletions
 from epimine.log.build import stable_order
 from epimine.runtime.arrays import Ints, Longs
 from epimine.runtime.threads import run_all
-from epimine.search.levelwise.candidates import MATCHES_AT_ONCE, equal_keys
+from epimine.search.levelwise.candidates import ROWS_AT_ONCE, equal_keys
 from epimine.search.query import Query
 
 
@@ -30,24 +30,26 @@ class CompositeCandidates:
             return
         self._deletions.catch_up(self._threads)
 
-        def sift(table: NodeTable, join: Callable[[], Ints]) -> Longs:
-            asks = join()
-            op, left, right = asks.T
+        def pruned(table: NodeTable, join: Callable[[], Ints]) -> Longs:
+            candidates = join()
+            op, left, right = candidates.T
             nodes = table.nodes
-            asks = asks[
+            candidates = candidates[
                 (nodes[right, OP] != op) & ((op == SERIAL) | (nodes[left, HIGHEST_TYPE] < nodes[right, HIGHEST_TYPE]))
             ]
-            return _with_origins(asks[self._deletions.are_all_known(table, asks)])
+            return _with_origins(candidates[self._deletions.are_all_known(table, candidates)])
 
         joins = self._joins(level)
         while pieces := list(islice(joins, 16 * self._threads)):
-            yield from run_all(partial(sift, self._graph.table()), pieces, self._threads)
+            yield from run_all(partial(pruned, self._graph.table()), pieces, self._threads)
 
     def _of_size_two(self) -> Iterator[Ints]:
-        for begin in range(0, len(self._pairs), MATCHES_AT_ONCE):
-            first, second = self._pairs[begin : begin + MATCHES_AT_ONCE].T
-            asks = np.stack([candidates_of(SERIAL, first, second), candidates_of(PARALLEL, first, second)], axis=1)
-            yield asks[np.stack([(first != second) | self._repeats, first < second], axis=1)]
+        for begin in range(0, len(self._pairs), ROWS_AT_ONCE):
+            first, second = self._pairs[begin : begin + ROWS_AT_ONCE].T
+            candidates = np.stack(
+                [candidates_of(SERIAL, first, second), candidates_of(PARALLEL, first, second)], axis=1
+            )
+            yield candidates[np.stack([(first != second) | self._repeats, first < second], axis=1)]
 
     def _joins(self, level: Longs) -> Iterator[Callable[[], Ints]]:
         """Each composition, once, of which one chosen deletion is frequent; in pieces that are made when called."""
@@ -68,10 +70,10 @@ class CompositeCandidates:
 
 def _with_operand(known: Ints, side: int, operands: Longs, piece: Callable[[], tuple[Longs, Longs]]) -> Ints:
     owners, rows = piece()
-    asks = known.take(rows, axis=0)
-    asks[:, side] = operands[owners]
-    return asks
+    candidates = known.take(rows, axis=0)
+    candidates[:, side] = operands[owners]
+    return candidates
 
 
-def _with_origins(asks: Ints) -> Longs:
-    return np.column_stack([asks, np.zeros(len(asks), np.int64)])
+def _with_origins(candidates: Ints) -> Longs:
+    return np.column_stack([candidates, np.zeros(len(candidates), np.int64)])

@@ -10,27 +10,25 @@ import numpy as np
 
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph, candidates_of
-from epimine.graph.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIMULTANEOUS
+from epimine.graph.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIMULTANEOUS, UNKNOWN
 from epimine.graph.relatives import Deletions
 from epimine.runtime.arrays import Flags, Longs
-from epimine.search.levelwise.candidates import STARTS, Constraints, equal_keys
+from epimine.search.levelwise.candidates import ORIGIN, STARTS, Constraints, equal_keys
 from epimine.search.query import Query
 
 
 class FlatCandidates:
     """An origin is twice the node of the prefix, plus one if the new type joined its last step."""
 
-    def __init__(self, graph: EpisodeGraph, query: Query, pairs: Longs, scope: Scope, traits: Constraints) -> None:
-        self._graph, self._query, self._pairs, self._traits = graph, query, pairs, traits
+    def __init__(self, graph: EpisodeGraph, query: Query, pairs: Longs, scope: Scope, constraints: Constraints) -> None:
+        self._graph, self._query, self._pairs, self._constraints = graph, query, pairs, constraints
         self._join_op = PARALLEL if query.kind == "parallel" else SIMULTANEOUS
         # Otherwise a type can be frequent after a prefix although it was not after a shorter one.
-        self._siblings_prune = scope.measure != "minimal" and scope.max_gap is None
-        # Except under `head`, an episode is no more frequent than its last step.
-        self._steps_prune = scope.measure != "head"
-        self._frequent_steps = np.empty(0, np.int64)
+        self._siblings_prune = scope.is_monotone_after_first
+        # Otherwise an episode can be more frequent than its last step.
+        self._steps_prune = not scope.measure.rare_types_may_follow
         # Where support is monotone and every frequent episode is listed, a candidate needs all its deletions.
-        is_monotone = self._siblings_prune and self._steps_prune
-        self._deletions = Deletions(graph) if is_monotone and not query.needed else None
+        self._deletions = Deletions(graph) if scope.is_monotone and not query.needed else None
 
     def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
         if self._deletions is None:
@@ -38,7 +36,7 @@ class FlatCandidates:
             return
         self._deletions.catch_up()
         for rows in self._extensions(level, origins):
-            yield rows[self._deletions.are_all_known(self._graph.table(), rows[:, :3].astype(np.int32))]
+            yield rows[self._deletions.are_all_known(self._graph.table(), rows[:, :ORIGIN].astype(np.int32))]
 
     def _extensions(self, level: Longs, origins: Longs) -> Iterator[Longs]:
         nodes = self._graph.nodes
@@ -46,9 +44,8 @@ class FlatCandidates:
         last_steps = np.where(is_serial, nodes[level, RIGHT], level)
         last_types = nodes[last_steps, RIGHT].astype(np.int64)
         by_siblings = self._siblings_prune & (~is_type if self._query.kind == "parallel" else is_serial)
-        hopeful = ~by_siblings | self._siblings_can_complete(level, origins, last_types)
+        may_extend = ~by_siblings | self._siblings_can_complete(level, origins, last_types)
         order = np.argsort(origins, kind="stable")
-        self._frequent_steps = np.concatenate([self._frequent_steps, level[nodes[level, OP] == SIMULTANEOUS]])
 
         def extensions(rows: Flags, from_siblings: Flags, sibling_origins: Longs) -> Iterator[tuple[Longs, Longs]]:
             """Rows of the level, each with a type that may extend it."""
@@ -56,33 +53,35 @@ class FlatCandidates:
             for owners, siblings in map(call, equal_keys(sibling_origins[chosen], origins[order])):
                 yield self._allowed(level, chosen[owners], last_types[order[siblings]])
             chosen = np.flatnonzero(rows & ~from_siblings)
-            # Under `head` such rows have one step, and any of its types is a first type.
+            # If rare types may follow, such rows have one step, and any of its types is a first type.
             for owners, pairs in map(call, equal_keys(last_types[chosen], self._pairs[:, 0])):
                 yield self._allowed(level, chosen[owners], self._pairs[pairs, 1])
 
         if self._query.kind == "serial":
-            for rows, codes in extensions(hopeful & self._traits.of(level)[:, STARTS], by_siblings, origins & ~1):
+            for rows, codes in extensions(
+                may_extend & self._constraints.of(level)[:, STARTS], by_siblings, origins & ~1
+            ):
                 yield np.column_stack([candidates_of(SERIAL, level[rows], codes), 2 * level[rows]])
         if self._query.kind == "parallel" or self._query.simultaneous:
-            for rows, codes in extensions(hopeful, ~is_type, origins):
+            for rows, codes in extensions(may_extend, ~is_type, origins):
                 rows, codes = rows[codes > last_types[rows]], codes[codes > last_types[rows]]
-                asks, inner = candidates_of(self._join_op, last_steps[rows], codes), is_serial[rows]
-                steps = self._graph.add(asks[inner])
-                asks[inner] = candidates_of(SERIAL, nodes[level[rows[inner]], LEFT], steps)
-                kept = np.ones(len(rows), np.bool_)
-                kept[inner] = np.isin(steps, self._frequent_steps) | (not self._steps_prune)
-                yield np.column_stack([asks, 2 * level[rows] + 1])[kept]
+                candidates, inner = candidates_of(self._join_op, last_steps[rows], codes), is_serial[rows]
+                # A frequent step is in the graph already, since it was an episode of an earlier level.
+                steps = (self._graph.find if self._steps_prune else self._graph.add)(candidates[inner])
+                candidates[inner] = candidates_of(SERIAL, nodes[level[rows[inner]], LEFT], steps)
+                yield np.column_stack([candidates, 2 * level[rows] + 1])[candidates[:, RIGHT] != UNKNOWN]
 
     def _siblings_can_complete(self, level: Longs, origins: Longs, last_types: Longs) -> Flags:
         """Whether each type that an episode still needs extends its prefix too."""
         _, families = np.unique(origins >> 1, return_inverse=True)
-        rows, columns = np.nonzero(self._traits.of(last_types))
-        held = self._traits.of(level)
+        rows, columns = np.nonzero(self._constraints.of(last_types))
+        held = self._constraints.of(level)
         offered = np.zeros_like(held)
         offered[families[rows], columns] = True
         return np.all((held | offered[families])[:, STARTS + 1 :], axis=1)
 
     def _allowed(self, level: Longs, rows: Longs, codes: Longs) -> tuple[Longs, Longs]:
+        """The extensions that --no-repeats leaves."""
         if self._query.repeats:
             return rows, codes
         nodes, is_new = self._graph.nodes, np.ones(len(rows), np.bool_)

@@ -1,0 +1,127 @@
+"""Supports group by group, as a sparse table."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.counting.counter import in_counting_order
+from epimine.counting.evaluate import HIGH, LOW, Listing
+from epimine.counting.evaluator import Evaluator, PreparedLog, pieces_of
+from epimine.counting.measures import HEAD_CODE
+from epimine.counting.neighbourhoods import BEGIN, END
+from epimine.counting.occurrences import start_of
+from epimine.counting.supports import head_support, support_of, whole_numbers
+from epimine.counting.timeline import Timeline
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import LEFT, OP, RIGHT, SERIAL
+from epimine.runtime.arrays import Ints, Longs, Positions, Supports, signed, spread
+from epimine.runtime.jit import kernel
+from epimine.runtime.memory import require_memory
+from epimine.runtime.messages import progress
+from epimine.runtime.threads import run_all
+
+_BYTES_PER_CELL = 64  # while the table is put in order
+
+
+class GroupSupports(NamedTuple):
+    """The supports that are not 0, in compressed sparse columns with a column for each episode.
+
+    Episode e occurs in groups[starts[e]:starts[e + 1]], which rise, and the same slice of `supports` goes with them.
+    """
+
+    starts: Longs
+    groups: Ints
+    supports: Supports
+
+
+class _Cells(NamedTuple):
+    counts: Longs  # for each episode, how many of the cells are its own
+    groups: Ints
+    totals: Longs  # for each cell, the HIGH and LOW halves of its support
+
+
+class _FirstSteps(NamedTuple):
+    """What `head_support` needs. All is empty under the other measures."""
+
+    occurrences: Longs  # the lists of the first steps
+    spans: Longs  # for each episode, where its first step's list begins and ends
+    earliest: Positions
+
+
+def supports_by_group(
+    prepared: PreparedLog, groups: Ints, graph: EpisodeGraph, nodes: Ints, threads: int
+) -> GroupSupports:
+    """`groups` has the group of each event."""
+    order, candidates = in_counting_order(graph, nodes)
+    first_steps = _first_steps(prepared, graph, nodes[order])
+    found = {-1: _Cells(np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 2), np.int64))}  # by first row
+    own, abandoned = threading.local(), threading.Event()
+
+    def count_piece(piece: slice) -> None:
+        if not hasattr(own, "evaluator"):
+            own.evaluator, own.cells = Evaluator(prepared, graph), 0
+        row = piece.start
+        for listing in own.evaluator.lists(candidates[piece]):
+            if abandoned.is_set():
+                return
+            found[row] = _cells_of(prepared.line, groups, listing, first_steps._replace(spans=first_steps.spans[row:]))
+            own.cells += len(found[row].groups)
+            require_memory(own.cells * threads * _BYTES_PER_CELL)
+            row += len(listing.ends)
+
+    pieces = pieces_of(len(candidates), threads)
+    try:
+        with progress("Counting by group", len(pieces)) as shown:
+            run_all(count_piece, pieces, threads, shown.advance)
+    finally:
+        abandoned.set()
+    cells = _Cells._make(map(np.concatenate, zip(*(found.pop(row) for row in sorted(found)), strict=True)))
+    supports = whole_numbers(cells.totals[:, HIGH], cells.totals[:, LOW])
+    if prepared.windows_cut_off:
+        supports = supports.astype(object) + prepared.windows_cut_off
+    places = np.argsort(order)  # of each episode, in the order of counting
+    ends, counts = np.cumsum(cells.counts)[places], cells.counts[places]
+    taken = spread(ends - counts, ends)[1]
+    return GroupSupports(np.append(0, np.cumsum(counts)), cells.groups[taken], supports[taken])
+
+
+def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> _FirstSteps:
+    if not len(prepared.earliest) or not len(nodes):
+        return _FirstSteps(np.empty(0, np.int64), np.empty((0, 2), np.int64), prepared.earliest)
+    while (is_serial := graph.nodes[nodes, OP] == SERIAL).any():
+        nodes = np.where(is_serial, graph.nodes[nodes, LEFT], nodes)
+    steps, places = np.unique(nodes, return_inverse=True)
+    lists, lengths = [], []
+    for listing in Evaluator(prepared, graph).lists(graph.nodes[steps, : RIGHT + 1]):
+        lists.append(listing.occurrences.copy())
+        lengths.append(np.diff(listing.ends, prepend=0))
+    bounds = np.cumsum(np.concatenate([[0], *lengths]))
+    return _FirstSteps(np.concatenate(lists), np.column_stack([bounds[places], bounds[places + 1]]), prepared.earliest)
+
+
+def _cells_of(line: Timeline, groups: Ints, listing: Listing, first_steps: _FirstSteps) -> _Cells:
+    most = len(listing.occurrences)
+    cells = _Cells(np.zeros(len(listing.ends), np.int64), np.empty(most, np.int32), np.empty((most, 2), np.int64))
+    filled = _fill_cells(line, groups, listing, first_steps, cells)
+    return _Cells(cells.counts, cells.groups[:filled].copy(), cells.totals[:filled].copy())
+
+
+@kernel
+def _fill_cells(line: Timeline, groups: Ints, listing: Listing, first_steps: _FirstSteps, cells: _Cells) -> int:
+    """Cut each list where its group changes, and count each piece. Returns how many pieces there are."""
+    occurrences, filled, begin = listing.occurrences, 0, 0
+    for row in range(len(listing.ends)):
+        while begin < listing.ends[row]:
+            group, end = groups[start_of(occurrences[begin])], begin + 1
+            while end < listing.ends[row] and groups[start_of(occurrences[end])] == group:
+                end += 1
+            if line.measure == HEAD_CODE:
+                heads = first_steps.occurrences[first_steps.spans[row, BEGIN] : first_steps.spans[row, END]]
+                high, low = 0, head_support(occurrences[begin:end], first_steps.earliest, heads, heads[:0])
+            else:
+                high, low, _ = support_of(line, occurrences[begin:end], signed(0))
+            cells.groups[filled], cells.totals[filled, HIGH], cells.totals[filled, LOW] = group, high, low
+            cells.counts[row] += 1
+            filled, begin = filled + 1, end
+    return filled

@@ -1,0 +1,1 @@
+"""The depth-first search for plain serial episodes."""

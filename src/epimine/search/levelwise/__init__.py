@@ -1,0 +1,1 @@
+"""The levelwise (Apriori) search, for episodes of any kind and logs in any place."""
