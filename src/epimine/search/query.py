@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from epimine.counting.measures import MEASURES
-from epimine.counting.scope import Scope
+from epimine.counting.scope import Scope, no_simultaneous_events
 from epimine.errors import EpimineError, did_you_mean
 from epimine.log.eventlog import Ties
 from epimine.runtime.messages import warn
@@ -66,9 +66,7 @@ class Query(SearchOptions):
         if self.kind != "serial" and scope.has_gaps:
             raise EpimineError(f"--min-gap and --max-gap lie between serial steps, which --kind {self.kind} may lack.")
         if self.simultaneous and ties == "row-order":
-            raise EpimineError(
-                "--simultaneous needs simultaneous events, and --ties row-order has none. Leave out either."
-            )
+            raise no_simultaneous_events("--simultaneous")
         warn_of_absent((*self.needed, *self.exclude), type_names)
 
     @property
