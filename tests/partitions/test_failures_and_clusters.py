@@ -60,7 +60,7 @@ def test_killing_a_worker_mid_run_leaves_the_answer_unchanged(files, monkeypatch
         victim = min(client.run(os.getpid).values())
 
         def result(future):
-            if not killed and future.key.startswith("_measure"):
+            if not killed and future.key.startswith("_count_chain"):
                 os.kill(victim, signal.SIGKILL)
                 killed.append(victim)
             return pool.result(future)
