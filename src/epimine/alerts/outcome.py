@@ -89,7 +89,8 @@ class Prediction:
         """For each target, the rules together and the two baselines, in the columns of `to_frame`."""
         rows = []
         for each in self.outcomes:
-            rows += [("the rules together", each, each.together)] * bool(each.rules)
+            if each.rules:
+                rows.append(("the rules together", each, each.together))
             rows.append(("always warning", each, each.always))
             if each.best_single:
                 rows.append((f"best single event: {each.best_single.episode}", each, each.best_single.score))

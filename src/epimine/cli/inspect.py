@@ -38,5 +38,6 @@ def inspect(
             rows = [(count, name) for name, count in rows]
         width = max((len(left) for left, _ in rows), default=0)
         lines = [printable(f"  {left:{'>' if topic == 'type' else '<'}{width}}  {right}") for left, right in rows]
-        blocks += ["\n".join([heading, *lines])] * bool(rows)
+        if rows:
+            blocks.append("\n".join([heading, *lines]))
     sys.stdout.write("\n\n".join(blocks) + "\n")

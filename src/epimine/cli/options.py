@@ -28,7 +28,7 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
     if re.fullmatch(r"[+-]?\d+(_\d+)*(\.\d+)?([eE]\+?\d{1,2})?", token.value) and len(token.value) < 100:
         number = Fraction(token.value)
     if number.denominator != 1:
-        mend = " For a share, use --min-frequency." * (token.keyword == "--min-support")
+        mend = " For a share, use --min-frequency." if token.keyword == "--min-support" else ""
         raise EpimineError(f"{token.keyword} must be a whole number, not {token.value!r}.{mend}")
     return int(number)
 

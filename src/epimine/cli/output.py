@@ -108,7 +108,8 @@ def readable(
         for row, cell in zip(table, [cells[0], "-" * width, *cells[1:]], strict=True):
             pad = " " * (width - cell_len(cell))
             row[-1] += f"{pad}{cell}  " if column.dtype.is_numeric() else f"{cell}{pad}  "
-            row += [" " * indent] * (cell_len(cell) > width)
+            if cell_len(cell) > width:
+                row.append(" " * indent)
     lines = [line.rstrip() for row in table for line in row if line.strip()]
     if frame.is_empty():
         lines.append("(no rows)")

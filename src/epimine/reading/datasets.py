@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-import polars as pl
-
 from epimine.errors import EpimineError
-from epimine.reading.table import Piece, Table
+
+# The command line lists its sources before it has set the threads of Polars, so this module may not load that.
+if TYPE_CHECKING:
+    from epimine.reading.table import Piece, Table
 
 _BOOKKEEPING = re.compile(r"_SUCCESS|_(?:common_)?metadata|_(?:started|committed)_\w+")
 _UNFINISHED = re.compile(r"(?:^|/)_temporary/\d+/")
@@ -43,14 +45,16 @@ def dataset_files(folder: str) -> list[str]:
     return sorted(files)
 
 
-def with_folder_columns(table: Table, path: str) -> Table:
+def with_folder_columns(table: "Table", path: str) -> "Table":
     """A file's table, with a column for each `key=value` folder that it lies in. Its own columns come first."""
     own = {name.casefold() for name in table.columns}
     values = {key: value for key, value in _folder_values(path).items() if key.casefold() not in own}
     if not values:
         return table
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator["Piece"]:
+        import polars as pl
+
         for piece in table.pieces([name for name in wanted if name not in values] or table.columns[:1]):
             added = (pl.repeat(values[key], pl.len(), dtype=pl.String).alias(key) for key in wanted if key in values)
             yield replace(piece, frame=piece.frame.with_columns(added))
