@@ -15,7 +15,8 @@ import pytest
 import stream_reference as reference
 
 from epimine import EpimineError, StreamCounter, parse
-from epimine.streams import interrupts, state, tally
+from epimine.runtime import interrupts
+from epimine.streams import state, tally
 from epimine.streams.dense import DenseTable
 
 HERE = Path(__file__).parent

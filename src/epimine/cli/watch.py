@@ -1,11 +1,9 @@
 """`epimine watch`."""
 
 import re
-import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,12 +13,11 @@ from cyclopts import Parameter
 from epimine.cli import options as shared
 from epimine.cli.predict import Quiet, Targets, TargetsWhere
 from epimine.errors import EpimineError
+from epimine.runtime.interrupts import setting_on_interrupt
 from epimine.runtime.messages import printable
 
 if TYPE_CHECKING:
     import polars as pl
-
-_SECONDS_TO_STOP = 2.0
 
 
 def watch(
@@ -71,7 +68,8 @@ def watch(
         stop=stop,
         **asdict(reading),
     )
-    with closing(tables), _interrupt_setting(stop):
+    # Ctrl-C waits for the rows in hand, so that no alert is cut short, or repeated by the next run.
+    with closing(tables), setting_on_interrupt(stop):
         for table in tables:
             try:
                 sys.stdout.buffer.write(_json_lines(table).encode())
@@ -80,38 +78,6 @@ def watch(
                 raise
             except OSError as error:
                 raise EpimineError(f"Cannot write the alerts: {error.strerror or error}.") from error
-
-
-@contextmanager
-def _interrupt_setting(stop: threading.Event) -> Iterator[None]:
-    """Let Ctrl-C or SIGTERM wait for the rows in hand, so that no alert is cut short, or repeated by the next run.
-
-    It takes effect at once the second time, or when the wait is long, as it is if nobody reads the alerts.
-    """
-    main = threading.main_thread()
-    usual = {number: signal.getsignal(number) for number in signal.valid_signals()}
-    interrupts = [number for number, handler in usual.items() if handler is signal.default_int_handler]
-    if threading.current_thread() is not main or not hasattr(signal, "pthread_kill") or not interrupts:
-        yield
-        return
-    again = threading.Timer(_SECONDS_TO_STOP, signal.pthread_kill, [main.ident, interrupts[0]])
-
-    def ask_to_stop(number: int, frame: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-        again.start()
-
-    for number in interrupts:
-        signal.signal(number, ask_to_stop)
-    try:
-        yield
-    finally:
-        again.cancel()
-        for number in interrupts:
-            signal.signal(number, signal.default_int_handler)
-    if stop.is_set():
-        raise KeyboardInterrupt
 
 
 def _json_lines(table: "pl.DataFrame") -> str:

@@ -22,12 +22,12 @@ from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options, flag
 from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import is_appendable
 from epimine.reading.times.settled import Settled
+from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.locks import sole_use
 from epimine.runtime.messages import counted, note, warn
 from epimine.streams import saving
 from epimine.streams.arrivals import Arrivals
 from epimine.streams.feeding import Reporting, StreamFeed
-from epimine.streams.interrupts import uninterrupted
 from epimine.streams.resuming import FileRecord, InputProgress
 from epimine.streams.screening import Screen, Screened
 from epimine.streams.state import CounterFull

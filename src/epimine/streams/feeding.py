@@ -11,9 +11,9 @@ from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches_of
 from epimine.reading.reader import Reader
 from epimine.reading.times.settled import Settled
+from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.messages import Progress, note, progress
 from epimine.streams.arrivals import has_records
-from epimine.streams.interrupts import uninterrupted
 from epimine.streams.screening import Screen, Screened, refuse_newest_first
 from epimine.streams.stream_counter import StreamCounter
 

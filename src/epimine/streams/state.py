@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from epimine.log.names import Names
+from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import counted
 from epimine.streams.approximate import NAME_BYTES, ApproximateTable, capacity
@@ -21,7 +22,6 @@ from epimine.streams.arrivals import Arrivals
 from epimine.streams.budget import MemoryBudget
 from epimine.streams.dense import DenseTable
 from epimine.streams.expired import ExpiredGroups
-from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
 from epimine.streams.plan import Limit, Plan
 from epimine.streams.tally import Tally, tracked_types

@@ -12,13 +12,13 @@ import polars as pl
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration
+from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.stored import Arrays, damaged
 from epimine.runtime.threads import thread_count
 from epimine.streams import saving
 from epimine.streams.approximate import ApproximateTable
 from epimine.streams.arrivals import Arrivals, arrivals_of, backwards_cause, name_of, nanoseconds_of
 from epimine.streams.budget import memory_option
-from epimine.streams.interrupts import uninterrupted
 from epimine.streams.items import Items
 from epimine.streams.merging import merge_into
 from epimine.streams.plan import LATEST, Plan, steps_of
