@@ -10,7 +10,7 @@ from epimine.counting.measures import MEASURES, MeasureName
 
 ROOT = Path(epimine.__file__).parent
 STAGES = [
-    *("errors", "runtime", "episodes", "log", "reading", "graph", "counting", "search", "results"),
+    *("keywords", "errors", "runtime", "episodes", "log", "reading", "graph", "counting", "search", "results"),
     *("partitions", "automata", "significance", "streams", "alerts", "live", "page", "api", "cli"),
 ]
 

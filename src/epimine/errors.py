@@ -8,9 +8,17 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
+from epimine.keywords import for_reader
+
 
 class EpimineError(Exception):
     """Bad input or an impossible request. The message gives the cause and the mend."""
+
+    def __str__(self) -> str:
+        return for_reader(super().__str__())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
 
 def whole_number(value: Any, option: str, least: int = 1) -> int:

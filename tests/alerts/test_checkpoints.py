@@ -54,12 +54,12 @@ def groups_alerted(folder, **options):
 def test_a_sample_opens_whole_and_keeps_its_tie_rule(tmp_path, caplog, sample, ties, groups):
     shutil.copy(HERE / f"checkpoint-{sample}.bin", tmp_path / "state")
     (tmp_path / "app.log").write_text(BEFORE + AFTER)
-    with pytest.raises(epimine.EpimineError, match="other --ties"):
+    with pytest.raises(epimine.EpimineError, match="other ties="):
         groups_alerted(tmp_path, ties="row-order" if ties == "unordered" else "unordered")
     assert groups_alerted(tmp_path) == groups
     assert (tmp_path / "state").read_bytes().startswith(b"epimine watch checkpoint 2\n")
     assert groups_alerted(tmp_path, ties=ties) == []
-    assert caplog.text == ""
+    assert [text for text in caplog.messages if not text.startswith("Compiling")] == []
 
 
 def test_the_sample_of_version_2_has_the_fields_that_are_written_today(tmp_path):

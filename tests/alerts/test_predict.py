@@ -171,17 +171,17 @@ def test_the_split_may_be_a_date_or_a_percentage():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"target": None}, "--target TYPE"),
+        ({"target": None}, "target=…"),
         ({"target": "Site dwn"}, "Did you mean 'Site down'"),
         ({"target_where": "site=Ashford"}, "keep_columns"),
-        ({"horizon": "0s"}, "--horizon must be longer"),
+        ({"horizon": "0s"}, "horizon= must be longer"),
         ({"horizon": "20d"}, "Shorten the horizon"),
         ({"horizon": 10}, "needs a unit"),
-        ({"min_lead": "1h"}, "--min-lead 1h is longer"),
+        ({"min_lead": "1h"}, "min_lead='1h' is longer"),
         ({"split": 1.5}, "share below 1"),
         ({"split": "2030-01-01"}, "nor a time in the log"),
         ({"split": 0}, "earlier part"),
-        ({"top": 0}, "--top"),
+        ({"top": 0}, "top="),
         ({"save": ALARMS}, "would replace the log"),
     ],
 )

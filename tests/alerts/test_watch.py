@@ -319,7 +319,7 @@ def test_a_return_to_groups_whose_names_are_forgotten_too_is_mentioned(monkeypat
     assert "Rows go back to a time whose groups are forgotten" in caplog.text
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"window": 6}, "other --window"), ({"episode": "B"}, "other rules")])
+@pytest.mark.parametrize(("change", "cause"), [({"window": 6}, "other window="), ({"episode": "B"}, "other rules")])
 def test_a_checkpoint_of_other_options_is_refused_and_kept(tmp_path, change, cause):
     options = {"episode": "A -> B", "window": 5, "checkpoint": tmp_path / "state"}
     watched(iter(lines_of(events_of("A@1"))), **options)
@@ -352,14 +352,14 @@ def test_a_broken_model_is_refused(tmp_path, old, new, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "--model FILE or --episode"),
-        ({"episode": "A -> B"}, "needs a --window"),
-        ({"episode": "A", "model": MODEL}, "or --episode, not both"),
-        ({"window": 600, "model": MODEL}, "or --window, not both"),
-        ({"quiet": 0, "target_where": "a=b", "model": MODEL}, "or --target-where and --quiet, not both"),
+        ({}, "model=… or episode="),
+        ({"episode": "A -> B"}, "needs a window="),
+        ({"episode": "A", "model": MODEL}, "or episode=, not both"),
+        ({"window": 600, "model": MODEL}, "or window=, not both"),
+        ({"quiet": 0, "target_where": "a=b", "model": MODEL}, "or target_where= and quiet=, not both"),
         ({"episode": "A", "target_where": "town=X", "horizon": "1m"}, "no column 'town'"),
         ({"model": "absent.json"}, "Cannot read the model"),
-        ({"episode": "A", "target": "B"}, "--horizon or --quiet"),
+        ({"episode": "A", "target": "B"}, "horizon= or quiet="),
         ({"episode": "A -> B", "window": 5}, "needs a unit"),
         ({"episode": "A", "by": "town"}, "no column 'town'"),
         ({"episode": "A", "time": "site"}, "No row can be read"),

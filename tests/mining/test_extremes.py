@@ -76,13 +76,13 @@ def random_letters(count):
 
 @pytest.mark.parametrize("options", [{}, {"kind": "composite"}, {"max_gap": 50}])
 def test_a_runaway_search_says_how_far_it_got(options):
-    with pytest.raises(EpimineError, match=r"--max-results 1,000.*found .* --min-support.*--max-size"):
+    with pytest.raises(EpimineError, match=r"max_results=1_000.*found .* min_support=.*max_size="):
         call(epimine.mine, random_letters(2000), window=200, min_support=2, max_results=1000, **options)
 
 
 def test_a_search_stops_before_memory_runs_out(monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 50_000_000)
-    with pytest.raises(EpimineError, match=r"more memory.*--max-size"):
+    with pytest.raises(EpimineError, match=r"more memory.*max_size="):
         call(epimine.mine, random_letters(2000), window=200, min_support=2)
 
 
@@ -90,7 +90,7 @@ def test_a_search_stops_before_memory_runs_out(monkeypatch):
 def test_asking_for_a_rare_type_is_answered_where_the_whole_answer_is_refused(options):
     rare = [("g", start + time, name) for start in (5000, 6000) for time, name in enumerate("CXA")]
     log, limits = log_of(random_letters(2000) + rare), {"window": 200, "measure": "disjoint", "min_support": 2}
-    with pytest.raises(EpimineError, match="--max-results"):
+    with pytest.raises(EpimineError, match="max_results="):
         epimine.mine(log, max_results=100, **limits)
     assert epimine.mine(log, max_results=100, **limits, **options).select("episode", "support").rows() == [
         (row.episode, row.support) for row in reference.mine(rare, **limits, **options)
@@ -111,20 +111,20 @@ def test_an_empty_result_keeps_its_columns():
     [
         ({"window": 0}, "longer than 0"),
         ({"window": "inf"}, "no windows"),
-        ({"window": "5m"}, "--time-unit"),
+        ({"window": "5m"}, "time_unit="),
         ({"window": 1.5}, "whole number of ticks"),
         ({"kind": "parallel", "measure": "head"}, "serial episodes only"),
         ({"kind": "composite", "max_gap": 1}, "between serial steps"),
         ({"measure": "head", "min_gap": 1}, "do not go with"),
         ({"min_gap": 2, "max_gap": 1}, "nothing could match"),
         ({"simultaneous": True, "ties": "row-order"}, "row-order"),
-        ({"kind": "parallel", "ends_with": "A"}, "--include"),
+        ({"kind": "parallel", "ends_with": "A"}, "include="),
         ({"keep": "maximal"}, "threshold"),
         ({"min_support": 0}, "at least 1"),
         ({"min_frequency": 5}, "from 0 to 1"),
         ({"min_size": 3, "max_size": 2}, "larger than"),
         ({"include": "A", "exclude": "A"}, "ruled out"),
-        ({"threads": 0}, "--threads"),
+        ({"threads": 0}, "threads="),
     ],
 )
 def test_impossible_options_are_refused_with_the_reason(options, cause):

@@ -95,7 +95,7 @@ def test_a_full_disk(files, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(spill, "open", full, raising=False)
-    with pytest.raises(EpimineError, match=r"No space left.*--spill-dir"):
+    with pytest.raises(EpimineError, match=r"No space left.*spill_dir="):
         mine_in_parts(files, memory="100GB")
 
 
@@ -116,7 +116,7 @@ def test_files_that_settle_each_others_dates_are_read_together(tmp_path):
 def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
     monkeypatch.setattr(backend, "_MOST_EVENTS", 1000)
     log = epimine.read(pl.DataFrame({"time": range(200_000), "type": "A"}))
-    with pytest.raises(EpimineError, match="Shorten --window"):
+    with pytest.raises(EpimineError, match="Shorten window="):
         epimine.count(log, "A", window="inf", measure="minimal", memory="100GB")
 
 
@@ -124,7 +124,7 @@ def test_a_window_that_outgrows_a_partition_is_refused(monkeypatch):
 def test_a_runaway_is_refused_before_the_first_level(files, cluster, monkeypatch, on_cluster):
     monkeypatch.delattr("epimine.search.levelwise.search.LevelwiseSearch")
     where = {"client": cluster} if on_cluster else {"memory": "100GB"}
-    with pytest.raises(EpimineError, match="--max-results 1,000"):
+    with pytest.raises(EpimineError, match="max_results=1_000"):
         mine_in_parts(files, window=200, min_support=1, max_size=None, max_results=1000, **where)
 
 
@@ -135,11 +135,11 @@ def test_a_row_far_ahead_settles_the_dates(tmp_path, monkeypatch):
     options = {"window": "2d", "measure": "disjoint", "memory": "100GB"}
     assert epimine.count(epimine.scan(tmp_path / "log.csv"), ["A -> B", "C"], **options)["support"].to_list() == [1, 1]
     (tmp_path / "log.csv").write_text(rows)
-    with pytest.raises(EpimineError, match="--date-order"):
+    with pytest.raises(EpimineError, match="date_order="):
         epimine.count(epimine.scan(tmp_path / "log.csv"), "A -> B", **options)
 
 
 def test_too_many_types_for_the_limit(files, monkeypatch):
     monkeypatch.setattr(runs, "_BYTES_PER_TYPE", 10**11)
-    with pytest.raises(EpimineError, match=r"5 types or more.*--memory"):
+    with pytest.raises(EpimineError, match=r"5 types or more.*memory="):
         mine_in_parts(files, memory="100GB")

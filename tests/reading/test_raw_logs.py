@@ -78,7 +78,7 @@ def test_zone_names_tell_the_passes_of_an_hour_apart(log):
         ("2024-04-06 13:59:58.123000+00:00", "LOG: start"),
         ("2024-04-06 14:00:01.123000+00:00", "LOG: end"),
     ]
-    with pytest.raises(EpimineError, match="--timezone"):
+    with pytest.raises(EpimineError, match="timezone="):
         log("2024-03-14 09:00:00 IST up")
 
 

@@ -144,7 +144,7 @@ def test_excel_dates_times_and_numbers(events):
     assert events(workbook(a=rows)) == [(str(moment), "12345678901") for moment in moments]
     both = workbook(March=rows[:2], April=[rows[0], rows[2]])
     assert events(both, sheet="april") == [("2024-03-01 23:59:00", "12345678901")]
-    with pytest.raises(EpimineError, match=r"'March', 'April'.*--sheet"):
+    with pytest.raises(EpimineError, match=r"'March', 'April'.*sheet="):
         events(both)
 
 
@@ -155,7 +155,7 @@ def test_json_keeps_digits_and_reaches_nested_values(events):
     assert events(text + "\n", "a.jsonl", event="log.code") == expected
     late = '{"time": 1, "event": "A"}\n' * 300 + '{"time": 2, "event": "B", "host": "x"}\n'
     assert events(late, "a.jsonl", where="host=x") == [("2", "B")]
-    with pytest.raises(EpimineError, match="no column 'hots' for --by"):
+    with pytest.raises(EpimineError, match="no column 'hots' for by="):
         events(late, "a.jsonl", by="hots")
 
 
@@ -191,10 +191,10 @@ def test_quotes_from_writers_that_do_not_quote(events):
 def test_encodings(events):
     for encoding in ("cp1252", "utf-16"):
         assert events(CLEAN.encode(encoding), by="site", encoding=encoding) == ROWS
-        with pytest.raises(EpimineError, match="--encoding"):
+        with pytest.raises(EpimineError, match="encoding="):
             events(CLEAN.encode(encoding), by="site")
     assert events("time,event,note\n1,A,é\n".encode("cp1252")) == [("1", "A")]
-    with pytest.raises(EpimineError, match="--encoding"):
+    with pytest.raises(EpimineError, match="encoding="):
         events("time,event,note\n1,A,é\n".encode("cp1252"), where="note=é")
 
 
@@ -208,7 +208,7 @@ def test_several_files_and_joined_columns(events, save, tmp_path):
         ("2.500", "F1", "b / "),
     ]
     assert events([tmp_path / "a[1].csv"], event=["error", "unit"]) == [("1", "E1 a")]
-    with pytest.raises(EpimineError, match="no column 'eror' for --event"):
+    with pytest.raises(EpimineError, match="no column 'eror' for event="):
         events([tmp_path / "*.csv"], event=["unit", "eror"])
 
 
@@ -231,7 +231,7 @@ def test_a_table_without_a_header_or_without_rows(events):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("time,event\n1,A\n\nx1,B\n", {}, r"log.csv, row 2 \(line 4\): The time 'x1' .* --skip-bad-rows"),
+        ("time,event\n1,A\n\nx1,B\n", {}, r"log.csv, row 2 \(line 4\): The time 'x1' .* skip_bad_rows=True"),
         ('time,event\n1,"A\nB"\n,B\n', {}, r"row 2 \(line 4\): The time is empty"),
         ("time,event\n1,A\n2, \n", {}, "row 2 .* type is empty"),
         ("time,event\n1,A\n2,B,C\n", {}, "row 2 .* 2 fields, but there are 3 in '2,B,C'"),
@@ -241,18 +241,18 @@ def test_a_table_without_a_header_or_without_rows(events):
         ("date,time,event\n2024-03-01,,A\n", {}, r"row 1 .* '2024-03-01 \(empty\)'"),
         ("time,event\n10:00:00,A\n", {}, "has no date"),
         ("time,event\nx,A\n", {"skip_bad_rows": True}, "No row can be read"),
-        ("start_time,end_time,alarm\n1,2,A\n", {}, "--time.*'start_time', 'end_time', 'alarm'"),
-        ("seen,response_time,event\n1,2,A\n", {}, "as --time"),
-        ("time,event_id,text,user\n1,2,A,B\n", {}, "as --event"),
+        ("start_time,end_time,alarm\n1,2,A\n", {}, "time=.*'start_time', 'end_time', 'alarm'"),
+        ("seen,response_time,event\n1,2,A\n", {}, "as time="),
+        ("time,event_id,text,user\n1,2,A,B\n", {}, "as event="),
         ("time,event,event\n1,A,B\n", {"event": "event"}, "2 columns named 'event'"),
-        ("time,event\n1,A\n", {"time": "ts"}, "no column 'ts' for --time. The columns are 'time', 'event'"),
-        ("time,event\n1,A\n", {"where": "site=x"}, "no column 'site' for --where"),
+        ("time,event\n1,A\n", {"time": "ts"}, "no column 'ts' for time=. The columns are 'time', 'event'"),
+        ("time,event\n1,A\n", {"where": "site=x"}, "no column 'site' for where="),
         ("time,event\n1,A\n", {"where": "time>=3"}, "COLUMN=VALUE"),
         ("time,event\n1,A\n", {"evnt": "x"}, "Did you mean 'event'"),
-        ("time,event\n1,A\n", {"ties": "x"}, "--ties must be one of"),
-        ("time,event\n1,A\n", {"encoding": "rot13"}, "--encoding rot13 is not known"),
-        ("time,event\n1,A\n", {"mask": "("}, "--mask .* not a regular expression"),
-        ("2024-03-01 10:00:00,12\n", {}, "--header"),
+        ("time,event\n1,A\n", {"ties": "x"}, "ties= must be one of"),
+        ("time,event\n1,A\n", {"encoding": "rot13"}, "encoding='rot13' is not known"),
+        ("time,event\n1,A\n", {"mask": "("}, "mask= .* not a regular expression"),
+        ("2024-03-01 10:00:00,12\n", {}, "header="),
         ("", {}, "log.csv is empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
         (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),

@@ -71,9 +71,9 @@ def test_raw_logs_leave_out_nothing_in_silence(events, save):
     for text, options, message in (
         (good + "2024-13-01 10:00:00 down\n", {}, "row 2: .* does not exist"),
         (good + "2024-03-01 1x:00:00 down\n", {}, "row 2: The time '2024-03-01 1x"),
-        ("081109 203615 INFO up\n", {}, "--pattern"),
-        ("081109 up\n" * 9 + "081109 boot of 2024-03-01 10:00:00 done\n", {}, "Few lines .* --pattern"),
-        (good, {"pattern": "(?P<time>x) (?P<event>y)"}, "No line .* matches --pattern"),
+        ("081109 203615 INFO up\n", {}, "pattern="),
+        ("081109 up\n" * 9 + "081109 boot of 2024-03-01 10:00:00 done\n", {}, "Few lines .* pattern="),
+        (good, {"pattern": "(?P<time>x) (?P<event>y)"}, "No line .* matches pattern="),
         (good, {"pattern": "(.*)"}, "no named groups"),
     ):
         with pytest.raises(EpimineError, match=message):
@@ -146,7 +146,7 @@ def test_tokens(events):
     assert events(text, tokens="chars") == [(str(n), c) for n, c in enumerate("Straße, café a_1 ", 1)]
     assert events("> a quote\nand so on\n", tokens="chars")[0] == ("1", ">")
     assert events("\n", tokens="chars") == []
-    with pytest.raises(EpimineError, match="--encoding"):
+    with pytest.raises(EpimineError, match="encoding="):
         events(b"caf\xe9", tokens="words")
 
 

@@ -21,7 +21,7 @@ from epimine.reading.reader import Reader
 @pytest.mark.parametrize("column", ["user", "amount", "response_time"])
 def test_numbers_are_no_times_without_a_times_name(events, column):
     table = f"{column},page\n1,A\n1,B\n2,A\n"
-    with pytest.raises(EpimineError, match=f"Cannot tell which column .* --time '{column}'"):
+    with pytest.raises(EpimineError, match=f"Cannot tell which column .* time='{column}'"):
         events(table, event="page")
     assert events(table, event="page", time=column)[-1] == ("2", "A")
 
@@ -77,14 +77,14 @@ def test_the_format_advised_for_a_time_of_day_reads_it(events, clock, expected):
     table = f"clock,event\n{clock},Pass\n"
     with pytest.raises(EpimineError, match="has no date") as error:
         events(table, time="clock")
-    advised = re.search("--time-format '(.*?)'", str(error.value))[1]
+    advised = re.search("time_format='(.*?)'", str(error.value))[1]
     assert events(table, time="clock", time_format=advised)[0][0][11:].startswith(expected)
 
 
 @pytest.mark.parametrize("options", [{}, {"timezone": "UTC"}])
 @pytest.mark.parametrize("day", ["45365.5", "45365", "38001.4166666667"])
 def test_a_spreadsheets_days_are_pointed_to_their_format(save, day, options):
-    with pytest.raises(EpimineError, match="--time-format excel"):
+    with pytest.raises(EpimineError, match="time_format='excel'"):
         epimine.count(epimine.read(save(f"time,event\n{day},A\n"), **options), "A", window="5m")
 
 

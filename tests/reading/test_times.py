@@ -151,36 +151,36 @@ def test_bounds():
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (["03/04/2024"], {}, "row 1: .* day first or month first.* --date-order dmy or mdy"),
-        (["03/04/2024"], {"skip_bad_rows": True}, "--date-order"),
-        (["17/06/09 20:10"], {}, "--date-order dmy or ymd"),
+        (["03/04/2024"], {}, "row 1: .* day first or month first.* date_order='dmy' or mdy"),
+        (["03/04/2024"], {"skip_bad_rows": True}, "date_order="),
+        (["17/06/09 20:10"], {}, "date_order='dmy' or ymd"),
         (["13/04/2024", "04/13/2024"], {"skip_bad_rows": True}, "row 2: .* cannot be read day first"),
         (["04/13/2024"], {"date_order": "dmy"}, "does not exist"),
-        (["1,234", "999"], {}, "--decimal-mark point or comma"),
-        (["1.5", "2,5"], {}, "--decimal-mark"),
+        (["1,234", "999"], {}, "decimal_mark='point' or comma"),
+        (["1.5", "2,5"], {}, "decimal_mark="),
         (["2023-02-29"], {}, "does not exist"),
         (["2024-01-01 25:00"], {}, "does not exist"),
-        (["2024-01-01 10:00 CST"], {}, "--timezone"),
-        (["2024-01-01 10:00", "2024-01-01 10:00Z"], {}, "row 2: .* --timezone"),
+        (["2024-01-01 10:00 CST"], {}, "timezone="),
+        (["2024-01-01 10:00", "2024-01-01 10:00Z"], {}, "row 2: .* timezone="),
         (["2024-03-31 02:30"], {"timezone": "Europe/Paris"}, "clocks skip"),
-        (["2024-10-27 02:30"], {"timezone": "Europe/Paris"}, "--repeated-hour"),
+        (["2024-10-27 02:30"], {"timezone": "Europe/Paris"}, "repeated_hour="),
         (["2024-01-01"], {"timezone": "Paris"}, "not known"),
         (["9999-01-01 00:00:00.000000001"], {}, "out of range"),
         ([1700000000000], {"time_unit": "s"}, "out of range"),
         ([str(2**63)], {}, "64 bits"),
-        ([0.1 + 0.2], {}, "nine decimals. Give --resolution"),
-        (["45352.4166666667"], {}, "--time-format excel"),
+        ([0.1 + 0.2], {}, "nine decimals. Give resolution="),
+        (["45352.4166666667"], {}, "time_format='excel'"),
         ([float("nan")], {}, "empty"),
-        (["Feb 29 00:00:00"], {"year": 2023}, "--year"),
+        (["Feb 29 00:00:00"], {"year": 2023}, "year="),
         (["10512"], {"time_format": "%H%M%S"}, "does not fit"),
         (["24-01-02"], {"time_format": "%Y-%m-%d"}, "does not fit"),
         (["x"], {"time_format": "%Y-%m-%d %H:%m"}, "twice"),
-        (["2024-01-01"], {"time_unit": "s"}, "--time-unit"),
+        (["2024-01-01"], {"time_unit": "s"}, "time_unit="),
         (["2024-01-01"], {"resolution": 5}, "needs a unit"),
         ([1], {"resolution": "5s"}, "has a unit"),
-        ([1], {"resolution": 0}, "--resolution"),
-        ([1], {"start": "2024-01-01"}, "--start .* not a number"),
-        (["2024-01-01"], {"end": 5}, "--end .* not a date"),
+        ([1], {"resolution": 0}, "resolution="),
+        ([1], {"start": "2024-01-01"}, "start= .* not a number"),
+        (["2024-01-01"], {"end": 5}, "end= .* not a date"),
         (["2024-01-01"], {"end": "2024-01-02T00:00Z"}, "names an offset"),
         ([1], {"start": 2, "end": 2}, "not before"),
     ],
@@ -191,7 +191,7 @@ def test_refusals(times, options, message):
 
 
 def test_thousands_points_beside_semicolons_are_not_taken_for_decimals(events):
-    with pytest.raises(EpimineError, match="--decimal-mark"):
+    with pytest.raises(EpimineError, match="decimal_mark="):
         events("time;event\n999;A\n1.200;B\n")
     assert events("time;event\n0.5;A\n1.200;B\n") == [("0.500", "A"), ("1.200", "B")]
 

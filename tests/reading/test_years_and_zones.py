@@ -109,7 +109,7 @@ AUTUMN = [f"2026-10-25 02:{clock}" for clock in ("10:00", "30:20", "59:50", "00:
     ],
 )
 def test_an_unmarked_clock_change_is_refused(read_files, files):
-    with pytest.raises(EpimineError, match=r"clocks go back.*--timezone UTC"):
+    with pytest.raises(EpimineError, match=r"clocks go back.*timezone='UTC'"):
         read_files(*files)
     assert len(read_files(*files, timezone="UTC")) == sum(map(len, files))
 
@@ -164,7 +164,7 @@ def test_a_fixed_offset_is_shown(events):
 
 
 def test_a_name_that_both_passes_bear_tells_nothing(read_files):
-    with pytest.raises(EpimineError, match="--repeated-hour"):
+    with pytest.raises(EpimineError, match="repeated_hour="):
         read_files(["2014-10-26 01:30 MSK"], timezone="Europe/Moscow")
 
 

@@ -114,7 +114,7 @@ def test_surrogates_keep_each_types_events_bursts_and_hours(ties):
 
 
 def test_times_too_far_apart_are_refused():
-    with pytest.raises(epimine.EpimineError, match="--resolution"):
+    with pytest.raises(epimine.EpimineError, match="resolution="):
         scored(log_of([("g", -(2**62), "a"), ("g", 2**62, "b")]), ["a -> b"], window=5)
 
 

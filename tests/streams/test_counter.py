@@ -201,7 +201,7 @@ def test_a_window_forgets_old_types_and_groups():
 @pytest.mark.parametrize("max_gap", [None, 5])
 def test_outgrowing_the_limit_stops_the_counter(max_gap):
     counter = StreamCounter(3, max_gap, memory="2MB")
-    with pytest.raises(EpimineError, match=r"limit of 2 MB.*--max-size.*stopped after"):
+    with pytest.raises(EpimineError, match=r"limit of 2 MB.*max_size=.*stopped after"):
         counter.update_many(range(100_000))
     assert counter.to_frame().filter(size=1).height == counter.items
 
@@ -215,7 +215,7 @@ def test_an_approximate_counter_that_fails_has_no_counts():
 
 
 def test_a_hopeless_size_is_refused_before_the_memory_fills():
-    with pytest.raises(EpimineError, match="lower --max-size"):
+    with pytest.raises(EpimineError, match="lower max_size="):
         StreamCounter(30).update_many("ACGT" * 1000)
 
 
@@ -277,10 +277,10 @@ def test_an_empty_counter_keeps_its_columns():
 @pytest.mark.parametrize(
     ("mistake", "cause"),
     [
-        (lambda: StreamCounter(0), "--max-size"),
-        (lambda: StreamCounter(max_gap=0), "--max-gap"),
-        (lambda: StreamCounter(last=1.5), "--last"),
-        (lambda: StreamCounter(approximate=True, memory="1GB"), "needs --max-gap"),
+        (lambda: StreamCounter(0), "max_size="),
+        (lambda: StreamCounter(max_gap=0), "max_gap="),
+        (lambda: StreamCounter(last=1.5), "last="),
+        (lambda: StreamCounter(approximate=True, memory="1GB"), "needs max_gap="),
         (lambda: StreamCounter(episode="{A, B}"), "plain sequences"),
         (lambda: StreamCounter(2).support("A -> B -> C"), "max_size"),
         (lambda: StreamCounter(episode="A -> B").support("B -> A"), "not among"),
@@ -294,8 +294,8 @@ def test_an_empty_counter_keeps_its_columns():
         (lambda: StreamCounter(last="1s").update("A"), "needs time="),
         (lambda: StreamCounter(last="1s").update("A", time=1.7e12), "outside the years"),
         (lambda: StreamCounter(last="1s").update_many("AB", time=[2, 1]), "item 2 is 1 s earlier"),
-        (lambda: StreamCounter(max_gap=1).merge(StreamCounter(max_gap=1)), "without --max-gap"),
-        (lambda: StreamCounter(2).merge(StreamCounter(3)), "differ in --max-size"),
+        (lambda: StreamCounter(max_gap=1).merge(StreamCounter(max_gap=1)), "without max_gap="),
+        (lambda: StreamCounter(2).merge(StreamCounter(3)), "differ in max_size="),
     ],
 )
 def test_mistakes_are_named(mistake, cause):
@@ -326,5 +326,5 @@ def test_groups_past_their_gap_take_no_memory(tmp_path):
 
 
 def test_the_advice_fits_when_groups_fill_the_memory():
-    with pytest.raises(EpimineError, match="give --max-gap as a duration"):
+    with pytest.raises(EpimineError, match="give max_gap= as a duration"):
         StreamCounter(2, 1, memory="1MB").update_many(["A"] * 20_000, group=range(20_000))

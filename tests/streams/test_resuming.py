@@ -181,11 +181,11 @@ def test_what_the_times_have_settled_goes_on():
 @pytest.mark.parametrize(
     ("first", "second", "cause"),
     [
-        ({"debounce": 10}, {"debounce": 5}, "--debounce"),
-        ({}, {"debounce": 5}, "--debounce"),
-        ({"pattern": r"(?P<time>\d) (?P<message>.*)"}, {"pattern": r"(?P<time>\d) (?P<message>.)"}, "--pattern"),
-        ({"resolution": 1}, {"resolution": 2}, "--resolution"),
-        ({"start": 1}, {"start": 2}, "--start"),
+        ({"debounce": 10}, {"debounce": 5}, "debounce="),
+        ({}, {"debounce": 5}, "debounce="),
+        ({"pattern": r"(?P<time>\d) (?P<message>.*)"}, {"pattern": r"(?P<time>\d) (?P<message>.)"}, "pattern="),
+        ({"resolution": 1}, {"resolution": 2}, "resolution="),
+        ({"start": 1}, {"start": 2}, "start="),
     ],
 )
 def test_other_reading_options_are_refused(first, second, cause):
@@ -224,7 +224,7 @@ def test_a_burst_is_saved_during_the_silence_after_it(monkeypatch):
 def test_the_rows_before_a_bad_or_late_one_are_saved(row, options, caplog):
     options = options | {"time_unit": "s", "max_size": 1}
     text = "time,event\n" + "".join(f"{at},A\n" for at in range(30_000)) + row + "30001,A\n"
-    with pytest.raises(EpimineError, match=r"30,001.*--skip-bad-rows"):
+    with pytest.raises(EpimineError, match=r"30,001.*skip_bad_rows=True"):
         supports([text.encode()], append=False, **options)
     assert StreamCounter.load("k").items == 30_000
     assert "k has the 30,000 items before the error" in caplog.text

@@ -50,5 +50,5 @@ def test_sizes(text, size, shown):
 
 @pytest.mark.parametrize("text", ["", "much", "-1GB", "0", "1,5GB", None, True])
 def test_what_is_no_size_is_refused(text):
-    with pytest.raises(EpimineError, match="--memory"):
+    with pytest.raises(EpimineError, match="memory="):
         parse_size(text, "--memory")

@@ -83,7 +83,7 @@ def test_a_result_too_large_for_the_memory_is_refused_as_a_whole(monkeypatch):
     monkeypatch.setattr("epimine.runtime.memory.free_memory", lambda: 50 * 10**6)
     counter = StreamCounter(100, 1)
     counter.update_many(random.Random(0).choices("ACGT", k=2000))
-    with pytest.raises(EpimineError, match=r"too many rows.*--top"):
+    with pytest.raises(EpimineError, match=r"too many rows.*top="):
         counter.to_frame()
     assert counter.to_frame(top=1).height == 100
 

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from epimine import __version__
 from epimine.errors import EpimineError
+from epimine.keywords import as_command
 from epimine.runtime.messages import logger, printable
 
 COMMANDS = ("summarize", "mine", "count", "find", "rules", "predict", "watch", "stream", "report", "inspect")
@@ -33,6 +34,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> App:
     return app
 
 
+@as_command()
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     handler = logging.StreamHandler(sys.stderr)

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Final, Literal
 
 from epimine.errors import one_of
+from epimine.keywords import declare_choices
 
 MeasureName = Literal["windows", "minimal", "disjoint", "head", "groups"]
 DEFAULT_MEASURE: Final = "windows"
@@ -130,6 +131,7 @@ GROUPS = Measure(
     adds_across_cuts=False,
 )
 MEASURES: dict[str, Measure] = {measure.name: measure for measure in (WINDOWS, MINIMAL, DISJOINT, HEAD, GROUPS)}
+declare_choices("measure", MEASURES)
 
 
 def measure_of(measure: Measure | str) -> Measure:

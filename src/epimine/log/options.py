@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any, Literal, get_args, get_origin
 
 from epimine.errors import EpimineError, did_you_mean, one_of, whole_number, yes_or_no
+from epimine.keywords import declare_options, flag_of
 
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -170,6 +171,7 @@ class ReadOptions:
         return any(TRAITS[name].reads_times for name in self.given)
 
 
+declare_options(ReadOptions)
 TRAITS: dict[str, Traits] = {option.name: option.metadata["traits"] for option in fields(ReadOptions)}
 STORED_OPTIONS = tuple(name for name, traits in TRAITS.items() if traits.stored)
 
@@ -190,7 +192,3 @@ def as_texts(value: Any, option: str) -> list[str]:
     if not all(isinstance(item, str | Integral) and not isinstance(item, bool) for item in values):
         raise EpimineError(f"{option} takes text or a list of texts, not {value!r}.")
     return [str(item) for item in values]
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")

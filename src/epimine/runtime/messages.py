@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from epimine.keywords import for_reader
+
 logger = logging.getLogger("epimine")
 
 _QUIET_SECONDS = 1.0
@@ -28,12 +30,12 @@ def counted(number: int, noun: str) -> str:
 
 def note(text: str) -> None:
     """Say something that the command line prints and a Python program sees only if it asks the logger."""
-    logger.info("%s", printable(text))
+    logger.info("%s", printable(for_reader(text)))
 
 
 def warn(text: str) -> None:
-    """Say something that every user should see."""
-    logger.warning("%s", printable(text))
+    """Say something that every user should see, such as what changes the meaning of a result."""
+    logger.warning("%s", printable(for_reader(text)))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from epimine.errors import EpimineError, exact_share, one_of, whole_number, yes_or_no
+from epimine.keywords import declare_options, flag_of
 
 DEFAULT_MAX_RESULTS = 5_000_000
 
@@ -87,11 +88,14 @@ class SearchOptions:
     max_results: Annotated[int, whole_number] = DEFAULT_MAX_RESULTS
 
 
+declare_options(SearchOptions)
+
+
 def checked_options(given: dict[str, Any]) -> dict[str, Any]:
     """The values that a user gave, each checked and converted. Those that are None by default and here are left out."""
     unchecked, checked = SearchOptions(**given), {}
     for option in fields(SearchOptions):
-        value, flag = getattr(unchecked, option.name), "--" + option.name.replace("_", "-")
+        value, flag = getattr(unchecked, option.name), flag_of(option.name)
         if value is None and option.default is None:
             continue
         if option.type is bool:
