@@ -15,7 +15,7 @@ import pytest
 
 import epimine
 from epimine.api.watch import alert_tables
-from epimine.automata.advance import Events
+from epimine.automata.advance import EncodedEvents
 from epimine.live import report
 from epimine.live.feed import LiveInput
 from epimine.live.loop import follow_log
@@ -169,7 +169,7 @@ class SilenceCounter:
     def encode(self, piece):
         zeros = np.zeros(piece.height, np.int32)
         times, rows = (piece[name].to_numpy(writable=True) for name in ("time", "row"))
-        return Events(times, zeros, zeros.copy(), rows, zeros.astype(np.uint64))
+        return EncodedEvents(times, zeros, zeros.copy(), rows, zeros.astype(np.uint64))
 
     def take(self, piece, events):
         self.times += events.times.tolist()

@@ -11,7 +11,8 @@ import pytest
 
 import epimine
 from epimine import EpimineError
-from epimine.log.build import build_log
+from epimine.log.batch import EventBatch
+from epimine.log.build import sort_events
 from epimine.log.clock import Clock
 from epimine.log.options import ReadOptions
 from epimine.reading.batches import batches
@@ -58,9 +59,9 @@ def test_the_log_is_sorted_merged_and_debounced(seed):
 
 
 def test_types_are_ordered_by_their_notation_or_as_given():
-    arguments = np.array([2, 1]), pl.Series(["a,b", "A"]), None, np.array([5, 9])
-    assert build_log(*arguments, clock=Clock()).type_names == ["a,b", "A"]
-    log = build_log(*arguments, clock=Clock(), type_names=["a,b", "0", "A"])
+    batch = EventBatch(np.array([2, 1]), pl.Series(["a,b", "A"]), None, np.array([5, 9]), Clock())
+    assert sort_events(batch).type_names == ["a,b", "A"]
+    log = sort_events(batch, type_names=["a,b", "0", "A"])
     assert (log.types.tolist(), log.rows.tolist()) == ([2, 0], [9, 5])
 
 

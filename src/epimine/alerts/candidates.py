@@ -8,7 +8,7 @@ from epimine.alerts.history import History
 from epimine.counting.measures import GROUPS
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_all
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.results.tables import ranked
 from epimine.runtime.arrays import Longs, spread
 from epimine.search.backend import MemoryBackend
@@ -22,7 +22,7 @@ _MOST_OF_A_KIND = 1_500
 FEWEST_INCIDENTS = 3
 
 
-def run_ups_of(history: History) -> EventLog:
+def run_ups_of(history: History) -> SortedEvents:
     """A log with a group for each incident: the events that could be part of an alert that foretells it.
 
     Where that would be very large, it takes each run-up's last events, and incidents spread evenly over the log.
@@ -41,7 +41,7 @@ def run_ups_of(history: History) -> EventLog:
     return log.regrouped(events[is_kept], np.append(0, np.cumsum(np.bincount(owners[is_kept]))))
 
 
-def _first_within(log: EventLog, lows: Longs, incidents: Longs, length: int) -> Longs:
+def _first_within(log: SortedEvents, lows: Longs, incidents: Longs, length: int) -> Longs:
     """For each incident, the first position from its low that is at most `length` ticks before it, or its own."""
     highs = incidents
     while (lows < highs).any():
@@ -52,7 +52,7 @@ def _first_within(log: EventLog, lows: Longs, incidents: Longs, length: int) -> 
 
 
 def recurring(
-    run_ups: EventLog, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
+    run_ups: SortedEvents, window: int | None, types: Collection[str], sizes: tuple[int, int], threads: int
 ) -> list[Episode]:
     """The serial and parallel episodes of these types, from the one size to the other, in the most run-ups."""
     log = run_ups.where(np.isin(run_ups.types, [run_ups.type_codes[name] for name in types]))

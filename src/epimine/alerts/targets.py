@@ -8,7 +8,7 @@ import numpy as np
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import EventLog
 from epimine.log.options import as_texts
-from epimine.reading.columns import Condition, parse_condition
+from epimine.reading.conditions import Condition, parse_condition
 from epimine.reading.text import tidy_one
 from epimine.runtime.arrays import Flags
 from epimine.runtime.strings import has_value

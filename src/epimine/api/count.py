@@ -13,7 +13,7 @@ from epimine.episodes import Episode, parse_all
 from epimine.log.clock import SECONDS_PER_UNIT, Clock, Duration
 from epimine.results.tables import episode_table
 from epimine.runtime.arrays import Supports
-from epimine.runtime.messages import note
+from epimine.runtime.messages import warn
 from epimine.search.query import warn_of_absent
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def count_in_one_pass(
     scope = Scope.of(Clock(SECONDS_PER_UNIT["ns"], blank=True), window, measure)
     for episode in episodes:
         scope.check(episode, reading.ties or "unordered")
-    reader = Reader(source, reading, on_note=note)
+    reader = Reader(source, reading, on_note=warn)
     absent = {name for episode in episodes for name in episode.types}
 
     def noting_types() -> Iterator["EventBatch"]:
@@ -93,7 +93,7 @@ def count_in_one_pass(
         bounds_of=bounds_of,
     )
     for text in reader.account.tie_notes(counts.offered, counts.events, counts.instants):
-        note(text)
+        warn(text)
     warn_of_absent(absent, ())
     return _count_table(episodes, np.array(counts.supports, object), counts.divisor), counts
 

@@ -11,8 +11,9 @@ from epimine.api.inputs import require_log
 from epimine.api.read import scan
 from epimine.episodes import quote
 from epimine.errors import EpimineError
-from epimine.log.build import chatter, tied_to_previous
-from epimine.log.eventlog import EventLog, Layout
+from epimine.log.build import tied_to_previous
+from epimine.log.debounce import chatter
+from epimine.log.eventlog import EventLog, SourceSchema
 from epimine.reading.scanned import ScannedLog
 
 Row = tuple[str, str, str]
@@ -72,16 +73,16 @@ def _round_above(log: EventLog, ticks: int) -> int:
 
 
 def _inputs(log: EventLog) -> Iterator[Row]:
-    alike: dict[Layout, list[str]] = {}
-    for layout in log.origin.layouts:
-        key = Layout("", layout.form, layout.columns, layout.time, layout.event, layout.by)
-        alike.setdefault(key, []).append(layout.source)
-    for layout, sources in alike.items():
+    alike: dict[SourceSchema, list[str]] = {}
+    for schema in log.origin.schemas:
+        key = SourceSchema("", schema.form, schema.columns, schema.time, schema.event, schema.by)
+        alike.setdefault(key, []).append(schema.source)
+    for schema, sources in alike.items():
         more = f" and {len(sources) - _MOST_SOURCES:,} more" * (len(sources) > _MOST_SOURCES)
         yield "input", "source", ", ".join(sources[:_MOST_SOURCES]) + more
-        yield "input", "read as", layout.form
-        yield "input", "columns", ", ".join(filter(None, layout.columns))
-        for role, columns in (("time", layout.time), ("event", layout.event), ("by", layout.by)):
+        yield "input", "read as", schema.form
+        yield "input", "columns", ", ".join(filter(None, schema.columns))
+        for role, columns in (("time", schema.time), ("event", schema.event), ("by", schema.by)):
             yield "input", role, " + ".join(columns) or "(none)"
 
 

@@ -98,7 +98,7 @@ def alert_tables(
     learnt_columns = columns if "event" in given else [*rules.reading.get("event", ()), *columns]
     options = ReadOptions(**rules.reading | given)
     log = LiveInput(source, options, follow, columns, may_lack=() if model is None else learnt_columns)
-    watcher_for = partial(RuleWatcher, rules, min_gap=min_gap, max_gap=max_gap, debounce=options.debounce)
+    watcher_for = partial(RuleWatcher, rules, min_gap=min_gap, max_gap=max_gap)
     tables = follow_log(log, watcher_for, lateness=lateness, checkpoint=checkpoint, stop=stop)
     load_kernels()
     return tables

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.automata.layout import BOTH, NONE, STEP, Table, claim, elapsed, slot_of
+from epimine.automata.layout import BOTH, NONE, STEP, Records, claim, elapsed, slot_of
 from epimine.runtime.jit import inline, kernel
 
 _VISITS_PER_CALL = 2_000_000
 
 
-class Events(NamedTuple):
+class EncodedEvents(NamedTuple):
     times: NDArray[np.int64]
     types: NDArray[np.int32]  # NONE, or a code past the network's, for a type in no episode
     groups: NDArray[np.int32]
@@ -24,22 +24,22 @@ class Events(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    nodes: Table
+    nodes: Records
     starts: NDArray[np.int64]
     visits: NDArray[np.int32]
-    settings: Table  # one row
+    settings: Records  # one row
 
 
 class State(NamedTuple):
-    groups: Table
-    cells: Table
-    matches: Table
-    tallies: Table  # one for each node
-    counters: Table  # one row
+    groups: Records
+    cells: Records
+    matches: Records
+    tallies: Records  # one for each node
+    counters: Records  # one row
 
 
 @kernel
-def advance(wiring: Wiring, state: State, events: Events, begin: int, room: int) -> int:
+def advance(wiring: Wiring, state: State, events: EncodedEvents, begin: int, room: int) -> int:
     """Take events from `begin` on, and return the first not taken: it stops soon, or with under `room` places free."""
     nodes, starts, visits, settings = wiring.nodes, wiring.starts, wiring.visits, wiring.settings[0]
     groups, cells, matches, counters = state.groups, state.cells, state.matches, state.counters[0]
@@ -117,7 +117,7 @@ def advance(wiring: Wiring, state: State, events: Events, begin: int, room: int)
 
 
 @inline
-def _parts(node: Any, cells: Table, matches: Table, settings: Any, group: int, now: int, time: int) -> Any:
+def _parts(node: Any, cells: Records, matches: Records, settings: Any, group: int, now: int, time: int) -> Any:
     """The matches of a node's parts that make it occur now, and the one of them that gives the start, or NONE."""
     left = right = source = np.int64(NONE)
     if node["left"] != NONE:
@@ -138,7 +138,7 @@ def _parts(node: Any, cells: Table, matches: Table, settings: Any, group: int, n
 
 
 @inline
-def _tally(tally: Any, cell: Any, matches: Table, before: int) -> None:
+def _tally(tally: Any, cell: Any, matches: Records, before: int) -> None:
     """Count the cell's latest match. `before` is the one before it, if the window still holds that one too."""
     match = matches[cell["latest"]]
     tally["minimal"] += match["is_minimal"]
@@ -157,7 +157,7 @@ def _tally(tally: Any, cell: Any, matches: Table, before: int) -> None:
 
 
 @inline
-def _is_repeat(cells: Table, counters: Any, group: int, code: int, time: int) -> bool:
+def _is_repeat(cells: Records, counters: Any, group: int, code: int, time: int) -> bool:
     slot = slot_of(cells, group, -1 - code)
     is_new = claim(cells, slot, group, -1 - code)
     counters["cells"] += is_new
@@ -167,7 +167,7 @@ def _is_repeat(cells: Table, counters: Any, group: int, code: int, time: int) ->
 
 
 @inline
-def _enqueue(group: Any, matches: Table, match: int) -> None:
+def _enqueue(group: Any, matches: Records, match: int) -> None:
     if group["queue_head"] == NONE:
         group["queue_head"] = match
     else:
@@ -176,7 +176,7 @@ def _enqueue(group: Any, matches: Table, match: int) -> None:
 
 
 @inline
-def _ripen(group: Any, cells: Table, matches: Table, delay: np.uint64) -> None:
+def _ripen(group: Any, cells: Records, matches: Records, delay: np.uint64) -> None:
     """Release the matches that a least gap now allows or, when heads are counted, that have left the window."""
     while group["queue_head"] != NONE and elapsed(matches[group["queue_head"]]["end_time"], group["last"]) > delay:
         match = matches[group["queue_head"]]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.automata.layout import Table
+from epimine.automata.layout import Records
 from epimine.automata.running import Machines, finest, ticks_of
 from epimine.counting.measures import DISJOINT
 from epimine.counting.scope import Scope
@@ -15,9 +15,9 @@ from epimine.episodes import Episode
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
-from epimine.log.description import describe_log
-from epimine.log.eventlog import Ties
+from epimine.log.events import describe_log
 from epimine.log.names import Names
+from epimine.log.options import Ties
 from epimine.runtime.messages import progress
 
 Bounds = tuple[int | None, int | None]
@@ -109,7 +109,7 @@ class _Counter:
         self._span = [min(self._span[0], int(times.min())), int(latest[-1])]
         machines.forget(self._idle, keep_names=self._keeps_names)
 
-    def _idle(self, groups: Table) -> NDArray[np.bool_]:
+    def _idle(self, groups: Records) -> NDArray[np.bool_]:
         """The groups that no row can reach, unless it is over twice as far out of order as any so far."""
         idle = groups["last"] < self._span[1] - self._machines.lifetime - 2 * self._disorder
         if idle.any():

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from epimine.runtime.jit import inline, kernel
 
-Table = NDArray[np.void]
+Records = NDArray[np.void]
 
 NONE = -1
 STEP, BOTH, TOGETHER = 0, 1, 2
@@ -78,7 +78,7 @@ def elapsed(earlier: int, later: int) -> np.uint64:
 
 
 @inline
-def slot_of(cells: Table, group: int, key: int) -> np.int64:
+def slot_of(cells: Records, group: int, key: int) -> np.int64:
     """Where the cell is, or the free slot where it belongs. A group's cells tend to be neighbours."""
     mask = len(cells) - 1
     mixed = np.int64(group) * 0x2545F4914F6CDD1D
@@ -89,7 +89,7 @@ def slot_of(cells: Table, group: int, key: int) -> np.int64:
 
 
 @inline
-def claim(cells: Table, slot: np.int64, group: int, key: int) -> bool:
+def claim(cells: Records, slot: np.int64, group: int, key: int) -> bool:
     """Make `slot` the group's cell for `key`, and say whether it was free."""
     was_free = cells[slot]["group"] == NONE
     cells[slot]["group"] = group
@@ -97,7 +97,7 @@ def claim(cells: Table, slot: np.int64, group: int, key: int) -> bool:
     return was_free
 
 
-def table_of(live: Table, room: int) -> Table:
+def table_of(live: Records, room: int) -> Records:
     """A hash table of the cells, which stays at most half full when `room` more are added."""
     slots = 1 << (2 * (len(live) + room)).bit_length()
     cells = np.full(slots * CELL.itemsize, 0xFF, np.uint8).view(CELL)  # every field is NONE
@@ -106,6 +106,6 @@ def table_of(live: Table, room: int) -> Table:
 
 
 @kernel
-def _place(live: Table, cells: Table) -> None:
+def _place(live: Records, cells: Records) -> None:
     for i in range(len(live)):
         cells[slot_of(cells, live[i]["group"], live[i]["key"])] = live[i]

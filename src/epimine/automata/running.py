@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.automata.advance import Events, State, Wiring, advance
-from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Table, table_of
+from epimine.automata.advance import EncodedEvents, State, Wiring, advance
+from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Records, table_of
 from epimine.automata.network import Network
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
-from epimine.log.eventlog import Ties
 from epimine.log.names import Names
+from epimine.log.options import Ties
 from epimine.runtime.arrays import Flags
 from epimine.runtime.jit import kernel
 
@@ -75,7 +75,7 @@ class Machines:
         self._settle(self.state.cells, self.state.matches)
 
     @property
-    def groups(self) -> Table:
+    def groups(self) -> Records:
         return self.state.groups[: len(self.group_names) * self._lanes]
 
     @property
@@ -111,12 +111,12 @@ class Machines:
         for node in np.unique(self.network.roots):
             tallies["ticks_high"][node], tallies["ticks_low"][node] = divmod(ticks_of(tallies[node]) * factor, 2**64)
 
-    def _is_memo(self, cells: Table) -> NDArray[np.bool_]:
+    def _is_memo(self, cells: Records) -> NDArray[np.bool_]:
         return (cells["key"] < 0) | (cells["key"] >= len(self.network.nodes))
 
     def events(
         self, times: NDArray[np.int64], types: NDArray[np.int32], groups: pl.Series | None, rows: NDArray[np.int64]
-    ) -> Events:
+    ) -> EncodedEvents:
         """Events ready for `feed`, with a place made for each new group."""
         if groups is None:
             self.group_names = Names([None])  # type: ignore[list-item]
@@ -124,14 +124,14 @@ class Machines:
         if (places := len(self.group_names) * self._lanes) > len(self.state.groups):
             self._hold_groups(self.state.groups, places * 3 // 2)
         times, rows = (np.require(column, np.int64, ["C", "W"]) for column in (times, rows))
-        return Events(times, types, numbers * self._lanes, rows, np.zeros(len(times), np.uint64))
+        return EncodedEvents(times, types, numbers * self._lanes, rows, np.zeros(len(times), np.uint64))
 
-    def _hold_groups(self, groups: Table, places: int) -> None:
+    def _hold_groups(self, groups: Records, places: int) -> None:
         held = np.full(places * GROUP.itemsize, 0xFF, np.uint8).view(GROUP)  # every field is NONE
         held[: len(groups)] = groups
         self.state = self.state._replace(groups=held)
 
-    def feed(self, events: Events) -> Iterator[range]:
+    def feed(self, events: EncodedEvents) -> Iterator[range]:
         """Take the events in short bursts. Each yields the places of its new matches, which hold until the next."""
         taken = 0
         while taken < len(events.times):
@@ -153,7 +153,7 @@ class Machines:
     def is_crowded(self) -> bool:
         return self._held() >= self._crowd
 
-    def forget(self, choose: Callable[[Table], NDArray[np.bool_]], *, keep_names: bool = False) -> Flags | None:
+    def forget(self, choose: Callable[[Records], NDArray[np.bool_]], *, keep_names: bool = False) -> Flags | None:
         """If much is held, drop the state of the names whose places `choose` marks as idle, and maybe the names too.
 
         Returns which names were not idle, if it looked.
@@ -216,7 +216,7 @@ class Machines:
             self._hold_groups(groups[~idle], len(self.state.groups))
         self._settle(cells, matches)
 
-    def _settle(self, cells: Table, matches: Table) -> None:
+    def _settle(self, cells: Records, matches: Records) -> None:
         """Hold these cells and matches, with so much room that the work before the next collection pays for it."""
         spare = (len(cells) + len(matches) + len(self.group_names)) // 2 + 2 * self._room
         pool = np.zeros(len(matches) + 2 * spare + SPARE_MATCHES, MATCH)
@@ -224,13 +224,13 @@ class Machines:
         self.state = self.state._replace(cells=table_of(cells, spare // 2 + SPARE_CELLS), matches=pool)
         self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
 
-    def snapshot(self) -> dict[str, Table]:
+    def snapshot(self) -> dict[str, Records]:
         """All the state but `clock` and `group_names`, as plain arrays."""
         self._collect()
         cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
         return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
 
-    def restore(self, arrays: dict[str, Table], group_names: Sequence[str], clock: Clock) -> None:
+    def restore(self, arrays: dict[str, Records], group_names: Sequence[str], clock: Clock) -> None:
         """Go on from a `snapshot` of machines that were made alike. These must not have run."""
         self.use_clock(clock)
         self.group_names = Names(group_names)
@@ -243,7 +243,7 @@ def ticks_of(tally: np.void) -> int:
 
 
 @kernel
-def _mark_parts(matches: Table, needed: NDArray[np.bool_]) -> None:
+def _mark_parts(matches: Records, needed: NDArray[np.bool_]) -> None:
     for i in range(len(matches) - 1, -1, -1):
         if needed[i]:
             if matches[i]["left"] != NONE:

@@ -27,7 +27,7 @@ from epimine.counting.supports import whole_numbers
 from epimine.counting.timeline import LONGEST_WINDOW, build_timeline
 from epimine.graph.graph import EpisodeGraph, candidates_of
 from epimine.graph.nodes import EVENT, OP
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Ints, Longs, Supports, grown
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
@@ -41,7 +41,7 @@ _NO_LISTING = Listing(np.empty(0, np.int64), np.empty(0, np.int64))
 class PreparedLog:
     """A log, or a part of one, with its timeline and each type's list of occurrences. Threads share it."""
 
-    def __init__(self, log: EventLog, scope: Scope, threads: int) -> None:
+    def __init__(self, log: SortedEvents, scope: Scope, threads: int) -> None:
         self._log, self._scope, self._threads = log, scope, threads
         self.line = build_timeline(log, scope, threads)
         self.singles = np.empty(len(log), np.int64)

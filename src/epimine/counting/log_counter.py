@@ -19,7 +19,7 @@ from epimine.counting.timeline import Timeline
 from epimine.episodes import Episode
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import RIGHT
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Ints, Longs, Supports
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
@@ -45,7 +45,7 @@ class LogCounter(Counter):
 
     candidates_per_pass = 500_000
 
-    def __init__(self, log: EventLog, scope: Scope, threads: int) -> None:
+    def __init__(self, log: SortedEvents, scope: Scope, threads: int) -> None:
         self.log, self.type_names, self.scope, self._threads = log, log.type_names, scope, threads
         self._preparing = threading.Lock()
         self._prepared: PreparedLog | None = None

@@ -8,7 +8,8 @@ from epimine.counting.measures import GROUPS, WINDOWS, Measure, is_endless, meas
 from epimine.episodes import Episode
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock, Duration
-from epimine.log.eventlog import EventLog, Ties
+from epimine.log.events import SortedEvents
+from epimine.log.options import Ties
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Scope:
     @classmethod
     def of_log(
         cls,
-        log: EventLog,
+        log: SortedEvents,
         window: Duration,
         measure: Measure | str = WINDOWS,
         min_gap: Duration | None = None,
@@ -109,7 +110,7 @@ class Scope:
         return self.measure.divisor(self.window, events, groups, lasts - firsts)
 
 
-def divisor_of(log: EventLog, scope: Scope) -> int:
+def divisor_of(log: SortedEvents, scope: Scope) -> int:
     firsts, lasts = map(exact_sum, log.first_and_last_times())
     return scope.divisor((log.start, log.end), len(log), log.group_count, firsts, lasts)
 

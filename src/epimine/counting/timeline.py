@@ -7,7 +7,7 @@ import numpy as np
 
 from epimine.counting.scope import Scope
 from epimine.errors import EpimineError
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Ints, Longs, Positions, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_all
@@ -34,7 +34,7 @@ class Timeline(NamedTuple):
     measure: int  # its `kernel_code`
 
 
-def build_timeline(log: EventLog, scope: Scope, threads: int = 1) -> Timeline:
+def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timeline:
     count = len(log)
     if count > _MOST_EVENTS:
         raise EpimineError(f"{count:,} events are too many to search at once. Add --memory to search them in parts.")
@@ -75,7 +75,7 @@ def build_timeline(log: EventLog, scope: Scope, threads: int = 1) -> Timeline:
     return Timeline(log.times, types, after, reach, group_ends, opens, closes, by_type, type_starts, window, measure)
 
 
-def _widest_span(log: EventLog) -> int:
+def _widest_span(log: SortedEvents) -> int:
     firsts, lasts = log.first_and_last_times()
     return int((lasts - firsts).view(np.uint64).max())
 

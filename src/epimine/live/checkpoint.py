@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from epimine.automata.layout import NONE, Table
+from epimine.automata.layout import NONE, Records
 from epimine.errors import EpimineError
 from epimine.live.clock_jumps import LANES, TIME_HISTORY
 from epimine.live.consumer import Snapshot
@@ -29,7 +30,7 @@ class Saved:
     facts: dict[str, Any]
     columns: Arrays
 
-    def table(self, name: str, dtype: np.dtype) -> Table:
+    def table(self, name: str, dtype: np.dtype) -> Records:
         fields = dtype.names or ()
         table = np.zeros(len(self.columns[f"{name}.{fields[0]}"]), dtype)
         for field in fields:
@@ -94,14 +95,30 @@ def _from_version_1(old: dict[str, Any], columns: Arrays) -> tuple[dict[str, Any
         "clock": old["clock"],
         "buffer": {"held": held, "times": [old["latest"], old.get("previous", old["latest"])]},
         "forgotten": {},
-        "consumer": {"groups": old["groups"], "types": old["types"], "unseen": []},
+        "consumer": {"groups": old["groups"], "unseen": []},
     }
-    if "courses.lane" not in columns:
-        return facts, _with_lanes(columns)
-    old_names = {"rows_ahead": "spell", "rows_behind": "returns", "late_rows": "lates"}
-    for field in TIME_HISTORY.names or ():
-        columns[f"time histories.{field}"] = columns.pop(f"courses.{old_names.get(field, field)}")
-    return facts, columns
+    if "courses.lane" in columns:
+        old_names = {"rows_ahead": "spell", "rows_behind": "returns", "late_rows": "lates"}
+        for field in TIME_HISTORY.names or ():
+            columns[f"time histories.{field}"] = columns.pop(f"courses.{old_names.get(field, field)}")
+    else:
+        columns = _with_lanes(columns)
+    return facts | {"debounce": _debounce_of_version_1(old, columns)}, columns
+
+
+def _debounce_of_version_1(old: dict[str, Any], columns: Arrays) -> list[tuple[str, str, int]]:
+    """Each type's latest time in a group was a cell, whose key came after those of the nodes, targets and rules."""
+    if old["clock"] is None:
+        return []
+    targets = sum(name.startswith("target ") for name in old["waiting"])
+    first_key = len(columns["tallies.minimal"]) + targets + len(old["terms"]["rules"])
+    billionths = int(Fraction(old["clock"]["tick"]) * 10**9)
+    cells = zip(*(columns[f"cells.{field}"].tolist() for field in ("stamp", "key", "group")), strict=True)
+    return [
+        (old["types"][key - first_key], old["groups"][place // LANES], time * billionths)
+        for time, key, place in sorted(cells)
+        if key >= first_key
+    ]
 
 
 def _with_lanes(columns: Arrays) -> Arrays:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.automata.advance import Events
-from epimine.automata.layout import Table, elapsed
+from epimine.automata.advance import EncodedEvents
+from epimine.automata.layout import Records, elapsed
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.runtime.jit import inline, kernel
@@ -56,19 +56,19 @@ class WrongTime(NamedTuple):
 class ClockJumpGuard:
     """Chooses the lane of each event. The lanes of group g are the `LANES` places from g * LANES on."""
 
-    def __init__(self, histories: Table | None = None) -> None:
+    def __init__(self, histories: Records | None = None) -> None:
         self._histories = np.zeros(0, TIME_HISTORY) if histories is None else histories
         self._groups = len(self._histories)
 
     @property
-    def histories(self) -> Table:
+    def histories(self) -> Records:
         return self._histories[: self._groups]
 
     def refine(self, clock: Clock, finer: Clock) -> None:
         for field in _TIMES:
             self._histories[field] = refine(self._histories[field], clock, finer)
 
-    def route(self, events: Events, begin: int, lifetime: int) -> int:
+    def route(self, events: EncodedEvents, begin: int, lifetime: int) -> int:
         """Put the events from `begin` on in their lanes. Returns the first that shows its group's time to be wrong."""
         if not begin:
             self._groups = max(self._groups, int(events.groups.max()) // LANES + 1)
@@ -96,7 +96,7 @@ class ClockJumpGuard:
 
 
 @kernel
-def _route(histories: Table, events: Events, begin: int, lifetime: np.uint64) -> int:
+def _route(histories: Records, events: EncodedEvents, begin: int, lifetime: np.uint64) -> int:
     for i in range(begin, len(events.times)):
         time, history = events.times[i], histories[events.groups[i] // LANES]
         lane = np.int64(history["lane"])

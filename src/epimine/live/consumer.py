@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.automata.advance import Events
-from epimine.automata.layout import Table
+from epimine.automata.advance import EncodedEvents
+from epimine.automata.layout import Records
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 
@@ -23,7 +23,7 @@ class Forgotten(NamedTuple):
 
 class Snapshot(NamedTuple):
     facts: dict[str, Any]  # as JSON holds them
-    tables: dict[str, Table]  # arrays of records
+    tables: dict[str, Records]  # arrays of records
 
 
 class Consumer(Protocol):
@@ -47,10 +47,10 @@ class Consumer(Protocol):
     def flag(self, batch: EventBatch) -> list[NDArray[np.bool_]]:
         """The values of `flags`. It sees each batch once, as it arrives."""
 
-    def encode(self, piece: pl.DataFrame) -> Events:
+    def encode(self, piece: pl.DataFrame) -> EncodedEvents:
         """The events in numbers. Groups are numbered as they first come, and an event's is its group's first lane."""
 
-    def take(self, piece: pl.DataFrame, events: Events) -> Iterator[pl.DataFrame]:
+    def take(self, piece: pl.DataFrame, events: EncodedEvents) -> Iterator[pl.DataFrame]:
         """The results of events that have been put in their lanes. It sets `events.behind` for those that are late."""
 
     def pass_time(self, silence: float) -> Iterator[pl.DataFrame]:
@@ -67,5 +67,5 @@ class Consumer(Protocol):
 
     def snapshot(self) -> Snapshot: ...
 
-    def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Table]) -> None:
+    def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Records]) -> None:
         """Go on from a snapshot. `table_named` gives each of its tables."""

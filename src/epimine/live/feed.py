@@ -19,14 +19,14 @@ from epimine.live.report import Report
 from epimine.live.rotated_names import list_files
 from epimine.live.rotation import POLL_SECONDS, FilePosition, RotatedLog
 from epimine.log.batch import EventBatch
-from epimine.log.eventlog import Layout
+from epimine.log.eventlog import SourceSchema
 from epimine.log.options import ReadOptions
 from epimine.reading.reader import Reader
 from epimine.reading.resuming import CHUNK_BYTES, Bookmark, is_appendable
 from epimine.reading.sources import Source, list_sources
 from epimine.reading.text import shown
 from epimine.reading.times.settled import Settled
-from epimine.runtime.messages import note, warn
+from epimine.runtime.messages import warn
 
 _FIRST_EVENTS = 256
 
@@ -221,7 +221,7 @@ class Feed:
             keep_columns=self._log.keep_columns,
             may_lack=self._log.may_lack,
             settled=self._position.settled,
-            on_note=note,
+            on_note=warn,
         )
 
     def _unhandled(self, reader: Reader) -> Iterator[EventBatch]:
@@ -239,7 +239,7 @@ class Feed:
                 batch, row = held.pop(0), self._position.row
                 self._first_events += _checksums(batch, _FIRST_EVENTS - len(self._first_events))
                 if batch.rows[-1] > row:
-                    yield batch if batch.rows[0] > row else batch.filter(batch.rows > row)
+                    yield batch if batch.rows[0] > row else batch.take(batch.rows > row)
 
     def _without_lacking(self, batch: EventBatch, lacking: list[str]) -> EventBatch:
         if lacking and lacking != self._lacking:
@@ -254,7 +254,7 @@ class Feed:
         return replace(batch, columns=present if present.width else None)
 
     def _header_of(self, reader: Reader) -> str | None:
-        return next(map(_header_in, reader.account.layouts), self._position.header)
+        return next(map(_header_in, reader.account.schemas), self._position.header)
 
     def _options_for(self, first_lines: bytes) -> ReadOptions:
         """A file whose first lines name under half of the last file's columns goes on under that file's header."""
@@ -299,6 +299,6 @@ def _checksums(batch: EventBatch, most: int) -> tuple[int, ...]:
     )
 
 
-def _header_in(layout: Layout) -> str | None:
-    can_be_given = layout.separator is not None and not any("," in name for name in layout.columns)
-    return ",".join(layout.columns) if can_be_given else None
+def _header_in(schema: SourceSchema) -> str | None:
+    can_be_given = schema.separator is not None and not any("," in name for name in schema.columns)
+    return ",".join(schema.columns) if can_be_given else None

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from epimine.automata.advance import Events
+from epimine.automata.advance import EncodedEvents
 from epimine.automata.running import LONGEST
 from epimine.errors import EpimineError
 from epimine.live.checkpoint import Checkpoint, Saved
@@ -24,6 +24,7 @@ from epimine.live.reorder import ReorderBuffer
 from epimine.live.report import Report
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
+from epimine.log.debounce import Debouncer
 from epimine.log.options import Ties, event_options, flag_of
 from epimine.runtime.locks import sole_use
 
@@ -60,11 +61,13 @@ class _Loop:
     def __init__(self, log: LiveInput, consumer_for: Callable[[Ties], Consumer], lateness: Duration) -> None:
         self._log, self._consumer_for, self._lateness = log, consumer_for, lateness
         self._wait = ANY_CLOCK.length(lateness, "--lateness")
+        ANY_CLOCK.length(log.options.debounce or 0, "--debounce")
         self._clock: Clock | None = None  # until the first event
         self._position = Position()
         self._checkpoint: Checkpoint | None = None
         self._is_saved = True
         self._report, self._guard, self._forgotten = Report(), ClockJumpGuard(), ForgottenGroups()
+        self._debouncer = None if log.options.debounce is None else Debouncer(log.options.debounce)
         self._use_ties(log.options.ties)
 
     def _use_ties(self, ties: Ties | None) -> None:
@@ -167,12 +170,12 @@ class _Loop:
 
     def _deliver(self, due: pl.DataFrame) -> Iterator[pl.DataFrame]:
         consumer = self._consumer
-        for piece in due.iter_slices(_EVENTS_AT_ONCE):
+        for piece in self._without_chatter(due).iter_slices(_EVENTS_AT_ONCE):
             self._forgotten.check(piece, consumer.lifetime, self._report)
             events, begin = consumer.encode(piece), 0
             while begin < piece.height:
                 end = self._guard.route(events, begin, consumer.lifetime)
-                routed = Events._make(column[begin:end] for column in events)
+                routed = EncodedEvents._make(column[begin:end] for column in events)
                 yield from consumer.take(piece[begin:end], routed)
                 self._report_late(routed)
                 if end < piece.height:
@@ -182,7 +185,17 @@ class _Loop:
                 self._forgotten.add(forgotten.names, self._guard.histories["ahead"][~forgotten.kept])
                 self._guard.keep(forgotten.kept)
 
-    def _report_late(self, events: Events) -> None:
+    def _without_chatter(self, due: pl.DataFrame) -> pl.DataFrame:
+        assert self._clock is not None
+        if self._debouncer is None or due.is_empty():
+            return due
+        groups = due["group"].fill_null("")
+        batch = EventBatch(due["time"].to_numpy(), due["type"], groups, due["row"].to_numpy(), self._clock)
+        _, is_chatter = self._debouncer.judge(batch)
+        self._debouncer.remember(batch)
+        return due.filter(~is_chatter)
+
+    def _report_late(self, events: EncodedEvents) -> None:
         assert self._clock is not None
         if len(late := np.flatnonzero(events.behind)):
             row, time = events.rows[late[0]], self._shown(events.times[late[0]])
@@ -222,6 +235,7 @@ class _Loop:
             "clock": clock and asdict(clock) | {"tick": str(clock.tick)},
             "buffer": {"held": buffer.held.to_dict(as_series=False), "times": [buffer.latest, buffer.previous]},
             "forgotten": self._forgotten.to_json(),
+            "debounce": self._debouncer.latest if self._debouncer else [],
             "consumer": consumer.facts,
         }
         return Snapshot(facts, consumer.tables | {"time histories": self._guard.histories})
@@ -240,6 +254,8 @@ class _Loop:
         self._use_clock(Clock(**facts["clock"] | {"tick": Fraction(facts["clock"]["tick"])}))
         self._consumer.restore(facts["consumer"], saved.table)
         self._guard = ClockJumpGuard(saved.table("time histories", TIME_HISTORY))
+        if (gap := self._log.options.debounce) is not None:
+            self._debouncer = Debouncer(gap, facts["debounce"])
         self._forgotten = ForgottenGroups(**facts["forgotten"])
         self._buffer.hold(pl.DataFrame(facts["buffer"]["held"], self._buffer.held.schema))
         self._buffer.latest, self._buffer.previous = facts["buffer"]["times"]

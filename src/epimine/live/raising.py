@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.alerts.incidents import NEVER, may_alert
-from epimine.automata.advance import Events, State
-from epimine.automata.layout import NONE, STEP, Table, claim, elapsed, slot_of
-from epimine.runtime.arrays import Flags, Ints, Longs
+from epimine.automata.advance import State
+from epimine.automata.layout import NONE, STEP, Records, claim, slot_of
+from epimine.runtime.arrays import Ints, Longs
 from epimine.runtime.jit import inline, kernel
 
 ALERT = np.dtype([("match", "i4"), ("rule", "i4")])
@@ -27,7 +27,7 @@ class Rulebook(NamedTuple):
 
 
 @inline
-def _recall(cells: Table, group: int, key: int) -> int:
+def _recall(cells: Records, group: int, key: int) -> int:
     if key == NONE:
         return NEVER
     cell = cells[slot_of(cells, group, key)]
@@ -44,7 +44,7 @@ def _remember(state: State, group: int, key: int, time: int) -> None:
 
 @kernel
 def raise_alerts(
-    book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Table
+    book: Rulebook, state: State, places: Longs, quiet: np.uint64, horizon: np.uint64, alerts: Records
 ) -> int:
     """Write an ALERT for each alert among the matches at `places`, and return how many there are.
 
@@ -67,7 +67,9 @@ def raise_alerts(
 
 
 @kernel
-def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Table, chosen: Ints, events: Table) -> int:
+def trace_alerts(
+    book: Rulebook, nodes: Records, matches: Records, alerts: Records, chosen: Ints, events: Records
+) -> int:
     """Write an ALERT_EVENT for each event of each alert, in their order, and return how many.
 
     The branches of a composite step each have their own match of its prefix; the earliest serves them all.
@@ -103,17 +105,6 @@ def trace_alerts(book: Rulebook, nodes: Table, matches: Table, alerts: Table, ch
 
 
 @inline
-def _is_same_event(nodes: Table, matches: Table, one: int, other: int) -> bool:
+def _is_same_event(nodes: Records, matches: Records, one: int, other: int) -> bool:
     is_same_type = nodes[matches[one]["node"]]["right"] == nodes[matches[other]["node"]]["right"]
     return is_same_type and matches[one]["end"] == matches[other]["end"]
-
-
-@kernel
-def mark_chatter(state: State, events: Events, first_key: int, gap: np.uint64, is_chatter: Flags) -> None:
-    """Mark the events that follow one of their type and group by at most `gap`. The cells must have room for each."""
-    for i in range(len(events.times)):
-        time, key = events.times[i], first_key + events.types[i]
-        previous = _recall(state.cells, events.groups[i], key)
-        if time >= previous:
-            is_chatter[i] = previous != NEVER and elapsed(previous, time) <= gap
-            _remember(state, events.groups[i], key, time)

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.alerts.model import Model, Rule, rule_record
-from epimine.automata.advance import Events
-from epimine.automata.layout import NONE, STEP, Table
+from epimine.automata.advance import EncodedEvents
+from epimine.automata.layout import NONE, STEP, Records
 from epimine.automata.running import LONGEST, Machines
 from epimine.counting.measures import MINIMAL
 from epimine.counting.scope import Scope
@@ -19,7 +19,7 @@ from epimine.episodes import event
 from epimine.errors import EpimineError, did_you_mean
 from epimine.live.clock_jumps import LANES, ClockJumpGuard
 from epimine.live.consumer import ANY_CLOCK, Forgotten, Snapshot
-from epimine.live.raising import ALERT, ALERT_EVENT, Rulebook, mark_chatter, raise_alerts, trace_alerts
+from epimine.live.raising import ALERT, ALERT_EVENT, Rulebook, raise_alerts, trace_alerts
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
 from epimine.log.names import Names
@@ -47,7 +47,6 @@ class RuleWatcher:
         *,
         min_gap: Duration | None = None,
         max_gap: Duration | None = None,
-        debounce: Duration | None = None,
     ) -> None:
         self._model, self._targets = model, model.targets
         scope = Scope.of(ANY_CLOCK, model.window, MINIMAL, min_gap, max_gap)
@@ -55,7 +54,6 @@ class RuleWatcher:
             "--window": None if scope.window is None else model.window,
             "--horizon": model.horizon,
             "--quiet": model.horizon if model.quiet is None else model.quiet,
-            "--debounce": debounce,
             "--min-gap": min_gap,
             "--max-gap": max_gap,
         }
@@ -63,7 +61,6 @@ class RuleWatcher:
         self._lengths = {option: ANY_CLOCK.length(value, option) for option, value in self._durations.items()}
         if self._targets and "--quiet" not in self._lengths:
             raise EpimineError("A target needs --horizon or --quiet, to say how long its incidents last.")
-        self._is_debounced = bool(self._lengths.get("--debounce"))
         self.terms = {
             "rules": [rule_record(rule) for rule in model.rules],
             **{option: str(length) for option, length in self._lengths.items()},
@@ -73,10 +70,10 @@ class RuleWatcher:
 
         markers = [event(f"{UNDECODED}{place}") for place in range(len(self._targets))]  # no real type has that mark
         episodes = [*(rule.episode for rule in model.rules), *markers]
-        memory = max(self._lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet", "--debounce"))
+        memory = max(self._lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet"))
         self._machines = Machines(episodes, scope, ANY_CLOCK.tick, ties, traces=True, memory=memory, lanes=LANES)
         network = self._machines.network
-        self._types = Names(network.types, fixed=not self._is_debounced)
+        self._types = Names(network.types, fixed=True)
         self._type_names = pl.Series("type", list(network.types), pl.String)
         self._marker_types = np.array([network.types[marker.name] for marker in markers], np.int32)
         self._book = self._rulebook()
@@ -117,8 +114,8 @@ class RuleWatcher:
     def lifetime(self) -> int:
         return self._machines.lifetime
 
-    def _ticks(self, option: str, rounded: Callable[[Fraction], int] = math.floor) -> int:
-        return min(rounded(self._lengths.get(option, Fraction(0)) / self._clock.tick), LONGEST)
+    def _ticks(self, option: str) -> int:
+        return min(math.floor(self._lengths.get(option, Fraction(0)) / self._clock.tick), LONGEST)
 
     def use_clock(self, clock: Clock) -> None:
         for option, duration in self._durations.items():
@@ -139,11 +136,11 @@ class RuleWatcher:
             for target in self._targets
         ]
 
-    def encode(self, piece: pl.DataFrame) -> Events:
+    def encode(self, piece: pl.DataFrame) -> EncodedEvents:
         types, groups = self._types.encode(piece["type"]), None if piece["group"].has_nulls() else piece["group"]
         return self._machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
 
-    def take(self, piece: pl.DataFrame, events: Events) -> Iterator[pl.DataFrame]:
+    def take(self, piece: pl.DataFrame, events: EncodedEvents) -> Iterator[pl.DataFrame]:
         machines = self._machines
         sent, sources = self._as_sent(piece, events)
         source_of_group = np.empty(len(machines.groups), np.int64)
@@ -180,33 +177,26 @@ class RuleWatcher:
         return [f"The rules name the {noun} {names}, never seen so far.{did_you_mean(self._unseen[0], others)}"]
 
     def snapshot(self) -> Snapshot:
-        facts = {"groups": self._machines.group_names.names, "types": self._types.names, "unseen": self._unseen}
+        facts = {"groups": self._machines.group_names.names, "unseen": self._unseen}
         return Snapshot(facts, self._machines.snapshot())
 
-    def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Table]) -> None:
+    def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Records]) -> None:
         machines = self._machines
         tables = {name: table_named(name, like.dtype) for name, like in machines.state._asdict().items()}
         machines.restore(tables, facts["groups"], self._clock)
-        self._types, self._unseen = Names(facts["types"], fixed=not self._is_debounced), facts["unseen"]
+        self._unseen = facts["unseen"]
 
-    def _as_sent(self, piece: pl.DataFrame, events: Events) -> tuple[Events, np.ndarray]:
+    def _as_sent(self, piece: pl.DataFrame, events: EncodedEvents) -> tuple[EncodedEvents, np.ndarray]:
         """The events for the machines, markers included, and the row of the piece that each comes from."""
-        machines, is_chatter = self._machines, np.zeros(piece.height, bool)
-        if self._is_debounced:
-            machines.reserve(piece.height)
-            first_key = len(machines.network.nodes) + len(self._targets) + len(self._model.rules)
-            gap = np.uint64(self._ticks("--debounce", math.ceil) - 1)
-            mark_chatter(machines.state, events, first_key, gap, is_chatter)
-        elif piece["is_ordinary"].all():
+        if piece["is_ordinary"].all():
             return events, np.arange(piece.height)
         is_sent = np.column_stack([*(piece[name].to_numpy() for name in self.flags), np.ones(piece.height, bool)])
-        is_sent[is_chatter, :-1], events.types[is_chatter] = False, NONE  # chatter only moves its group's time on
         sources, kinds = np.divmod(np.flatnonzero(is_sent), is_sent.shape[1])
-        events, is_marker = Events._make(column[sources] for column in events), kinds < len(self.flags)
+        events, is_marker = EncodedEvents._make(column[sources] for column in events), kinds < len(self.flags)
         events.types[is_marker] = self._marker_types[kinds[is_marker]]
         return events, sources
 
-    def _alerts_among(self, made: range) -> Iterator[Table]:
+    def _alerts_among(self, made: range) -> Iterator[Records]:
         """ALERT records, in pieces so that memory stays small however many rules match."""
         machines, book = self._machines, self._book
         matches = machines.state.matches[made.start : made.stop]
@@ -223,7 +213,7 @@ class RuleWatcher:
             if count := raise_alerts(book, machines.state, some, quiet, horizon, alerts):
                 yield alerts[:count]
 
-    def _table(self, alerts: Table, groups: pl.Series) -> pl.DataFrame:
+    def _table(self, alerts: Records, groups: pl.Series) -> pl.DataFrame:
         nodes, matches = self._machines.network.nodes, self._machines.state.matches
         traced = np.empty(np.diff(self._book.node_starts)[alerts["rule"]].sum(), ALERT_EVENT)
         count = trace_alerts(self._book, nodes, matches, alerts, np.empty(len(nodes), np.int32), traced)
@@ -240,7 +230,7 @@ class RuleWatcher:
         table = pl.DataFrame({"time": times, "group": groups}).hstack(self._rules[alerts["rule"]])
         return table.with_columns(lists.group_by("alert", maintain_order=True).agg("events")["events"])
 
-    def _idle(self, groups: Table) -> NDArray[np.bool_]:
+    def _idle(self, groups: Records) -> NDArray[np.bool_]:
         """The groups not heard from of late that the others have left behind. One wild clock moves no median."""
         is_recent = groups["instant"] >= max(groups["instant"].max() - RECENT_INSTANTS, 0)
         times = groups["last"][is_recent]
@@ -250,7 +240,7 @@ class RuleWatcher:
 
 def load_kernels() -> None:
     """Raise one alert for nobody, so that the first real one does not wait for code to load."""
-    watcher = RuleWatcher(Model([Rule(event("A"))], 1, 1), "unordered", debounce=1)
+    watcher = RuleWatcher(Model([Rule(event("A"))], 1, 1), "unordered")
     watcher.use_clock(Clock())
     piece = pl.DataFrame({"time": [0], "type": ["A"], "group": ["g"], "row": [1], "is_ordinary": [True]})
     events = watcher.encode(piece)

@@ -8,41 +8,29 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
+from epimine.log.events import Column, Events
 from epimine.log.options import Ties
 
 
-@dataclass(frozen=True)
-class EventBatch:
+@dataclass(frozen=True, eq=False, repr=False)
+class EventBatch(Events):
     """Consecutive events in the order of their rows: filtered, but neither sorted nor merged."""
 
-    times: NDArray[np.int64] | None  # ticks of `clock`; None when the caller asked for no times
-    types: pl.Series  # String
-    groups: pl.Series | None  # String
-    rows: NDArray[np.int64]
+    times: Column[NDArray[np.int64] | None]  # ticks of `clock`; None when the caller asked for no times
+    types: Column[pl.Series]  # String
+    groups: Column[pl.Series | None]  # String
+    rows: Column[NDArray[np.int64]]
     clock: Clock  # the coarsest that holds all times so far: from batch to batch it only gets finer
-    columns: pl.DataFrame | None = None  # the text of more columns, where the caller asked for them
+    columns: Column[pl.DataFrame | None] = None  # the text of more columns, where the caller asked for them
     ties: Ties = "unordered"  # the rule that the user gave, or else that of the input so far
     source: str = ""  # the name of the file or pipe that all these events come from
 
-    def filter(self, keep: NDArray[np.bool_]) -> "EventBatch":
-        return replace(
-            self,
-            times=None if self.times is None else self.times[keep],
-            types=self.types.filter(keep),
-            groups=None if self.groups is None else self.groups.filter(keep),
-            rows=self.rows[keep],
-            columns=None if self.columns is None else self.columns.filter(keep),
-        )
-
     def part(self, begin: int, end: int | None = None) -> "EventBatch":
-        return replace(
-            self,
-            times=None if self.times is None else self.times[begin:end],
-            types=self.types[begin:end],
-            groups=None if self.groups is None else self.groups[begin:end],
-            rows=self.rows[begin:end],
-            columns=None if self.columns is None else self.columns[begin:end],
-        )
+        return self.take(slice(begin, end))
+
+    def on_clock(self, finer: Clock) -> "EventBatch":
+        """The same events in the ticks of a later batch."""
+        return replace(self, times=None if self.times is None else refine(self.times, self.clock, finer), clock=finer)
 
 
 def refine(times: NDArray[np.int64], clock: Clock, finer: Clock) -> NDArray[np.int64]:

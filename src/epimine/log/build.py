@@ -2,86 +2,83 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from epimine.episodes import quote
-from epimine.log.clock import Clock
-from epimine.log.eventlog import EventLog, KeptColumns, Origin, Ties
+from epimine.log.batch import EventBatch
+from epimine.log.eventlog import EventLog, KeptColumns
+from epimine.log.options import Ties
 
 Positions = NDArray[np.int64]
 
 
-def build_log(
-    times: NDArray[np.int64],
-    types: pl.Series,
-    groups: pl.Series | None,
-    rows: NDArray[np.int64],
-    *,
-    clock: Clock,
-    ties: Ties = "unordered",
-    start: int | None = None,
-    end: int | None = None,
-    debounce: int = 0,
-    type_names: Sequence[str] | None = None,
-    columns: pl.DataFrame | None = None,
-    origin: Origin | None = None,
-) -> EventLog:
-    """The log of the given events, which are in the order of their rows and already within `start` and `end`.
+def sort_events(batch: EventBatch, type_names: Sequence[str] | None = None) -> EventLog:
+    """The log of a batch, whose ties keep the order of their rows. Groups are ordered by name.
 
-    Groups are ordered by name, and a merged event keeps its first row. `types` and `groups` are String or
-    Categorical. `type_names`, sorted by `episodes.quote` and holding every type, gives the partitions of one log the
-    same codes. `debounce` is in ticks. `columns` has a row for each event, and becomes the log's `kept`.
+    The batch's types and groups are String or Categorical, and the log may share its arrays. `type_names`, sorted by
+    `episodes.quote` and holding every type, gives the partitions of one log the same codes.
     """
-    codes, names = _encode(types, lambda found: pl.Series(type_names or sorted(found, key=quote), dtype=pl.String))
-    if groups is None:
-        members, group_names = None, pl.Series([None] * min(len(times), 1), dtype=pl.String)
-        group_starts = np.unique(np.array([0, len(times)], np.int64))
+    assert batch.times is not None
+    codes, names = _encode(
+        batch.types, lambda found: pl.Series(type_names or sorted(found, key=quote), dtype=pl.String)
+    )
+    if batch.groups is None:
+        members, group_names = None, pl.Series([None] if len(batch) else [], dtype=pl.String)
+        group_starts = np.unique(np.array([0, len(batch)], np.int64))
     else:
-        members, group_names = _encode(groups)
+        members, group_names = _encode(batch.groups)
         group_starts = np.append(0, np.cumsum(np.bincount(members)))
-    order = _by_group_and_time(members, times)
+    order = _by_group_and_time(members, batch.times)
     del members
+    columns: dict[str, Any] = {"times": batch.times, "types": codes, **batch.further_columns()}
     if order is None:
-        order, times = np.arange(len(times)), np.require(times, np.int64, ["C", "W"])
+        columns = {name: np.require(column, requirements=["C", "W"]) for name, column in columns.items()}
     else:
-        times, codes = times.take(order), codes.take(order)
-
-    repeats = _sort_ties(times, codes, order, group_starts) if ties == "unordered" else np.empty(0, np.int64)
-    dropped = chatter(times, codes, group_starts, debounce) if debounce else np.zeros(len(times), bool)
-    dropped[repeats] = True
-    kept = None if columns is None else _kept_columns(columns, order, repeats, dropped)
-    if dropped.any():
-        group_starts -= np.searchsorted(np.flatnonzero(dropped), group_starts)
-        stay = ~dropped
-        times, codes, order = times[stay], codes[stay], order[stay]
-
-    origin = origin or Origin(rows=len(rows))
-    origin = replace(origin, merged=len(repeats))
-    # Consecutive rows need no look-up, which would miss the cache once for each event.
-    if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
-        order += rows[0]
-    else:
-        order = rows.take(order)
+        columns = {name: _in_order(column, order) for name, column in columns.items()}
+    kept = None
+    if batch.columns is not None:
+        kept = KeptColumns(np.arange(len(batch)), batch.columns if order is None else batch.columns[order])
     return EventLog(
-        times, codes, order, group_starts, names.to_list(), group_names, clock, ties, start, end, origin, kept
+        **columns,
+        group_starts=group_starts,
+        type_names=names.to_list(),
+        clock=batch.clock,
+        ties="row-order",
+        group_names=group_names,
+        kept=kept,
     )
 
 
-def chatter(
-    times: NDArray[np.int64], keys: NDArray[np.integer], group_starts: Positions, gap: int
-) -> NDArray[np.bool_]:
-    """Which events follow one of their key and group by less than `gap` ticks. Each group is in time order."""
-    order = stable_order(keys)
-    ordered_keys = keys.take(order)
-    close = (ordered_keys[1:] == ordered_keys[:-1]) & (np.diff(times.take(order)).view(np.uint64) < min(gap, 2**64 - 1))
-    earlier, later = order[:-1][close], order[1:][close]
-    group_of = np.repeat(np.arange(len(group_starts) - 1, dtype=np.int32), np.diff(group_starts))
-    follows = np.zeros(len(times), bool)
-    follows[later[group_of[earlier] == group_of[later]]] = True
-    return follows
+def _in_order(column: NDArray[Any], order: Positions) -> NDArray[Any]:
+    # Consecutive numbers, as rows mostly are, need no look-up, which would miss the cache once for each event.
+    is_consecutive = int(column[-1]) - int(column[0]) == len(column) - 1 and (column[1:] > column[:-1]).all()
+    return (order + column[0]).astype(column.dtype, copy=False) if is_consecutive else column.take(order)
+
+
+def with_ties(log: EventLog, ties: Ties) -> EventLog:
+    """A log fresh from `sort_events`, which is used up, under a tie rule. A merged event keeps its first row."""
+    if ties == "row-order":
+        return log
+    tied, sources, repeats = _sorted_ties(log)
+    for name, moved in log.columns_at(sources).items():
+        getattr(log, name)[tied] = moved
+    kept = log.kept
+    if kept is not None:
+        first_alike = np.arange(len(log))
+        first_alike[repeats] = 0
+        events = np.maximum.accumulate(first_alike)
+        events[sources] = events[tied]
+        kept = replace(kept, events=events[kept.events])
+    log = replace(log, ties=ties, kept=kept, origin=replace(log.origin, merged=len(repeats)))
+    if not len(repeats):
+        return log
+    stays = np.ones(len(log), bool)
+    stays[repeats] = False
+    return log.take(stays)
 
 
 def tied_to_previous(times: NDArray[np.int64], group_starts: Positions) -> NDArray[np.bool_]:
@@ -153,27 +150,15 @@ def _by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np.int6
     return order.take(stable_order(members.take(order)))
 
 
-def _sort_ties(times: NDArray[np.int64], codes: NDArray[np.int32], order: Positions, starts: Positions) -> Positions:
-    """Sort `codes` and `order` by type within each tick, in place, and return the positions that repeat a type."""
-    follows = tied_to_previous(times, starts)
+def _sorted_ties(log: EventLog) -> tuple[Positions, Positions, Positions]:
+    """The positions of tied events, those from which sorting by type fills them, and those that then repeat a type."""
+    follows = tied_to_previous(log.times, log.group_starts)
     in_tie = follows.copy()
     in_tie[:-1] |= follows[1:]
     tied = np.flatnonzero(in_tie)
     keys = (~follows[tied]).astype(np.int64).cumsum()
-    keys *= int(codes.max(initial=0)) + 1
-    keys += codes[tied]
+    keys *= len(log.type_names)
+    keys += log.types[tied]
     moves = stable_order(keys)
     keys = keys.take(moves)
-    moves = tied.take(moves)
-    codes[tied], order[tied] = codes.take(moves), order.take(moves)
-    return tied[1:][keys[1:] == keys[:-1]]
-
-
-def _kept_columns(
-    columns: pl.DataFrame, order: Positions, repeats: Positions, dropped: NDArray[np.bool_]
-) -> KeptColumns:
-    """The values of the rows that stay, a repeated row being part of the event that it repeats."""
-    leaders = np.arange(len(order))
-    leaders[repeats] = 0
-    stay = ~dropped[np.maximum.accumulate(leaders)]
-    return KeptColumns((np.cumsum(~dropped) - 1)[stay], columns[order[stay]])
+    return tied, tied.take(moves), tied[1:][keys[1:] == keys[:-1]]

@@ -1,7 +1,6 @@
-"""The event log in memory: what every reader makes and every search takes."""
+"""A user's log in memory: sorted events, with the names of their groups and where they came from."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
-from epimine.log.clock import Clock
-from epimine.log.description import describe_log
-from epimine.log.options import ReadOptions, Ties
+from epimine.log.events import Column, SortedEvents
+from epimine.log.options import ReadOptions
 from epimine.runtime.strings import has_value
-
-_NO_NAMES = pl.Series(dtype=pl.String)
 
 
 @dataclass(frozen=True)
-class Layout:
+class SourceSchema:
     """How one source was read."""
 
     source: str
@@ -38,7 +34,7 @@ class Origin:
     rows: int = 0  # data rows seen, kept or not
     notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
     merged: int = 0  # rows that repeated another's time, type and group
-    layouts: tuple[Layout, ...] = ()  # one for each source that is not empty
+    schemas: tuple[SourceSchema, ...] = ()  # one for each source that is not empty
     options: ReadOptions = field(default_factory=ReadOptions)
     settled: dict[str, Any] = field(default_factory=dict)  # options that the times decided, such as date_order
 
@@ -50,80 +46,31 @@ class KeptColumns:
     events: NDArray[np.int64]  # the position in the log of each row's event
     values: pl.DataFrame  # Categorical columns, named as the caller named them; an empty value is ""
 
+    def after_take(self, which: NDArray[np.integer] | slice, count: int) -> "KeptColumns":
+        """Those of the selected events, out of `count`, at their new positions."""
+        places = np.full(count, -1)
+        places[which] = np.arange(len(places[which]))
+        events = places[self.events]
+        return KeptColumns(events[events >= 0], self.values.filter(events >= 0))
 
-@dataclass(frozen=True, eq=False, repr=False)
-class EventLog:
-    """Events sorted by group, then time. Make one with `epimine.read`.
 
-    Events of one tick are sorted by type and are distinct when `ties` is "unordered", and keep the order of
-    their rows otherwise. The arrays are contiguous and writable, so that each kernel compiles once; nothing writes
-    to them.
-    """
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EventLog(SortedEvents):
+    """The events of a log, sorted by group and then by time. Make one with `epimine.read`."""
 
-    times: NDArray[np.int64]  # ticks
-    types: NDArray[np.int32]  # indexes into `type_names`
-    rows: NDArray[np.int64]  # the input row of each event, from 1, counting on through all files
-    group_starts: NDArray[np.int64]  # group g is events[group_starts[g]:group_starts[g + 1]], never empty
-    type_names: list[str]  # sorted by their text in the notation, `episodes.quote`
+    rows: Column[NDArray[np.int64]]  # the input row of each event, from 1, counting on through all files
     group_names: pl.Series  # String, one for each group; a single null when there are events but no groups
-    clock: Clock = field(default_factory=Clock)
-    ties: Ties = "unordered"
-    start: int | None = None  # the user's bounds, in ticks: every time is in [start, end)
-    end: int | None = None
     origin: Origin = field(default_factory=Origin)
     kept: KeptColumns | None = None  # what `read(keep_columns=...)` asked for
-
-    def __len__(self) -> int:
-        return len(self.times)
 
     def __repr__(self) -> str:
         return f"<EventLog: {self.describe()}>"
 
-    @property
-    def group_count(self) -> int:
-        return len(self.group_starts) - 1
-
-    @cached_property
-    def type_codes(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.type_names)}
-
-    def first_and_last_times(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Each group's first time, and each group's last."""
-        return self.times[self.group_starts[:-1]], self.times[self.group_starts[1:] - 1]
-
-    def group_numbers(self) -> NDArray[np.int32]:
-        """The group number of every event."""
-        return np.repeat(np.arange(self.group_count, dtype=np.int32), np.diff(self.group_starts))
-
-    def groups_of(self, events: NDArray[np.integer]) -> NDArray[np.int64]:
-        """The group number of each of the given event positions."""
-        return np.searchsorted(self.group_starts, events, side="right") - 1
-
-    def where(self, kept: NDArray[np.bool_]) -> "EventLog":
-        """The events that `kept` marks, with their groups, rows and kept columns. The types keep their codes."""
-        events = np.flatnonzero(kept)
-        starts = np.searchsorted(events, self.group_starts)
-        log = self.regrouped(events, starts)
-        if not len(self.rows):
-            return log
-        columns = self.kept
-        if columns is not None:
-            stay = kept[columns.events]
-            columns = KeptColumns(np.searchsorted(events, columns.events[stay]), columns.values.filter(stay))
-        names = self.group_names.filter(starts[1:] != starts[:-1])
-        return replace(log, rows=self.rows[events], group_names=names, kept=columns)
-
-    def regrouped(self, events: NDArray[np.int64] | slice, starts: NDArray[np.int64]) -> "EventLog":
-        """The given events in new groups, less the empty ones. It is for counting: it has no rows or group names."""
-        return replace(
-            self,
-            times=self.times[events],
-            types=self.types[events],
-            group_starts=starts[np.concatenate([[True], starts[1:] != starts[:-1]])],
-            rows=self.rows[:0],
-            group_names=_NO_NAMES,
-            kept=None,
-        )
+    def _fields_after_take(self, which: NDArray[np.integer] | slice, starts: NDArray[np.int64]) -> dict[str, Any]:
+        return super()._fields_after_take(which, starts) | {
+            "group_names": self.group_names.filter(starts[1:] != starts[:-1]),
+            "kept": self.kept and self.kept.after_take(which, len(self)),
+        }
 
     def events_where(self, column: str, value: str, equal: bool = True) -> NDArray[np.bool_]:
         """For each event, whether any of its rows has `value` (or, if not `equal`, another) in a kept column."""
@@ -132,11 +79,6 @@ class EventLog:
         found = np.zeros(len(self), bool)
         found[self.kept.events[has_value(self.kept.values[column].cast(pl.String), value) == equal]] = True
         return found
-
-    def describe(self) -> str:
-        """What the log holds, as a phrase."""
-        span = (int(self.times.min()), int(self.times.max())) if len(self) else None
-        return describe_log(len(self), len(self.type_names), self.group_count, self.clock, span)
 
     def to_frame(self) -> pl.DataFrame:
         """The events as a table with the columns time, type, group and row."""

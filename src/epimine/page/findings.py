@@ -8,6 +8,7 @@ import numpy as np
 
 from epimine.counting.log_counter import LogCounter
 from epimine.episodes import Episode, Shape, parse
+from epimine.log.eventlog import EventLog
 from epimine.page.activity import Bars, TimeAxis
 from epimine.page.wording import moments
 from epimine.runtime.arrays import Longs
@@ -42,9 +43,9 @@ class Finding(NamedTuple):
     examples: list[Example]
 
 
-def finding_of(counter: LogCounter, axis: TimeAxis, figures: dict[str, Any]) -> Finding:
+def finding_of(log: EventLog, counter: LogCounter, axis: TimeAxis, figures: dict[str, Any]) -> Finding:
     """The details of a row of the summary, from one match of each of its minimal occurrences."""
-    log, episode = counter.log, parse(figures["episode"])
+    episode = parse(figures["episode"])
     matches = counter.matches(episode)
     times = log.times[matches]
     starts, lengths = times.min(axis=1), np.ptp(times, axis=1)

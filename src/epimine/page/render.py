@@ -92,7 +92,7 @@ def _sections(log: EventLog, scope: Scope, top: int, prediction: Prediction | No
     first, last = scope.span
     summary, has_more = summary_table(log, scope, top, threads)
     axis, counter = TimeAxis(log, first, last), LogCounter(log, scope, threads)
-    findings = [finding_of(counter, axis, row) for row in summary.iter_rows(named=True)]
+    findings = [finding_of(log, counter, axis, row) for row in summary.iter_rows(named=True)]
     featured = {code for finding in findings for code in finding.codes}
     for outcome in prediction.outcomes if prediction else ():
         featured.update(log.type_codes[name] for rule in outcome.rules for name in rule.episode.types)

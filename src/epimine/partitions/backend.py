@@ -10,8 +10,8 @@ from typing import Any
 from epimine.counting.measures import Measure
 from epimine.counting.scope import Scope
 from epimine.log.clock import Duration
-from epimine.log.description import describe_log
 from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents, describe_log
 from epimine.partitions.counting import PartitionedCounter
 from epimine.partitions.cutting import Partition, cut
 from epimine.partitions.runs import sort_log
@@ -60,13 +60,13 @@ class PartitionedBackend(Backend):
     def divisor(self, scope: Scope) -> int:
         return self.counter(scope).divisor()
 
-    def whole_log(self, scope: Scope) -> EventLog | None:
+    def whole_log(self, scope: Scope) -> SortedEvents | None:
         partitions = self.counter(scope).partitions
         if len(partitions) != 1 or self._pool.is_cluster:
             return None
         return replace(partitions[0].load(), type_names=self._log.type_names, start=self._log.start, end=self._log.end)
 
-    def on_a_part(self, scope: Scope, task: Callable[[EventLog, float], Result]) -> Result:
+    def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         counter = self.counter(scope)
         middle = counter.partitions[(len(counter.partitions) - 1) // 2]
         on_partition = partial(_on_partition, task, self._log.type_names, counter.events)
@@ -83,7 +83,7 @@ class PartitionedBackend(Backend):
 
 
 def _on_partition(
-    task: Callable[[EventLog, float], Result], type_names: list[str], events: int, partition: Partition
+    task: Callable[[SortedEvents, float], Result], type_names: list[str], events: int, partition: Partition
 ) -> Result:
     log = replace(partition.load(), type_names=type_names)
     return task(log, len(log) / events)

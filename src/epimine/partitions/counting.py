@@ -18,7 +18,7 @@ from epimine.counting.measures import Measure
 from epimine.counting.neighbourhoods import EVENTS, HUB, NEIGHBOUR
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
@@ -127,7 +127,7 @@ def _even_cuts(length: int, parts: int) -> tuple[list[int], list[int]]:
     return cuts[:-1], cuts[1:]
 
 
-def _events_of(partition: Partition, scope: Scope, needs: Sequence[Need]) -> EventLog:
+def _events_of(partition: Partition, scope: Scope, needs: Sequence[Need]) -> SortedEvents:
     is_cut = partition.went_on or partition.has_overlap or partition.goes_on
     return partition.load() if is_cut else near_needed(partition.load(), scope, needs, 1)
 

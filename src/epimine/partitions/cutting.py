@@ -13,13 +13,16 @@ import polars as pl
 
 from epimine.counting.scope import exact_sum
 from epimine.errors import EpimineError
-from epimine.log.build import build_log, count_instants
-from epimine.log.eventlog import EventLog, Ties
+from epimine.log.build import count_instants, with_ties
+from epimine.log.debounce import debounced
+from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
+from epimine.log.options import Ties
 from epimine.partitions.runs import Key, SortedLog, sample_spacing
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.builder import LogBuilder
-from epimine.runtime.messages import note
+from epimine.runtime.messages import warn
 
 _BEFORE_ALL, _AFTER_ALL = -(2**64), 2**64
 # A partition with its overlap may be this many times the usual size, or this many events.
@@ -46,12 +49,11 @@ class Partition:
     goes_on: bool = False  # whether its last group is the next partition's first
     went_on: bool = False  # whether its first group is the previous partition's last
 
-    def load(self, first: int = 0) -> EventLog:
-        """Its events from a position on, with nothing but what counting needs."""
+    def load(self, first: int = 0) -> SortedEvents:
+        """Its events from a position on. Tasks count by codes, so the names of the types are left out."""
         arrays = self.arrays.read()
         starts = np.append(0, arrays["group_starts"][arrays["group_starts"] > first] - first)
-        times, types = arrays["times"][first:], arrays["types"][first:]
-        return EventLog(times, types, times[:0], starts, [""] * self.types, pl.Series(dtype=pl.String), ties=self.ties)
+        return SortedEvents(arrays["times"][first:], arrays["types"][first:], starts, [""] * self.types, ties=self.ties)
 
 
 def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:
@@ -65,7 +67,7 @@ def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: W
     if log.account is not None:
         kept, instants = sum(each.owned for each in partitions), sum(each.instants for each in partitions)
         for text in log.account.tie_notes(log.account.counts.events, kept, instants, is_debounced=log.debounce > 0):
-            note(text)
+            warn(text)
     for index in range(1, len(partitions)):
         if partitions[index - 1].last_group == partitions[index].first_group:
             partitions[index - 1] = replace(partitions[index - 1], goes_on=True)
@@ -105,11 +107,7 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
         run.copy_between(wide_first, wide_stop, log.clock, builder)
     if not len(builder):
         return None
-    if log.row_order:
-        builder.arrange(log.row_order.ranks)
-    part = build_log(
-        *builder.columns(log.clock), clock=log.clock, ties=log.ties, debounce=log.debounce, type_names=log.type_names
-    )
+    part = debounced(with_ties(builder.build(log.clock, log.row_order, log.type_names), log.ties), log.debounce)
     low, high = 0 if first is None else _position(part, first), len(part) if stop is None else _position(part, stop)
     if low == high:
         return None

@@ -15,10 +15,10 @@ import polars as pl
 from epimine.episodes import quote
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch, refine
-from epimine.log.build import build_log, compact
+from epimine.log.build import compact, with_ties
 from epimine.log.clock import Clock
-from epimine.log.eventlog import EventLog, Ties
-from epimine.log.options import ReadOptions
+from epimine.log.eventlog import EventLog
+from epimine.log.options import ReadOptions, Ties
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.account import Account
@@ -39,9 +39,10 @@ Key = tuple[str, int]  # a group's name and a time
 
 
 @dataclass(frozen=True)
-class Run:
+class SortedRun:
     arrays: Spilled
     clock: Clock
+    columns: tuple[str, ...]  # the further columns of its events
     rows_before: int | None = None  # those of earlier tasks, if its events must keep their rows
 
     def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: LogBuilder) -> None:
@@ -71,11 +72,12 @@ class Run:
                 from_buffers(arrays["type_offsets"], arrays["type_text"]), arrays["types"][low:high], into.types
             )
             names = _decoded(from_buffers(offsets[groups], text), members, into.groups)
+            columns: dict[str, Any] = {name: arrays[name][low:high] for name in self.columns}
             if self.rows_before is None:
-                rows = np.arange(len(into), len(into) + high - low)
+                columns["rows"] = np.arange(len(into), len(into) + high - low)
             else:
-                rows = arrays["rows"][low:high] + self.rows_before
-            into.add(EventBatch(arrays["times"][low:high].copy(), types, names, rows, self.clock))
+                columns["rows"] = columns["rows"] + self.rows_before
+            into.add(EventBatch(arrays["times"][low:high], types, names, clock=self.clock, **columns))
 
 
 def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
@@ -85,7 +87,7 @@ def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
 class Sorted(NamedTuple):
     """A log, or consecutive files of it, as runs in the order of their rows."""
 
-    runs: list[Run]
+    runs: list[SortedRun]
     samples: list[pl.DataFrame]  # for each run, evenly spaced keys: group, time
     type_names: set[str]
     clock: Clock
@@ -101,7 +103,7 @@ class _Share(NamedTuple):
 
 @dataclass(frozen=True)
 class SortedLog:
-    runs: list[Run]
+    runs: list[SortedRun]
     samples: pl.DataFrame  # sorted
     type_names: list[str]
     clock: Clock
@@ -192,7 +194,7 @@ def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
         if batch is not None:
             builder.add(batch)
         if batch is None or len(builder) >= events:
-            yield build_log(*builder.columns(reader.clock), clock=reader.clock, ties=reader.ties)
+            yield with_ties(builder.build(reader.clock), reader.ties)
             builder = LogBuilder()
 
 
@@ -204,6 +206,9 @@ def _spill(
         groups = log.group_names.fill_null("")
         group_offsets, group_text = to_buffers(groups)
         type_offsets, type_text = to_buffers(pl.Series(log.type_names))
+        columns = log.further_columns()
+        if not keep_rows or log.ties == "unordered":
+            del columns["rows"]
         arrays = Spilled.write(
             folder,
             times=log.times,
@@ -213,17 +218,17 @@ def _spill(
             group_text=group_text,
             type_offsets=type_offsets,
             type_text=type_text,
-            rows=log.rows if keep_rows and log.ties == "row-order" else log.rows[:0],
+            **columns,
         )
         # Runs are often alike. Sampled at the same places, their errors would add up.
         sampled = np.arange(
             np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
         )
-        part.runs.append(Run(arrays, log.clock))
+        part.runs.append(SortedRun(arrays, log.clock, tuple(columns)))
         # Copied, because a gathered series would keep the text of all the run's names in memory.
         names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
         part.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
         part.type_names.update(log.type_names)
         _require_room_for(len(part.type_names))
-        del log, groups, group_text
+        del log, groups, group_text, columns
     return part

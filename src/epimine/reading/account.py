@@ -1,20 +1,60 @@
 """What reading an input has found, and the notes that say so. Every path words them here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 
 from epimine.errors import EpimineError
-from epimine.log.eventlog import Layout, Origin
+from epimine.log.eventlog import Origin, SourceSchema
 from epimine.log.options import ReadOptions
-from epimine.reading.counts import RowCounts
+from epimine.reading.conditions import Condition, parse_condition
 from epimine.reading.order import Extent, InputOrder
+from epimine.reading.text import shown
 from epimine.reading.times.settled import Settled
-from epimine.runtime.messages import counted, note, warn
+from epimine.runtime.messages import counted, warn
 
 # Many rows tie if this share of them does, and this number.
 _TIED_SHARE, _TIED_ROWS = 0.1, 5
+
+
+@dataclass
+class RowCounts:
+    """Of one reader. Those of readers that shared an input add up to those of a single one."""
+
+    rows: int = 0  # data rows seen, kept or not
+    events: int = 0
+    unmatched: int = 0  # left out by --where
+    outside: int = 0  # left out by --start or --end
+    ungrouped: int = 0
+    bad_rows: int = 0
+    first_bad_row: str = ""
+    seen: tuple[Condition, ...] = ()  # the conditions of --where whose value some row has
+
+    def __add__(self, later: "RowCounts") -> "RowCounts":
+        sums = (mine + theirs for mine, theirs in zip(astuple(self), astuple(later), strict=True))
+        return replace(RowCounts(*sums), first_bad_row=self.first_bad_row or later.first_bad_row)
+
+    @property
+    def bad_rows_note(self) -> str:
+        return f"Left out {counted(self.bad_rows, 'bad row')}. The first: {self.first_bad_row}"
+
+    def notes(self, options: ReadOptions) -> list[str]:
+        """Of the good rows that were left out or have no group."""
+        conditions = [parse_condition(text, "--where") for text in options.where or ()]
+        notes = [
+            f"No row has {shown(condition.value)} in the column {shown(condition.column)}, which --where names."
+            for condition in conditions
+            if self.rows and condition not in self.seen
+        ]
+        if self.unmatched:
+            listed = ", ".join(map(shown, options.where or ()))
+            notes.append(f"--where {listed} left out {counted(self.unmatched, 'row')}.")
+        if self.outside:
+            notes.append(f"Left out {counted(self.outside, 'row')} before --start or from --end on.")
+        if self.ungrouped:
+            notes.append(f"{self.ungrouped:,} rows name no group, and form one of their own.")
+        return notes
 
 
 @dataclass(frozen=True)
@@ -23,7 +63,7 @@ class Account:
 
     options: ReadOptions
     sources: Sequence[str]
-    layouts: Sequence[Layout]
+    schemas: Sequence[SourceSchema]
     extents: Sequence[Extent]
     counts: RowCounts
     settled: Settled
@@ -33,7 +73,7 @@ class Account:
     def joined(accounts: Sequence["Account"]) -> "Account | None":
         """None if one reader might have read the files otherwise."""
         settled = Settled.merged([account.settled for account in accounts])
-        roles = {(layout.time, layout.event, layout.by) for account in accounts for layout in account.layouts}
+        roles = {(schema.time, schema.event, schema.by) for account in accounts for schema in account.schemas}
         if settled is None or (len(roles) > 1 and len(accounts) > 1):
             return None
         extents, rows = [], 0
@@ -43,7 +83,7 @@ class Account:
         return Account(
             accounts[0].options,
             [source for account in accounts for source in account.sources],
-            [layout for account in accounts for layout in account.layouts],
+            [schema for account in accounts for schema in account.schemas],
             extents,
             reduce(add, (account.counts for account in accounts)),
             settled,
@@ -71,18 +111,18 @@ class Account:
             tuple(self.sources),
             self.counts.rows,
             tuple(self.notes),
-            layouts=tuple(self.layouts),
+            schemas=tuple(self.schemas),
             options=self.options,
             settled=self.settled.options,
         )
 
     def require_content(self) -> None:
-        if not self.layouts:
+        if not self.schemas:
             raise EpimineError(f"{self.sources[0] if len(self.sources) == 1 else 'Every file'} is empty.")
 
     def announce(self) -> None:
         for text in self.notes:
-            (warn if text == self.counts.bad_rows_note else note)(text)
+            warn(text)
 
     def tie_notes(self, offered: int, events: int, instants: int, is_debounced: bool = False) -> list[str]:
         """Of a log in which sorting has left `events` of those `offered`, at so many `instants`.

@@ -1,14 +1,16 @@
 """Reading a log as it arrives, in bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
-from epimine.log.batch import EventBatch, refine
+from epimine.errors import EpimineError
+from epimine.log.batch import EventBatch
+from epimine.log.clock import Duration
+from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
-from epimine.reading.debounce import debounced
+from epimine.reading.account import debounce_note
 from epimine.reading.reader import BATCH_BYTES, Reader
-from epimine.runtime.messages import note, warn
+from epimine.runtime.messages import warn
 
 
 def batches(
@@ -38,7 +40,7 @@ def batches(
             batch_bytes=batch_bytes,
             on_bad_row=on_bad_row,
             keep_columns=keep_columns,
-            on_note=note,
+            on_note=warn,
         )
     )
 
@@ -49,7 +51,7 @@ def batches_of(reader: Reader, *, to_the_end: bool = False) -> Iterator[EventBat
     `to_the_end` is for one that answers only then: the last batch has the clock that `read` would give.
     """
     debounce = reader.options.debounce
-    kept = reader if debounce is None else debounced(reader, debounce)
+    kept = reader if debounce is None else _debounced(reader, debounce)
     yield from _ending_on_the_last_clock(kept, reader) if to_the_end else kept
     if to_the_end and debounce is not None:
         reader.clock.ticks(debounce, "--debounce")
@@ -65,4 +67,29 @@ def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> I
             yield last
         last = batch
     if last is not None and last.times is not None:
-        yield replace(last, times=refine(last.times, last.clock, reader.clock), clock=reader.clock)
+        yield last.on_clock(reader.clock)
+
+
+def _debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatch]:
+    debouncer, dropped = Debouncer(gap), 0
+    for batch in source:
+        is_late, is_chatter = debouncer.judge(batch)
+        if is_late.any():
+            raise EpimineError(late_row_cause(batch.rows[is_late.argmax()]))
+        debouncer.remember(batch)
+        dropped += int(is_chatter.sum())
+        if not is_chatter.all():
+            yield batch.take(~is_chatter)
+    note_dropped(dropped)
+
+
+def late_row_cause(row: int) -> str:
+    return (
+        f"Row {row:,} is earlier than one of its type before it, and --debounce needs a stream in time order. "
+        "Sort the rows first."
+    )
+
+
+def note_dropped(events: int) -> None:
+    if events:
+        warn(debounce_note(events))

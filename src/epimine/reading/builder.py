@@ -1,15 +1,17 @@
-"""Batches of events joined into the columns that `build_log` takes."""
+"""Batches of events joined into one, from which `log.build` makes a log."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from epimine.log.batch import EventBatch, refine
-from epimine.log.build import compact, stable_order
+from epimine.log.batch import EventBatch
+from epimine.log.build import compact, sort_events, stable_order
 from epimine.log.clock import Clock
+from epimine.log.eventlog import EventLog
+from epimine.reading.order import RowOrder
 
 
 class LogBuilder:
@@ -17,51 +19,51 @@ class LogBuilder:
 
     def __init__(self, keep_columns: Sequence[str] = ()) -> None:
         self.types, self.groups = compact(pl.Series(dtype=pl.String)), compact(pl.Series(dtype=pl.String))
-        self.kept = pl.DataFrame({name: compact(pl.Series(dtype=pl.String)) for name in keep_columns})
+        self._kept = pl.DataFrame({name: compact(pl.Series(dtype=pl.String)) for name in keep_columns})
         # Arrays that grow in place: a list of pieces, once freed, would stay with the process as holes in its heap.
-        self._times, self._rows = array("q"), array("q")
+        self._numbers: dict[str, array[int]] = defaultdict(lambda: array("q"), times=array("q"), rows=array("q"))
         self._clock: Clock | None = None
 
     def __len__(self) -> int:
         return len(self.types)
 
     def add(self, batch: EventBatch) -> None:
-        assert batch.times is not None
         if self._clock is None or batch.clock.tick < self._clock.tick:
             self._use(batch.clock)
         assert self._clock is not None
-        self._times.frombytes(_bytes_of(refine(batch.times, batch.clock, self._clock)))
-        self._rows.frombytes(_bytes_of(batch.rows))
+        batch = batch.on_clock(self._clock)
+        for name, column in {"times": batch.times, **batch.further_columns()}.items():
+            self._numbers[name].frombytes(np.ascontiguousarray(column).view(np.uint8).data)
         self.types.append(compact(batch.types, self.types.dtype))
         if batch.groups is not None:
             self.groups.append(compact(batch.groups, self.groups.dtype))
         if batch.columns is not None:
-            self.kept.vstack(batch.columns.cast(self.kept.schema), in_place=True)
+            self._kept.vstack(batch.columns.cast(self._kept.schema), in_place=True)
 
-    def arrange(self, ranks_of: Callable[[NDArray[np.int64]], NDArray[np.int64]]) -> None:
-        """Put the events in the order of their rows' ranks."""
-        times, rows = np.frombuffer(self._times, np.int64), np.frombuffer(self._rows, np.int64)
-        order = stable_order(ranks_of(rows))
-        times[:], rows[:] = times.take(order), rows.take(order)
-        self.types = self.types.gather(order)
-        if len(self.groups):
-            self.groups = self.groups.gather(order)
-        if self.kept.width:
-            self.kept = self.kept[order]
-
-    def columns(self, clock: Clock) -> tuple[NDArray[np.int64], pl.Series, pl.Series | None, NDArray[np.int64]]:
-        """The times in ticks of `clock`, types, groups and rows. Call it once: it lets go of the times and rows."""
+    def build(
+        self, clock: Clock, row_order: RowOrder | None = None, type_names: Sequence[str] | None = None
+    ) -> EventLog:
+        """The sorted log, with its ties as their rows came, or in `row_order`. The builder is used up."""
         self._use(clock)
-        times, rows = np.frombuffer(self._times, np.int64), np.frombuffer(self._rows, np.int64)
-        self._times, self._rows = array("q"), array("q")
-        return times, self.types, self.groups if len(self.groups) else None, rows
+        batch = self._joined(clock)
+        self._numbers.clear()
+        if row_order:
+            batch = batch.take(stable_order(row_order.ranks(batch.rows)))
+        return sort_events(batch, type_names)
+
+    def _joined(self, clock: Clock) -> EventBatch:
+        """Its numbers share the builder's memory."""
+        return EventBatch(
+            types=self.types,
+            groups=self.groups if len(self.groups) else None,
+            columns=self._kept if self._kept.width else None,
+            clock=clock,
+            **{name: np.frombuffer(numbers, np.int64) for name, numbers in self._numbers.items()},  # type: ignore[arg-type]
+        )
 
     def _use(self, clock: Clock) -> None:
         if self._clock is not None and clock.tick != self._clock.tick:
-            times = np.frombuffer(self._times, np.int64)
-            times[:] = refine(times, self._clock, clock)
+            for name, column in self._joined(self._clock).on_clock(clock).aligned_columns().items():
+                if name in self._numbers:
+                    np.frombuffer(self._numbers[name], np.int64)[:] = column
         self._clock = clock
-
-
-def _bytes_of(column: NDArray[np.int64]) -> memoryview:
-    return np.ascontiguousarray(column).view(np.uint8).data

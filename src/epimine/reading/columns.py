@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from epimine.errors import EpimineError
 from epimine.log.options import ReadOptions
@@ -24,20 +23,6 @@ _GROUP_WORDS = {"case", "trace", "session", "visit", "visitor", "user", "custome
 _GROUP_WORDS |= {"device", "machine", "turbine", "asset", "site", "host", "node"}
 _PLAIN_GROUP_WORDS = _GROUP_WORDS | {"id", "name", "num", "number", "no", "concept"}
 _MOST_LISTED = 40
-
-
-class Condition(NamedTuple):
-    column: str
-    value: str
-    equal: bool
-
-
-def parse_condition(text: str, option: str) -> Condition:
-    """`COLUMN=VALUE` or `COLUMN!=VALUE`."""
-    match = re.fullmatch(r"(.+?)(!=|==?)(.*)", text, re.DOTALL)
-    if not match or match[1].rstrip().endswith(("<", ">")):
-        raise EpimineError(f"{option} takes COLUMN=VALUE or COLUMN!=VALUE, not {shown(text)}.")
-    return Condition(match[1].strip(), tidy_one(match[3]), match[2] != "!=")
 
 
 @dataclass(frozen=True)
@@ -76,7 +61,8 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
     guesses = (_guess(names, Roles(time, event, by), request.need_time) for names in (own, table.columns))
     guessed_time, guessed_event = (first or second for first, second in zip(*guesses, strict=True))
     roles = Roles((time or guessed_time) if request.need_time else (), event or guessed_event, by)
-    missing = ["--time"] * (request.need_time and not roles.time) + ["--event"] * (not roles.event)
+    lacking = {"--time": request.need_time and not roles.time, "--event": not roles.event}
+    missing = [flag for flag, lacks in lacking.items() if lacks]
     if missing:
         raise EpimineError(
             f"Cannot tell which column of {request.name} to read as {' and which as '.join(missing)}. "
@@ -174,7 +160,8 @@ def _words(name: str) -> list[str]:
 
 
 def _listing(columns: Sequence[str], separator: str | None) -> str:
-    text = f"The columns are {', '.join(map(shown, columns[:_MOST_LISTED]))}{', …' * (len(columns) > _MOST_LISTED)}."
+    more = ", …" if len(columns) > _MOST_LISTED else ""
+    text = f"The columns are {', '.join(map(shown, columns[:_MOST_LISTED]))}{more}."
     if any(UNDECODED in name for name in columns):
         return f"{text} {ENCODING_MEND}"
     if looks_like_data(columns):

@@ -9,20 +9,22 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.log.eventlog import Layout
+from epimine.log.eventlog import SourceSchema
 from epimine.log.options import ReadOptions, Ties
-from epimine.reading.columns import Choice, choose, likely_group, no_such_column, parse_condition
-from epimine.reading.counts import RowCounts
-from epimine.reading.events import matching
+from epimine.reading.account import RowCounts
+from epimine.reading.columns import Choice, choose, likely_group, no_such_column
+from epimine.reading.conditions import matching, parse_condition
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
-from epimine.reading.summaries import without_summaries
-from epimine.reading.table import Fault, Piece, Request, Table
-from epimine.reading.text import shown
+from epimine.reading.table import Fault, Piece, Request, Roles, Table
+from epimine.reading.text import as_text, shown
 from epimine.reading.times.joining import joined_time
 from epimine.reading.times.reader import TimeReader
 from epimine.runtime.threads import one_ahead
+
+_TOTAL = r"(?i)^(?:(?:grand |sub-?)?totals?|sum):?$"
+_UNIT = r"(?i)^(?:-*|\[\D*\]|\(\D*\)|[mun]?s|sec|min|h|utc|text|(?:yyyy|dd|mm|hh)[-/.:][-/.: ymdhs]+)$"
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Parts:
         self._may_lack, self._is_live, self._read_ahead = may_lack, is_live, read_ahead
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
         self.sources = list_sources(source)
-        self.layouts: list[Layout] = []
+        self.schemas: list[SourceSchema] = []
         self.extents: list[Extent] = []
         self.is_ordered = True  # whether the format of every source so far orders the events of a tick
         self.found: set[str] = set()  # the user's column names that some source has
@@ -116,7 +118,7 @@ class Parts:
                 self._counts.rows = extent.rows_before + piece.last_row
                 self.found |= {name for name, column in awaited.items() if piece.frame[column].count()}
                 if self._need_time and not table.roles.time:
-                    piece = without_summaries(piece, choice.roles, request)
+                    piece = _without_summaries(piece, choice.roles, request)
                 if self._times is not None:
                     _glance(self._times, piece, choice)
                 kept, seen = matching(piece, self._conditions, choice)
@@ -131,10 +133,10 @@ class Parts:
 
     def _admit(self, name: str, table: Table, choice: Choice) -> None:
         time, event, by = map(tuple, choice.roles)
-        layout = Layout(name, table.form, tuple(table.columns), time, event, by, table.separator)
-        if self.layouts and bool(layout.by) != bool(self.layouts[0].by):
-            raise EpimineError(f"Only one of {self.layouts[0].source} and {name} has groups. Read them apart.")
-        self.layouts.append(layout)
+        schema = SourceSchema(name, table.form, tuple(table.columns), time, event, by, table.separator)
+        if self.schemas and bool(schema.by) != bool(self.schemas[0].by):
+            raise EpimineError(f"Only one of {self.schemas[0].source} and {name} has groups. Read them apart.")
+        self.schemas.append(schema)
         if choice.guessed:
             self._note(f"Chose {' '.join(choice.guessed)} from the header.")
         if not table.roles.event and (group := likely_group(table.columns, choice.roles)):
@@ -165,9 +167,9 @@ class Parts:
         }
         for option, names in named.items():
             for name in (name for name in names or () if name not in found and name not in self._may_lack):
-                columns = list(dict.fromkeys(column for layout in self.layouts for column in layout.columns))
+                columns = list(dict.fromkeys(column for schema in self.schemas for column in schema.columns))
                 source = self.sources[0].name if len(self.sources) == 1 else "The input"
-                raise no_such_column(source, option, [name], columns, self.layouts[0].separator)
+                raise no_such_column(source, option, [name], columns, self.schemas[0].separator)
 
 
 def _glance(times: TimeReader, piece: Piece, choice: Choice) -> None:
@@ -175,3 +177,24 @@ def _glance(times: TimeReader, piece: Piece, choice: Choice) -> None:
         times.glance(joined_time(piece.frame, choice.roles.time))
     if choice.unless_dates and not times.clock.blank and not times.clock.dated:
         raise EpimineError(choice.unless_dates)
+
+
+def _without_summaries(piece: Piece, roles: Roles, request: Request) -> Piece:
+    """The rows of totals and of units that people add to a table have no time, and are no events."""
+    times = piece.frame[roles.time[0]]
+    if times.dtype != pl.String:
+        return piece
+    # A comparison is far quicker than a pattern, and rules out every time that begins with a digit.
+    if not times.has_nulls() and "0" <= str(times.min()) <= str(times.max()) < ":":
+        return piece
+    places = ((times < "0") | (times >= ":")).fill_null(True).arg_true()
+    time, kind = (as_text(piece.frame[role[0]].gather(places)).fill_null("").str.strip_chars() for role in roles[:2])
+    is_total = time.str.contains(_TOTAL) | ((time == "") & kind.str.contains(_TOTAL))
+    is_first = pl.Series(piece.rows[places.to_numpy()] == 1)
+    is_units = is_first & time.str.contains(_UNIT) & kind.str.contains(_UNIT)
+    keep = np.ones(piece.frame.height, bool)
+    for found, what in ((is_total, "the totals"), (is_units, "the units below the header")):
+        if found.any():
+            request.note(f"Left out {what} of {request.name}.")
+            keep[places.filter(found).to_numpy()] = False
+    return piece if keep.all() else piece.filter(keep, ())

@@ -16,10 +16,9 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.eventlog import Origin
 from epimine.log.options import ReadOptions, Ties
-from epimine.reading.account import Account
+from epimine.reading.account import Account, RowCounts
 from epimine.reading.columns import no_such_column
-from epimine.reading.counts import RowCounts
-from epimine.reading.events import Names, column_text, names_of
+from epimine.reading.naming import TypesAndGroups, column_text, names_of
 from epimine.reading.parts import Part, Parts
 from epimine.reading.table import Fault
 from epimine.reading.templates import check_mask
@@ -110,9 +109,7 @@ class Reader:
     def account(self) -> Account:
         parts = self._parts
         names = [source.name for source in parts.sources]
-        of_times = self.settled.notes(self.options)
-        remarks = [text for text in self._notes if text not in of_times]
-        return Account(self.options, names, parts.layouts, parts.extents, self.counts, self.settled, remarks)
+        return Account(self.options, names, parts.schemas, parts.extents, self.counts, self.settled, list(self._notes))
 
     @property
     def origin(self) -> Origin:
@@ -124,7 +121,7 @@ class Reader:
 
         Later sources may turn "row-order" into "unordered", never the reverse: `account.order` has the last word.
         """
-        return self.options.ties or ("row-order" if self._parts.layouts and self._parts.is_ordered else "unordered")
+        return self.options.ties or ("row-order" if self._parts.schemas and self._parts.is_ordered else "unordered")
 
     def __iter__(self) -> Iterator[EventBatch]:
         held: list[Part] = []
@@ -177,7 +174,7 @@ class Reader:
         rows = part.piece.rows + part.rows_before
         columns = pl.DataFrame(kept) if kept else None
         batch = EventBatch(ticks, names.types, names.groups, rows, self.clock, columns, self.ties, part.source)
-        batch = batch if keep.all() else batch.filter(keep)
+        batch = batch if keep.all() else batch.take(keep)
         self.counts.events += len(batch.rows)
         if batch.groups is not None:
             self.counts.ungrouped += int((batch.groups == "").sum())
@@ -218,7 +215,7 @@ class Reader:
         self.counts.outside += int(good - np.count_nonzero(keep))
 
     def _report(
-        self, part: Part, names: Names, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]
+        self, part: Part, names: TypesAndGroups, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]
     ) -> Fault | None:
         """Count the bad rows, or return the first if it must stop the reading."""
 
@@ -249,7 +246,7 @@ class Reader:
         counts = self.counts
         if counts.bad_rows and not self.is_live and not counts.events + counts.outside + counts.unmatched:
             raise EpimineError(f"No row can be read. The first: {counts.first_bad_row}")
-        for text in counts.notes(self.options):
+        for text in (*self.settled.notes(self.options), *counts.notes(self.options)):
             self._on_note(text)
 
     def _note(self, text: str) -> None:

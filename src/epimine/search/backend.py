@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from epimine.counting.measures import Measure
 from epimine.counting.scope import Scope, divisor_of
 from epimine.log.clock import Clock, Duration
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.log.options import Ties
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ class Backend(ABC):
         """As `Counter.divisor`, without loading any kernel."""
 
     @abstractmethod
-    def whole_log(self, scope: Scope) -> EventLog | None:
+    def whole_log(self, scope: Scope) -> SortedEvents | None:
         """All the events, if this process can hold them."""
 
     @abstractmethod
-    def on_a_part(self, scope: Scope, task: Callable[[EventLog, float], Result]) -> Result:
+    def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         """`task` of a part that fits in memory, and of its share of all events. It may run in another process."""
 
     @abstractmethod
@@ -53,7 +53,7 @@ class Backend(ABC):
 
 
 class MemoryBackend(Backend):
-    def __init__(self, log: EventLog, threads: int) -> None:
+    def __init__(self, log: SortedEvents, threads: int) -> None:
         self.log, self.threads = log, threads
         self.clock, self.ties, self.type_names = log.clock, log.ties, log.type_names
 
@@ -70,10 +70,10 @@ class MemoryBackend(Backend):
     def divisor(self, scope: Scope) -> int:
         return divisor_of(self.log, scope)
 
-    def whole_log(self, scope: Scope) -> EventLog:
+    def whole_log(self, scope: Scope) -> SortedEvents:
         return self.log
 
-    def on_a_part(self, scope: Scope, task: Callable[[EventLog, float], Result]) -> Result:
+    def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         return task(self.log, 1)
 
     def describe(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from epimine.counting.neighbourhoods import mark_near
 from epimine.counting.scope import Scope
 from epimine.counting.timeline import build_timeline
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.search.query import Query
 
 _WORTH_SAMPLING, _ONE_IN, _STRETCHES = 100_000, 16, 8
@@ -22,7 +22,7 @@ class Need(NamedTuple):
     later: bool
 
 
-def narrowed(log: EventLog, scope: Scope, query: Query, least_support: int, threads: int) -> EventLog:
+def narrowed(log: SortedEvents, scope: Scope, query: Query, least_support: int, threads: int) -> SortedEvents:
     """The log without the types that are excluded or too rare, and without events far from a type that is needed.
 
     Episodes that meet the query keep their supports.
@@ -44,7 +44,7 @@ def needs_of(query: Query, type_names: Sequence[str]) -> tuple[Need, ...]:
     return tuple(map(need, query.needed))
 
 
-def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int) -> EventLog:
+def near_needed(log: SortedEvents, scope: Scope, needs: Sequence[Need], threads: int) -> SortedEvents:
     if not needs:
         return log
     line, kept = build_timeline(log, Scope(scope.window), threads), np.ones(len(log), np.bool_)
@@ -55,7 +55,7 @@ def near_needed(log: EventLog, scope: Scope, needs: Sequence[Need], threads: int
     return log.where(kept)
 
 
-def sample_of(log: EventLog, scope: Scope) -> EventLog | None:
+def sample_of(log: SortedEvents, scope: Scope) -> SortedEvents | None:
     """Stretches from all over a log, or whole groups if they are many. None if that would save little."""
     if len(log) < _WORTH_SAMPLING or (scope.measure.once_per_group and log.group_count < _STRETCHES * _ONE_IN):
         return None

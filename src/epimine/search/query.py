@@ -9,7 +9,7 @@ from typing import Any
 from epimine.counting.measures import MEASURES
 from epimine.counting.scope import Scope, no_simultaneous_events
 from epimine.errors import EpimineError, did_you_mean
-from epimine.log.eventlog import Ties
+from epimine.log.options import Ties
 from epimine.runtime.messages import warn
 from epimine.search.options import SearchOptions, checked_options
 

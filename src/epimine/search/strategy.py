@@ -9,7 +9,7 @@ import numpy as np
 
 from epimine.counting.scope import Scope, divisor_of
 from epimine.graph.graph import EpisodeGraph
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.search.backend import Backend, MemoryBackend
 from epimine.search.depth_first.search import DepthFirstSearch
 from epimine.search.narrowing import narrowed, needs_of, sample_of
@@ -59,7 +59,7 @@ def _is_plain(query: Query) -> bool:
     return query.kind == "serial" and not query.simultaneous
 
 
-def _suits_depth_first(log: EventLog, scope: Scope, least: int) -> bool:
+def _suits_depth_first(log: SortedEvents, scope: Scope, least: int) -> bool:
     """Its kernels hold a support in one word."""
     return max(least, divisor_of(log, scope)) < 2**62
 
@@ -70,7 +70,7 @@ def _may_run_away(query: Query) -> bool:
 
 
 def _preview(
-    scope: Scope, query: Query, least: int, threads: int, is_whole: bool, log: EventLog, share: float
+    scope: Scope, query: Query, least: int, threads: int, is_whole: bool, log: SortedEvents, share: float
 ) -> _Preview:
     """Learn early what levels would show only after many passes: where a `top` ends, or that the answer is too large.
 

@@ -11,7 +11,7 @@ import numpy as np
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode, event, parallel
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Floats, Longs, spread
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
@@ -31,7 +31,7 @@ _ANCHORS_WORTH_THREADS = 500
 class PartCounter(LogCounter):
     """A counter of some events of a log, on one thread. Counting a few types there is quicker than in the whole."""
 
-    def __init__(self, log: EventLog, scope: Scope, events: Longs) -> None:
+    def __init__(self, log: SortedEvents, scope: Scope, events: Longs) -> None:
         self.positions = np.sort(events)  # of each event, in the whole log
         super().__init__(log.regrouped(self.positions, np.searchsorted(self.positions, log.group_starts)), scope, 1)
 

@@ -9,7 +9,7 @@ from epimine.counting.occurrences import first_at_least
 from epimine.errors import EpimineError
 from epimine.log.build import stable_order
 from epimine.log.clock import SECONDS_PER_UNIT
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Flags, Longs, Positions, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
@@ -23,7 +23,7 @@ _WIDEST_SPAN, _WIDEST_WINDOW = 2**62, 2**60
 class GroupTimes:
     """The times of a log, which must have events, as ages within their groups; and a window that fits them."""
 
-    def __init__(self, log: EventLog, window: int | None) -> None:
+    def __init__(self, log: SortedEvents, window: int | None) -> None:
         self.log = log
         firsts, lasts = log.first_and_last_times()
         if (lasts - firsts).view(np.uint64).max() >= _WIDEST_SPAN:

@@ -8,7 +8,7 @@ from epimine.counting.measures import DISJOINT, Measure
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import EVENT, LEFT, OP, RIGHT
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Floats, Integers, Ints, Supports
 from epimine.runtime.jit import kernel
 from epimine.runtime.messages import progress
@@ -26,7 +26,7 @@ _EPISODES_WORTH_SHARING = 2000
 
 
 def scores(
-    log: EventLog, scope: Scope, graph: EpisodeGraph, nodes: Integers, supports: Supports, threads: int
+    log: SortedEvents, scope: Scope, graph: EpisodeGraph, nodes: Integers, supports: Supports, threads: int
 ) -> pl.DataFrame:
     """The columns expected, lift and surprise for the given nodes, whose supports in `log` are `supports`.
 
@@ -51,7 +51,7 @@ def _against_chance(
     surrogates = Surrogates(times, graph.with_operands(nodes))
     copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
 
-    def count(log: EventLog, measure: Measure = scope.measure) -> Floats:
+    def count(log: SortedEvents, measure: Measure = scope.measure) -> Floats:
         counter = LogCounter(log, scope.under(measure), threads_each)
         return counter.node_supports(graph, nodes).astype(np.float64)
 

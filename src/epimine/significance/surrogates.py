@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.log.build import stable_order
-from epimine.log.eventlog import EventLog
+from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Flags, Ints, Longs, unsigned
 from epimine.runtime.jit import kernel
 from epimine.significance.group_times import GroupTimes
@@ -54,15 +54,15 @@ class Surrogates:
         self._groups_fit = spans.sum(dtype=np.float64) < 2**61
         self._origins = 2 * (np.cumsum(spans) - spans) * self._groups_fit
 
-    def nudged(self, seed: int) -> EventLog:
+    def nudged(self, seed: int) -> SortedEvents:
         """Each run of a type moves by up to two windows. This keeps bursts, and busy spells that types share."""
         return self._shuffled(seed) if self._times.is_text else self._moved(self._nudges, seed)
 
-    def rotated(self, seed: int) -> EventLog:
+    def rotated(self, seed: int) -> SortedEvents:
         """Each type's whole stream in a group moves by whole periods. This keeps bursts and the calendar."""
         return self._moved(self._rotations, seed)
 
-    def _shuffled(self, seed: int) -> EventLog:
+    def _shuffled(self, seed: int) -> SortedEvents:
         """Text has one event at each tick, and must keep that: its tokens change places within short blocks."""
         times = self._times
         places, length = np.arange(len(times.log)), _NUDGE_WINDOWS * times.window
@@ -71,7 +71,7 @@ class Surrogates:
         places = places[self._wanted[types]]
         return self._copy(times.ages[places], types[places], times.groups[places])
 
-    def _moved(self, moves: _Moves, seed: int) -> EventLog:
+    def _moved(self, moves: _Moves, seed: int) -> SortedEvents:
         moved = np.empty_like(self._ages)
         _move(self._ages, self._groups, self._origins, moves, seed, moved)
         keeps_ties = self._times.log.ties == "row-order"
@@ -86,12 +86,12 @@ class Surrogates:
         count = _settle(ages, types, groups, self._origins, keeps_ties)
         return self._copy(ages[:count], types[:count], groups[:count])
 
-    def _copy(self, ages: Longs, types: Ints, groups: Ints) -> EventLog:
-        """A new log with the original's types and clock. It is for counting, so it has no rows or group names."""
+    def _copy(self, ages: Longs, types: Ints, groups: Ints) -> SortedEvents:
+        """New events with the original's types and clock."""
         log = self._times.log
         starts = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
         starts = starts if len(groups) else np.zeros(1, np.int64)
-        return EventLog(ages, types, log.rows[:0], starts, log.type_names, log.group_names[:0], log.clock, log.ties)
+        return SortedEvents(ages, types, starts, log.type_names, log.clock, log.ties)
 
 
 @kernel

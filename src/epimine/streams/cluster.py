@@ -13,7 +13,7 @@ from typing import Any
 from epimine.errors import EpimineError
 from epimine.log.options import ReadOptions
 from epimine.partitions.workers import workers
-from epimine.reading.counts import RowCounts
+from epimine.reading.account import RowCounts
 from epimine.reading.reader import Reader
 from epimine.reading.sources import list_sources
 from epimine.runtime.memory import OutOfMemory
@@ -94,7 +94,7 @@ def count_on_cluster(
             if has_records(reading) and len(paths) > 1:
                 counter.close_groups(but=piece.path)
     for text in dict.fromkeys([*remarks, *total.notes(reading)]):
-        note(text)
+        warn(text)
     if total.bad_rows:
         warn(total.bad_rows_note)
 
@@ -110,9 +110,9 @@ def _cut(path: str, reading: ReadOptions, size: int, several: bool) -> list[_Fil
         next(iter(reader), None)
     except EpimineError:
         return []  # it may lack a column that another file has; one reader of them all can tell
-    if not reader.origin.layouts:
+    if not reader.origin.schemas:
         return [_FileRange(path, reading)]
-    layout = reader.origin.layouts[0]
+    layout = reader.origin.schemas[0]
     if several and layout.by and not (reading.by or reading.tokens):
         return []  # how a format names its own groups can depend on there being other files, as in XES
     whole = _FileRange(

@@ -16,8 +16,8 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import as_typed
+from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
-from epimine.reading.debounce import Debouncer
 from epimine.reading.reader import BadRowError, Reader
 from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
@@ -83,11 +83,11 @@ class _Replay:
             return 0
         missing = self.target.items - self._seen.items
         if self._debouncer is None:
-            taken = kept = batch.part(0, missing)
+            taken = kept = batch.take(slice(missing))
         else:
-            keeps = self._debouncer.keeps(batch)
-            taken = batch.part(0, int(np.searchsorted(np.cumsum(keeps), missing)) + 1)
-            kept = taken.filter(keeps[: len(taken.rows)])
+            keeps = ~self._debouncer.judge(batch)[1]
+            taken = batch.take(slice(int(np.searchsorted(np.cumsum(keeps), missing)) + 1))
+            kept = taken.take(keeps[: len(taken)])
             self._debouncer.remember(taken)
         self._seen.add(arrivals_in(kept, self._timed))
         return len(taken.rows)
@@ -224,7 +224,7 @@ class InputProgress:
             self._settled_after = settled.to_json()
         if not known:
             return 0
-        skipped = batch.part(0, known)
+        skipped = batch.take(slice(known))
         self.note_read(skipped)
         read_as = counted_as = _last_group(skipped)
         if record and recorded >= replayed:
@@ -264,7 +264,7 @@ class InputProgress:
         if not has_records(self._reading):
             return batch
         groups = prefix + batch.groups if prefix and batch.groups is not None else batch.groups
-        if self._continued is None or self._continued[0] != _last_group(batch.part(0, 1)):
+        if self._continued is None or self._continued[0] != _last_group(batch.take(slice(1))):
             return replace(batch, groups=groups)
         read_as, counted_as = self._continued
         if self._open_group not in (None, counted_as) and not self._plan.last:

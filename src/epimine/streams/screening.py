@@ -7,8 +7,9 @@ import numpy as np
 
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
+from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
-from epimine.reading.debounce import Debouncer, late_row_cause, note_dropped
+from epimine.reading.batches import late_row_cause, note_dropped
 from epimine.runtime.arrays import Flags
 from epimine.runtime.messages import counted, warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, backwards_cause
@@ -48,15 +49,14 @@ class Screen:
         return {"latest": self._latest, "debounce": self.debouncer.latest if self.debouncer else []}
 
     def judge(self, batch: EventBatch) -> Screened:
+        late, is_chatter = np.zeros((2, len(batch)), np.bool_)
         if self._timed:
             times = arrivals_in(batch, timed=True).times
             late = times < np.maximum(np.maximum.accumulate(times), self._latest)
-        else:
-            late = self.debouncer.late(batch) if self.debouncer else np.zeros(len(batch.rows), np.bool_)
-        kept = ~late
         if self.debouncer:
-            kept[~late] = self.debouncer.keeps(_only(batch, kept))
-        return Screened(batch, late, kept)
+            in_order = ~late
+            late[in_order], is_chatter[in_order] = self.debouncer.judge(_only(batch, in_order))
+        return Screened(batch, late, ~late & ~is_chatter)
 
     def remember(self, events: Screened) -> None:
         late = int(np.count_nonzero(events.late))
@@ -93,4 +93,4 @@ def refuse_newest_first(batch: EventBatch) -> None:
 
 
 def _only(batch: EventBatch, wanted: Flags) -> EventBatch:
-    return batch if wanted.all() else batch.filter(wanted)
+    return batch if wanted.all() else batch.take(wanted)

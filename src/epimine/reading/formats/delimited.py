@@ -162,7 +162,7 @@ class _Parser:
             if fields is None:
                 faults.append(Fault(self._rows, f"A quote is not closed, or not doubled, in {shown(text)}.", line))
             elif len(fields) < self._least_fields or (len(fields) > width and "".join(fields[width:]).strip()):
-                mend = "Put quotes round a value that holds the separator. " * (len(fields) > width)
+                mend = "Put quotes round a value that holds the separator. " if len(fields) > width else ""
                 cause = f"The header has {width} fields, but there are {len(fields)} in {shown(text)}. {mend}"
                 faults.append(Fault(self._rows, cause.strip(), line))
             else:

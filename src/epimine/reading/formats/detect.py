@@ -6,8 +6,8 @@ from itertools import chain
 
 from epimine.errors import EpimineError
 from epimine.reading.datasets import with_folder_columns
+from epimine.reading.formats.dataframes import open_frame, open_parquet
 from epimine.reading.formats.delimited import open_delimited
-from epimine.reading.formats.frames import open_frame, open_parquet
 from epimine.reading.formats.header import HEAD_LINES, find_header, likeliest_header
 from epimine.reading.formats.json_records import open_json
 from epimine.reading.formats.raw_log import open_log, starts_log

@@ -13,6 +13,13 @@ _ITEMS = r"[0-9]+(?:[ \t]+[0-9]+)*[ \t]*"
 _TIME, _STEP_TIME = r"\|[ \t]*(-?[0-9]+)", r"<([0-9]+)>[ \t]+"
 _STEP = r"(?:[0-9]+[ \t]+)+-1"
 _STARTS_SEQUENCE = re.compile(f"(?:{_STEP_TIME})?{_STEP}")
+# For whether a file holds sequences and whether it has times: the pattern of its lines, and an example.
+_FORMS = {
+    (False, False): (f"^{_ITEMS}$", "1 2"),
+    (False, True): (f"^{_ITEMS}{_TIME}$", "1 2|3"),
+    (True, False): (f"^(?:{_STEP}[ \t]+)*-2$", "1 2 -1 3 -1 -2"),
+    (True, True): (f"^(?:{_STEP_TIME}{_STEP}[ \t]+)*-2$", "<0> 1 2 -1 <5> 3 -1 -2"),
+}
 
 
 def starts_spmf(text: str) -> bool:
@@ -31,10 +38,9 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
             break
     sequences = bool(first and _STARTS_SEQUENCE.match(first[0].strip()))
     timed = bool(first and ("<" if sequences else "|") in first[0])
-    roles = Roles(["time"], ["item"], ["sequence"] * sequences)
-
-    form = f"^(?:{_STEP_TIME * timed}{_STEP}[ \t]+)*-2$" if sequences else f"^{_ITEMS}{_TIME * timed}$"
-    example = f"{'<0> ' * timed}1 2 -1 {'<5> ' * timed}3 -1 -2" if sequences else f"1 2{'|3' * timed}"
+    roles = Roles(["time"], ["item"], ["sequence"] if sequences else [])
+    form, example = _FORMS[sequences, timed]
+    prefix = f"{request.name}:" if request.several else ""
 
     def pieces(wanted: list[str]) -> Iterator[Piece]:
         names: dict[str, str] = {}
@@ -55,7 +61,7 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
                 for line, number, _ in lines.filter(~fits).iter_rows()
             ]
             events = _events(lines.filter(fits), sequences, timed).with_columns(
-                item=pl.col("item").replace(names), sequence=f"{request.name}:" * request.several + pl.col("count")
+                item=pl.col("item").replace(names), sequence=prefix + pl.col("count")
             )
             yield Piece(events.select(wanted), events["row"].to_numpy(), row, faults)
 
@@ -66,7 +72,8 @@ def _events(lines: pl.DataFrame, sequences: bool, timed: bool) -> pl.DataFrame:
     """A row for each item of well-formed lines, with its time."""
     line = pl.col("line")
     if sequences:
-        lines = lines.with_columns(line.str.extract_all(_STEP_TIME * timed + _STEP)).explode("line").drop_nulls("line")
+        step = _STEP_TIME + _STEP if timed else _STEP
+        lines = lines.with_columns(line.str.extract_all(step)).explode("line").drop_nulls("line")
         time = line.str.extract(_STEP_TIME) if timed else pl.int_range(1, pl.len() + 1).over("row").cast(pl.String)
         items = line.str.replace(_STEP_TIME, "").str.strip_suffix("-1")
     else:

@@ -78,7 +78,7 @@ class TimeReader:
         return why_no_time(value, code, self._options, self._parser.spelled)
 
     def finish(self, refuse: bool = True) -> None:
-        """Say what was decided on the user's behalf, and refuse times that only the whole input shows to be ambiguous.
+        """Refuse times that only the whole input shows to be ambiguous.
 
         Live input has been acted on by now, so without `refuse` the doubt is only mentioned.
         """
@@ -92,8 +92,6 @@ class TimeReader:
             if refuse:
                 raise EpimineError(doubt)
             self._note(doubt)
-        for note in self.settled.notes(self._options):
-            self._note(note)
 
     def moment(self, value: object, option: str) -> Fraction:
         """A user's date or number, which may also be spelled as the column is."""

@@ -11,7 +11,8 @@ from epimine.counting.scope import Scope
 from epimine.counting.timeline import Timeline, build_timeline
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import SERIAL
-from epimine.log.eventlog import EventLog, Ties
+from epimine.log.events import SortedEvents
+from epimine.log.options import Ties
 from epimine.runtime.arrays import Flags, Longs
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
@@ -34,7 +35,7 @@ _EVENTS_WITH_SPARE = 2**22  # a spare stack may take a dozen bytes an event
 class DepthFirstSearch:
     """Needs supports that fit 63 bits. It prepares the log once, for runs at any threshold."""
 
-    def __init__(self, log: EventLog, scope: Scope, query: Query, threads: int) -> None:
+    def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self.type_names: Sequence[str] = log.type_names
         self.query, self.threads = query, threads
         self.line = build_timeline(log, scope, threads)

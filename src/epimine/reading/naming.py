@@ -1,6 +1,5 @@
-"""From a piece of a table to events: the rows that `--where` keeps, with their columns joined and tidied."""
+"""The types and groups of a table's rows: their columns, joined and tidied."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +7,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.log.options import ReadOptions
-from epimine.reading.columns import Choice, Condition
-from epimine.reading.table import Piece, Table
+from epimine.reading.columns import Choice
+from epimine.reading.table import Table
 from epimine.reading.templates import templates
-from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, without_trailing_zeros
-from epimine.runtime.strings import has_value
+from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy
 
 GROUP_JOINER = " / "
 
 
 @dataclass(frozen=True)
-class Names:
+class TypesAndGroups:
     """The types and groups of some rows."""
 
     types: pl.Series
@@ -39,39 +37,7 @@ def column_text(frame: pl.DataFrame, column: str | None) -> pl.Series:
     return by_distinct(as_text(frame[column]), tidy)[0]
 
 
-def matching(piece: Piece, conditions: Sequence[Condition], choice: Choice) -> tuple[Piece, list[Condition]]:
-    """The rows that have one of the values asked for in each column, and none of the values refused.
-
-    With them come the conditions whose value some row has.
-    """
-    if not conditions:
-        return piece, []
-    keep = np.ones(piece.frame.height, bool)
-    faults, seen = [], []
-    undecoded = np.zeros(piece.frame.height, bool)
-    for column in {choice.found.get(condition.column) for condition in conditions}:
-        values = column_text(piece.frame, column)
-        # Text that could not be decoded might be the value meant.
-        for place in np.flatnonzero(values.str.contains(UNDECODED, literal=True).to_numpy() & ~undecoded).tolist():
-            faults.append(piece.fault_at(place, f"The value {shown(values[place])} is not valid text. {ENCODING_MEND}"))
-            undecoded[place] = True
-        is_number = column is not None and piece.frame[column].dtype.is_numeric()
-        asked = []
-        for condition in (condition for condition in conditions if choice.found.get(condition.column) == column):
-            value = without_trailing_zeros(pl.Series([condition.value])).item() if is_number else condition.value
-            found = has_value(values, value)
-            if found.any():
-                seen.append(condition)
-            if condition.equal:
-                asked.append(found)
-            else:
-                keep &= ~found
-        if asked:
-            keep &= np.logical_or.reduce(asked)
-    return piece.filter(keep & ~undecoded, faults), seen
-
-
-def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> Names:
+def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> TypesAndGroups:
     def type_part(column: str) -> tuple[pl.Series, pl.Series]:
         if table.verbatim and not (options.templates or options.mask):
             return frame[column], frame[column].unique()
@@ -93,4 +59,4 @@ def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOpt
         if distinct.str.contains(UNDECODED, literal=True).any():
             undecoded = part.str.contains(UNDECODED, literal=True).to_numpy()
             broken = undecoded if broken is None else broken | undecoded
-    return Names(type_names, group_names, broken)
+    return TypesAndGroups(type_names, group_names, broken)
