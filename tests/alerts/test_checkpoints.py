@@ -62,6 +62,15 @@ def test_a_sample_opens_whole_and_keeps_its_tie_rule(tmp_path, caplog, sample, t
     assert [text for text in caplog.messages if not text.startswith("Compiling")] == []
 
 
+def test_version_1_keeps_what_debounce_has_seen(tmp_path):
+    """0.1.1 wrote the sample from BEFORE, with debounce="5s"."""
+    shutil.copy(HERE / "checkpoint-v1-debounced.bin", tmp_path / "state")
+    later = lines_of("05 partial other", "08 partial open", "14 partial fail", "20 partial open", "21 partial fail")
+    (tmp_path / "app.log").write_text(BEFORE + later)
+    alerts = epimine.watch(tmp_path / "app.log", checkpoint=tmp_path / "state", debounce="5s", **OPTIONS)
+    assert [alert["time"].second for alert in alerts] == [21]
+
+
 def test_the_sample_of_version_2_has_the_fields_that_are_written_today(tmp_path):
     def fields(value):
         return {key: fields(part) for key, part in value.items()} if isinstance(value, dict) else None

@@ -106,7 +106,7 @@ def test_a_pipe_that_goes_on_keeps_its_partial_matches(tmp_path):
 def test_a_file_that_cannot_grow_is_not_followed(tmp_path):
     pl.DataFrame({"time": [1, 2], "type": ["A", "B"]}).write_parquet(tmp_path / "log.parquet")
     assert len(list(epimine.watch(tmp_path / "log.parquet", **RULE))) == 1
-    with pytest.raises(epimine.EpimineError, match="Leave out --follow"):
+    with pytest.raises(epimine.EpimineError, match="Leave out follow="):
         list(epimine.watch(tmp_path / "log.parquet", follow=True, **RULE))
 
 

@@ -109,13 +109,13 @@ def test_no_time_is_needed_for_a_stream():
     for text in ("event\nA\nerror\n", "time,x\nbroken,A\n,error\n"):
         (batch,) = batches(io.BytesIO(text.encode()), ReadOptions(), need_time=False)
         assert (batch.times, batch.types.to_list()) == (None, ["A", "error"])
-    with pytest.raises(EpimineError, match="--event"):
+    with pytest.raises(EpimineError, match="event="):
         list(batches(io.BytesIO(b"a,b\nx,y\nx,error\nx,z\n"), ReadOptions(), need_time=False))
     assert list(batches(io.BytesIO(), ReadOptions())) == []
 
 
 def test_what_the_rows_so_far_cannot_tell_is_refused():
-    with pytest.raises(EpimineError, match="--date-order"):
+    with pytest.raises(EpimineError, match="date_order="):
         list(batches(iter([b"time,event\n03/04/2024,A\n", b"13/04/2024,B\n"]), ReadOptions()))
     with pytest.raises(EpimineError, match=r"Row 2 .* time order"):
         list(batches(iter([b"time,event\n5,A\n", b"4,A\n"]), ReadOptions(debounce="1")))

@@ -14,11 +14,12 @@ from epimine.alerts.model import Model, Rule, load_model
 from epimine.alerts.targets import Target, columns_for, targets_of
 from epimine.episodes import Episode, parse_all
 from epimine.errors import EpimineError
+from epimine.keywords import flag_of
 from epimine.live.feed import LiveInput
 from epimine.live.loop import follow_log
 from epimine.live.rule_watcher import RuleWatcher, load_kernels
 from epimine.log.clock import Duration
-from epimine.log.options import ReadOptions, flag_of
+from epimine.log.options import ReadOptions
 from epimine.search.options import TypeNames
 
 Path = str | os.PathLike[str]

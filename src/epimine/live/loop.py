@@ -15,6 +15,7 @@ import polars as pl
 from epimine.automata.advance import EncodedEvents
 from epimine.automata.running import LONGEST
 from epimine.errors import EpimineError
+from epimine.keywords import flag_of
 from epimine.live.checkpoint import Checkpoint, Saved
 from epimine.live.clock_jumps import TIME_HISTORY, ClockJumpGuard
 from epimine.live.consumer import ANY_CLOCK, Consumer, Snapshot
@@ -25,7 +26,7 @@ from epimine.live.report import Report
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
 from epimine.log.debounce import Debouncer
-from epimine.log.options import Ties, event_options, flag_of
+from epimine.log.options import Ties, event_options
 from epimine.runtime.locks import sole_use
 
 _EVENTS_AT_ONCE = 1 << 16

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from operator import add
 
 from epimine.errors import EpimineError
+from epimine.keywords import for_reader
 from epimine.log.eventlog import Origin, SourceSchema
 from epimine.log.options import ReadOptions
 from epimine.reading.conditions import Condition, parse_condition
@@ -110,7 +111,7 @@ class Account:
         return Origin(
             tuple(self.sources),
             self.counts.rows,
-            tuple(self.notes),
+            tuple(map(for_reader, self.notes)),
             schemas=tuple(self.schemas),
             options=self.options,
             settled=self.settled.options,

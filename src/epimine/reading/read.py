@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from epimine.keywords import for_reader
 from epimine.log.build import count_instants, with_ties
 from epimine.log.clock import parse_duration
 from epimine.log.debounce import debounced
@@ -36,4 +37,4 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
     account.announce()
     for text in tie_notes:
         warn(text)
-    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *tie_notes)))
+    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *map(for_reader, tie_notes))))
