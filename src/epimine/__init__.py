@@ -1,35 +1,20 @@
 """Find episodes in event logs: events that recur together within a time window."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from epimine.errors import EpimineError
+from epimine.errors import EpimineError as EpimineError
 
 __version__ = "0.2.0"
-
-if TYPE_CHECKING:
-    from epimine.api.count import count as count
-    from epimine.api.find import find as find
-    from epimine.api.inspect import inspect as inspect
-    from epimine.api.mine import mine as mine
-    from epimine.api.predict import predict as predict
-    from epimine.api.read import read as read
-    from epimine.api.read import scan as scan
-    from epimine.api.report import report as report
-    from epimine.api.rules import rules as rules
-    from epimine.api.stream import stream as stream
-    from epimine.api.summarize import summarize as summarize
-    from epimine.api.watch import watch as watch
-    from epimine.episodes import Episode as Episode
-    from epimine.episodes import parse as parse
-    from epimine.log.eventlog import EventLog as EventLog
-    from epimine.streams.stream_counter import StreamCounter as StreamCounter
 
 # Numba and Polars load on first use, so that `epimine --help` needs neither.
 _HOMES = {
     "Episode": "episodes",
     "EventLog": "log.eventlog",
+    "Model": "alerts.model",
     "StreamCounter": "streams.stream_counter",
+    "alert_tables": "api.watch",
+    "backtest": "api.predict",
     "count": "api.count",
     "find": "api.find",
     "inspect": "api.inspect",
@@ -37,22 +22,45 @@ _HOMES = {
     "parse": "episodes",
     "predict": "api.predict",
     "read": "api.read",
-    "scan": "api.read",
     "report": "api.report",
     "rules": "api.rules",
+    "scan": "api.read",
+    "steps": "api.tables",
     "stream": "api.stream",
     "summarize": "api.summarize",
     "watch": "api.watch",
+    "write": "api.tables",
 }
-__all__ = ["EpimineError"]
-__all__.extend(_HOMES)
 
+if TYPE_CHECKING:
+    from epimine.alerts.model import Model as Model
+    from epimine.api.count import count as count
+    from epimine.api.find import find as find
+    from epimine.api.inspect import inspect as inspect
+    from epimine.api.mine import mine as mine
+    from epimine.api.predict import backtest as backtest
+    from epimine.api.predict import predict as predict
+    from epimine.api.read import read as read
+    from epimine.api.read import scan as scan
+    from epimine.api.report import report as report
+    from epimine.api.rules import rules as rules
+    from epimine.api.stream import stream as stream
+    from epimine.api.summarize import summarize as summarize
+    from epimine.api.tables import steps as steps
+    from epimine.api.tables import write as write
+    from epimine.api.watch import alert_tables as alert_tables
+    from epimine.api.watch import watch as watch
+    from epimine.episodes import Episode as Episode
+    from epimine.episodes import parse as parse
+    from epimine.log.eventlog import EventLog as EventLog
+    from epimine.streams.stream_counter import StreamCounter as StreamCounter
+else:  # a type checker that saw `__getattr__` would accept any name
+    __all__ = ["EpimineError", *_HOMES]
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'epimine' has no attribute {name!r}")
-    return getattr(import_module(f"epimine.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'epimine' has no attribute {name!r}")
+        return getattr(import_module(f"epimine.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -12,7 +12,16 @@ from epimine.keywords import for_reader
 
 
 class EpimineError(Exception):
-    """Bad input or an impossible request. The message gives the cause and the mend."""
+    """Bad input or an impossible request. The message gives the cause and the mend.
+
+    Examples
+    --------
+    >>> try:
+    ...     epimine.read("nothing.csv")
+    ... except epimine.EpimineError as error:
+    ...     print(error)
+    There is no file nothing.csv.
+    """
 
     def __str__(self) -> str:
         return for_reader(super().__str__())

@@ -116,7 +116,8 @@ def test_a_busy_run_that_is_stopped_loses_no_alert(tmp_path, stop):
     path.write_text(HEADER + "".join(f"{tick},{'ACCB'[tick % 4]}\n" for tick in range(1, 600_000)))
     command = [sys.executable, "-m", "epimine", "watch", path, "--episode", "A -> B", "--window", "5"]
     # However slow the machine, the run must be given the time to finish the rows in hand.
-    command[1:3] = ["-c", "from epimine.cli import app, watch; watch._SECONDS_TO_STOP = 600; app.main()"]
+    patience = "from epimine.runtime import interrupts; interrupts.SECONDS_TO_STOP = 600"
+    command[1:3] = ["-c", f"{patience}; from epimine.cli import app; app.main()"]
     command += ["--checkpoint", tmp_path / "state", "--follow"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:

@@ -17,11 +17,10 @@ from sample_logs import RAW_LOG, SAMPLES, TABLE
 
 import epimine
 from epimine import EpimineError
-from epimine.alerts.model import Model, Rule, reading_of, save_model
-from epimine.api.count import count_in_one_pass
+from epimine.alerts.model import Model, Rule, reading_of
 from epimine.api.inputs import opened
 from epimine.episodes import parse, quote
-from epimine.log.options import TRAITS, ReadOptions, flag_of
+from epimine.log.options import TRAITS, flag_of
 from epimine.partitions import backend as site
 
 SAMPLES_FOR_EACH = 2
@@ -105,7 +104,7 @@ def questions(log):
 def answers(log, episodes, scopes, **resources):
     with opened(log, **resources) as ready:
         tables = [epimine.count(ready, episodes, **scope).rows() for scope in scopes]
-        return tables, re.sub(r", in \d+ partitions?$", "", ready.describe())
+        return tables, re.sub(r", in \d+ partitions?$", "", ready.description)
 
 
 def in_partitions(case, notes, **resources):
@@ -129,9 +128,10 @@ def pipe(case, notes, request):
     for scope, table in zip(scopes, tables, strict=True):
         source = io.BytesIO(Path(case.whole).read_bytes())
         source.name = case.whole
-        found, counts = count_in_one_pass(source, ReadOptions(**case.options), episodes, **scope)
+        with opened(epimine.scan(source, **case.options)) as scanned:
+            found = epimine.count(scanned, episodes, one_pass=True, **scope)
         assert (found.rows(), sorted(notes())) == (table, expected_notes)
-        assert counts.description == description
+        assert scanned.description == description
 
 
 def subsequences(events, gap=None):
@@ -180,7 +180,7 @@ def watch(case, notes, request):
 
 def saved_model(case, notes, request):
     log, path = epimine.read(case.whole, **case.options), request.getfixturevalue("tmp_path") / "model.json"
-    save_model(Model([Rule(parse(quote(name))) for name in log.type_names], "inf", reading=reading_of(log)), path)
+    Model([Rule(parse(quote(name))) for name in log.type_names], "inf", reading=reading_of(log)).save(path)
     not_stored = {name: value for name, value in case.options.items() if not TRAITS[name].stored}
     assert_an_alert_for_each_event(epimine.watch(case.whole, model=path, **not_stored), log)
 

@@ -10,7 +10,7 @@ import pytest
 
 import epimine
 from epimine import EpimineError
-from epimine.alerts.model import load_model
+from epimine.alerts.model import Model
 from epimine.cli.app import run
 from epimine.partitions import backend as site
 from epimine.reading import scanned
@@ -208,7 +208,7 @@ def test_a_model_spells_out_its_tie_rule_and_an_old_one_keeps_its_own(save, tmp_
 
 
 def test_the_stored_models_of_each_version_open_alike():
-    first, second = (load_model(Path(__file__).parents[1] / "alerts" / f"model-v{number}.json") for number in (1, 2))
+    first, second = (Model.load(Path(__file__).parents[1] / "alerts" / f"model-v{number}.json") for number in (1, 2))
     assert first == second
     assert first.reading["ties"] == "unordered"
 

@@ -12,13 +12,11 @@ from random_logs import random_episode
 from random_options import KINDS, MEASURES
 
 import epimine
-from epimine.api.count import count_in_one_pass
 from epimine.counting import evaluator, log_counter
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph, candidates_of
 from epimine.graph.nodes import SERIAL
-from epimine.log.options import ReadOptions
 from epimine.results.tables import ranked
 from epimine.search import narrowing
 from epimine.search.levelwise import candidates
@@ -110,8 +108,8 @@ def test_joins_of_long_lists_agree_with_the_machines(measure):
         log = large_log(rng, 4000, rng.choice([4, 12]))
         episodes = [random_episode(rng, "composite", "11112230", 7, simultaneous=True) for _ in range(40)]
         scope = {"window": rng.choice([5, 30, 300]), "measure": measure}
-        reading = ReadOptions.of(time="time", event="type", by="group")
-        expected, _ = count_in_one_pass(log.to_frame(), reading, [*map(epimine.parse, episodes)], **scope)
+        scanned = epimine.scan(log.to_frame(), time="time", event="type", by="group")
+        expected = epimine.count(scanned, episodes, one_pass=True, **scope)
         assert epimine.count(log, episodes, **scope).equals(expected), (seed, scope)
 
 

@@ -6,16 +6,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
 from epimine.errors import EpimineError
-from epimine.log.clock import Duration
+from epimine.log.clock import Duration, as_typed
 from epimine.log.eventlog import EventLog
 from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options
 from epimine.runtime.files import replacing
 
 FORMAT, VERSION = "epimine model", 2
 
+SCORES = {
+    **dict.fromkeys(("alerts", "hits", "incidents", "caught"), pl.Int64),
+    **dict.fromkeys(("precision", "recall"), pl.Float64),
+}
 _DURATIONS = ("window", "horizon", "quiet")
 _LARGEST_FILE = 64 << 20
 
@@ -29,7 +35,27 @@ class Rule:
 
 @dataclass(frozen=True)
 class Model:
-    """Durations are as a user types them. With no horizon, a rule is never muted."""
+    """Warning rules with all that `watch` needs to apply them. `backtest(...).model` is one.
+
+    Attributes
+    ----------
+    rules
+        Each has an `episode`, a `target` and the `scores` of the backtest.
+    window, horizon, quiet
+        As in `predict`, and as a user types them. With no horizon, a rule is never muted.
+    reading
+        The options of `read` that `watch` applies to the live log.
+
+    Examples
+    --------
+    >>> log = epimine.read("examples/alarms.csv", by="site")
+    >>> model = epimine.backtest(log, "Site down", window="5m", horizon="10m").model
+    >>> model.to_frame().select("episode", "target").row(0)
+    ('Generator failed', 'Site down')
+    >>> model.save("model.json")
+    >>> epimine.Model.load("model.json") == model
+    True
+    """
 
     rules: list[Rule]
     window: Duration
@@ -40,6 +66,57 @@ class Model:
     @property
     def targets(self) -> list[Target]:
         return list(dict.fromkeys(rule.target for rule in self.rules if rule.target))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each rule, with the columns episode and target, and then the rule's scores."""
+        names = {
+            "episode": [rule.episode.text for rule in self.rules],
+            "target": [rule.target.name if rule.target else None for rule in self.rules],
+        }
+        scores = [
+            # A person may have edited the scores, and nothing depends on them.
+            pl.Series(name, [rule.scores.get(name) for rule in self.rules], kind, strict=False)
+            for name, kind in SCORES.items()
+        ]
+        return pl.DataFrame(names, dict.fromkeys(names, pl.String)).hstack(scores)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `watch --model` takes."""
+        record = {
+            "format": FORMAT,
+            "version": VERSION,
+            **{name: _stored_duration(getattr(self, name)) for name in _DURATIONS},
+            "reading": self.reading,
+            "rules": [rule_record(rule) | {"scores": rule.scores} for rule in self.rules],
+        }
+        with replacing(path) as file:
+            file.write(json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n")
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Model":
+        """The model in a file, which a person may have edited. A key that it does not know is refused."""
+        name = os.fspath(path)
+        try:
+            with Path(path).open("rb") as file:
+                text = file.read(_LARGEST_FILE + 1)
+            if len(text) > _LARGEST_FILE:
+                raise EpimineError(f"{name} is larger than a model's limit of {_LARGEST_FILE >> 20} MB. Check --model.")
+            record = json.loads(text)
+        except OSError as error:
+            raise EpimineError(f"Cannot read the model {name}: {error.strerror or error}.") from error
+        except (ValueError, RecursionError) as error:
+            raise EpimineError(f"The model {name} is not valid JSON: {error}.") from error
+        if not isinstance(record, dict) or record.get("format") != FORMAT:
+            raise EpimineError(f"{name} is not a model. Write one with `epimine predict --save`.")
+        if record.get("version") not in (1, VERSION):
+            raise EpimineError(
+                f"{name} is a model of version {record.get('version')!r}, and this epimine reads up to version "
+                f"{VERSION}. Write it again with `epimine predict --save`."
+            )
+        try:
+            return _model_of(record)
+        except EpimineError as error:
+            raise EpimineError(f"In the model {name}: {error}") from error
 
 
 def reading_of(log: EventLog) -> dict[str, Any]:
@@ -53,42 +130,8 @@ def rule_record(rule: Rule) -> dict[str, Any]:
     return {"episode": rule.episode.text, "target_where" if rule.target.condition else "target": rule.target.name}
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        **{name: getattr(model, name) for name in _DURATIONS},
-        "reading": model.reading,
-        "rules": [rule_record(rule) | {"scores": rule.scores} for rule in model.rules],
-    }
-    with replacing(path) as file:
-        file.write(json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n")
-
-
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """The model in a file, which a person may have edited. A key that it does not know is refused, not ignored."""
-    name = os.fspath(path)
-    try:
-        with Path(path).open("rb") as file:
-            text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
-            raise EpimineError(f"{name} is larger than a model's limit of {_LARGEST_FILE >> 20} MB. Check --model.")
-        record = json.loads(text)
-    except OSError as error:
-        raise EpimineError(f"Cannot read the model {name}: {error.strerror or error}.") from error
-    except (ValueError, RecursionError) as error:
-        raise EpimineError(f"The model {name} is not valid JSON: {error}.") from error
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise EpimineError(f"{name} is not a model. Write one with `epimine predict --save`.")
-    if record.get("version") not in (1, VERSION):
-        raise EpimineError(
-            f"{name} is a model of version {record.get('version')!r}, and this epimine reads up to version {VERSION}. "
-            "Write it again with `epimine predict --save`."
-        )
-    try:
-        return _model_of(record)
-    except EpimineError as error:
-        raise EpimineError(f"In the model {name}: {error}") from error
+def _stored_duration(duration: Duration | None) -> str | float | None:
+    return duration if isinstance(duration, str | int | float | None) else as_typed(duration)
 
 
 def _model_of(record: dict[str, Any]) -> Model:
@@ -101,7 +144,8 @@ def _model_of(record: dict[str, Any]) -> Model:
     for place, rule in enumerate(record["rules"], 1):
         _check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
         targets: list[Target | None] = [*targets_of(rule.get("target"), rule.get("target_where"))]
-        rules += [Rule(parse(rule["episode"]), target, rule.get("scores", {})) for target in targets or [None]]
+        scores = rule["scores"] if isinstance(rule.get("scores"), dict) else {}
+        rules += [Rule(parse(rule["episode"]), target, scores) for target in targets or [None]]
     if record["version"] == 1:  # then, ties were unordered in every format unless the user said otherwise
         reading = {"ties": "unordered"} | reading
     reading = event_options(ReadOptions(**reading))
@@ -111,7 +155,8 @@ def _model_of(record: dict[str, Any]) -> Model:
 def _check_keys(record: Any, what: str, needed: tuple[str, ...], allowed: tuple[str, ...]) -> None:
     if not isinstance(record, dict):
         raise EpimineError(f"{what} must be a JSON object.")
-    for key in sorted(record.keys() - {*needed, *allowed}):
-        raise EpimineError(f"{what} has the unknown key {key!r}. The keys are {', '.join((*needed, *allowed))}.")
-    for key in (key for key in needed if key not in record):
-        raise EpimineError(f"{what} lacks the key {key!r}.")
+    if unknown := record.keys() - {*needed, *allowed}:
+        keys = ", ".join((*needed, *allowed))
+        raise EpimineError(f"{what} has the unknown key {min(unknown)!r}. The keys are {keys}.")
+    if missing := [key for key in needed if key not in record]:
+        raise EpimineError(f"{what} lacks the key {missing[0]!r}.")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from epimine.alerts.history import History, Timing
-from epimine.alerts.model import Model, Rule
+from epimine.alerts.model import SCORES, Model, Rule, reading_of
 from epimine.alerts.scores import Score
 from epimine.alerts.targets import Target
 from epimine.episodes import Episode
@@ -122,16 +122,17 @@ class Prediction:
             return None
         return float((score.alerts - score.hits) * _SECONDS_A_DAY / (ticks * self.log.clock.tick))
 
-    def model(self, reading: dict[str, Any]) -> Model:
-        """The rules as `watch` takes them. `reading` is how the log was read."""
+    @property
+    def model(self) -> Model:
+        """The rules as `watch` takes them, with how the log was read."""
         describe = self.log.clock.describe
         rules = [
-            Rule(rule.episode, each.target, {name: getattr(rule.score, name) for name in _SAVED_SCORES})
+            Rule(rule.episode, each.target, {name: getattr(rule.score, name) for name in SCORES})
             for each in self.outcomes
             for rule in each.rules
         ]
         window = "inf" if self.window is None else describe(self.window)
-        return Model(rules, window, describe(self.timing.horizon), describe(self.timing.quiet), reading)
+        return Model(rules, window, describe(self.timing.horizon), describe(self.timing.quiet), reading_of(self.log))
 
     def _events(self, events: Longs, **columns: Any) -> pl.DataFrame:
         log = self.log
@@ -155,6 +156,3 @@ class Prediction:
             )
         frame = pl.DataFrame(values, schema=_COLUMNS, orient="row")
         return frame.with_columns(self.log.clock.durations(frame["lead_time"]))
-
-
-_SAVED_SCORES = ("alerts", "hits", "incidents", "caught", "precision", "recall")

@@ -2,19 +2,18 @@
 
 import polars as pl
 
-from epimine.api.inputs import require_log
+from epimine.api.inputs import Log, Question
+from epimine.api.options import public
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import MINIMAL
-from epimine.counting.scope import Scope
 from epimine.episodes import Episode, parse_asked
 from epimine.log.clock import Duration
-from epimine.log.eventlog import EventLog
 from epimine.runtime.threads import thread_count
-from epimine.search.query import warn_of_absent
 
 
+@public
 def find(
-    log: EventLog,
+    log: Log,
     episode: str | Episode,
     *,
     window: Duration = "inf",
@@ -26,12 +25,25 @@ def find(
 
     The columns are group, start, end and rows, ordered by group and time. `rows` has the input row of each event
     of one match, in the order in which the episode's canonical text names them. Data rows count from 1.
+
+    Parameters
+    ----------
+    log
+        From `read` or `scan`.
+    episode
+        An episode of any shape, such as "A -> {B, C}".
+    window, min_gap, max_gap, threads
+        As in `mine`.
+
+    Examples
+    --------
+    >>> log = epimine.read({"time": [1, 2, 7, 9, 15], "event": ["A", "B", "A", "B", "A"]})
+    >>> epimine.find(log, "A -> B", window=3).select("start", "end", "rows").rows()
+    [(1, 2, [1, 2]), (7, 9, [3, 4])]
     """
-    log, episode = require_log(log), parse_asked(episode)
-    scope = Scope.of_log(log, window, MINIMAL, min_gap, max_gap)
-    scope.check(episode, log.ties)
-    warn_of_absent(episode.types, log.type_names)
-    matches = LogCounter(log, scope, thread_count(threads)).matches(episode)
+    episode, threads = parse_asked(episode), thread_count(threads)
+    log, scope = Question(window, MINIMAL, min_gap, max_gap, [episode]).load(log)
+    matches = LogCounter(log, scope, threads).matches(episode)
     firsts, lasts = matches.min(axis=1), matches.max(axis=1)
     return pl.DataFrame(
         {

@@ -1,139 +1,38 @@
 """`inspect`: what was read and how, and windows worth trying."""
 
-from collections.abc import Iterator
-from fractions import Fraction
-from typing import Any
+from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from epimine.api.inputs import require_log
+from epimine.api.options import ReadKeywords, public
 from epimine.api.read import scan
-from epimine.episodes import quote
 from epimine.errors import EpimineError
-from epimine.log.build import tied_to_previous
-from epimine.log.debounce import chatter
-from epimine.log.eventlog import EventLog, SourceSchema
+from epimine.log.eventlog import EventLog
 from epimine.reading.scanned import ScannedLog
-
-Row = tuple[str, str, str]
-
-_COMMONEST = 10
-_MOST_SOURCES = 10
-_SAMPLE = 100_000
-_REACHES = (1, 4, 16)  # later ticks with events that a window should typically hold
-_ROUND_SECONDS = [
-    *(1, 2, 5, 10, 15, 30),
-    *(60 * minutes for minutes in (1, 2, 5, 10, 15, 30)),
-    *(3_600 * hours for hours in (1, 2, 4, 6, 12)),
-    *(86_400 * days for days in (1, 2, 4, 7, 14, 30, 60, 90, 180, 365)),
-]
+from epimine.results.inspection import inspection_table
 
 
-def inspect(log: Any, **options: Any) -> pl.DataFrame:
+@public
+def inspect(log: Any, **reading: Unpack[ReadKeywords]) -> pl.DataFrame:
     """How a log was read and what it holds, as text in the columns topic, item and value.
 
-    `log` is an `EventLog`, or a source to read with the `options` of `read`. The topics are input, log, type (the
-    commonest), window (those worth trying) and note.
+    The topics are input, log, type (the commonest), window (those worth trying) and note.
+
+    Parameters
+    ----------
+    log
+        A log, or anything that `read` takes.
+    **reading
+        As in `read`, for a source that is not a log yet.
+
+    Examples
+    --------
+    >>> epimine.inspect("examples/alarms.csv", by="site").filter(item="groups").rows()
+    [('log', 'groups', '8')]
     """
     if not isinstance(log, EventLog | ScannedLog):
-        log = scan(log, **options)
-    elif options:
-        raise EpimineError(f"The log has been read already, so {', '.join(options)} cannot apply. Give them to read.")
-    log = require_log(log)
-    windows = suggest_windows(log)
-    rows = [*_inputs(log), *_contents(log, windows), *_commonest(log), *_windows(log, windows)]
-    rows += [("note", "", note) for note in log.origin.notes]
-    return pl.DataFrame(rows, schema=dict.fromkeys(("topic", "item", "value"), pl.String), orient="row")
-
-
-def suggest_windows(log: EventLog) -> list[int]:
-    """Round lengths in ticks, rising, that reach from a typical event to the next 1, 4 and 16 ticks with events."""
-    firsts = np.flatnonzero(~tied_to_previous(log.times, log.group_starts))
-    sample = _sample(len(firsts))
-    windows = set()
-    for reach in _REACHES:
-        places = sample[sample + reach < len(firsts)]
-        begins, ends = firsts[places], firsts[places + reach]
-        lengths = (log.times[ends] - log.times[begins]).view(np.uint64)[log.groups_of(begins) == log.groups_of(ends)]
-        # Where few groups are that long, their lengths say little about the log.
-        if len(lengths) and (reach == 1 or len(lengths) >= len(sample) / 10):
-            windows.add(_round_above(log, int(np.sort(lengths)[len(lengths) // 2])))
-    return sorted(windows)
-
-
-def _round_above(log: EventLog, ticks: int) -> int:
-    """The shortest round duration that is longer, and is a whole number of ticks."""
-    decimal = [digit * Fraction(10) ** power for power in range(-9, 38) for digit in (1, 2, 5)]
-    lengths = (
-        [*(length for length in decimal if length < 1), *map(Fraction, _ROUND_SECONDS)] if log.clock.dated else decimal
-    )
-    counts = (length / log.clock.tick for length in lengths)
-    return next((int(count) for count in counts if count > ticks and count.denominator == 1), ticks + 1)
-
-
-def _inputs(log: EventLog) -> Iterator[Row]:
-    alike: dict[SourceSchema, list[str]] = {}
-    for schema in log.origin.schemas:
-        key = SourceSchema("", schema.form, schema.columns, schema.time, schema.event, schema.by)
-        alike.setdefault(key, []).append(schema.source)
-    for schema, sources in alike.items():
-        more = f" and {len(sources) - _MOST_SOURCES:,} more" * (len(sources) > _MOST_SOURCES)
-        yield "input", "source", ", ".join(sources[:_MOST_SOURCES]) + more
-        yield "input", "read as", schema.form
-        yield "input", "columns", ", ".join(filter(None, schema.columns))
-        for role, columns in (("time", schema.time), ("event", schema.event), ("by", schema.by)):
-            yield "input", role, " + ".join(columns) or "(none)"
-
-
-def _contents(log: EventLog, windows: list[int]) -> Iterator[Row]:
-    counts = {"rows": log.origin.rows, "events": len(log), "types": len(log.type_names), "groups": log.group_count}
-    yield from (("log", item, f"{count:,}") for item, count in counts.items())
-    if not len(log):
-        return
-    ends = int(log.times.min()), int(log.times.max())
-    first, last = log.clock.times(pl.Series(ends))
-    yield "log", "first", str(first)
-    yield "log", "last", str(last)
-    yield "log", "span", str(last - first)
-    yield "log", "tick", log.clock.describe(1)
-    tied = tied_to_previous(log.times, log.group_starts)
-    tied[:-1] |= tied[1:].copy()
-    share = _share(np.count_nonzero(tied), len(log))
-    yield "log", "ties", f"{share} of events share a tick and group with another ({log.ties})"
-    merged = log.origin.merged
-    repeats = (
-        merged if log.ties == "unordered" else np.count_nonzero(chatter(log.times, log.types, log.group_starts, 1))
-    )
-    yield "log", "duplicates", f"{_share(repeats, len(log) + merged)} of rows repeat another's time, type and group"
-    if windows:
-        share = _share(np.count_nonzero(chatter(log.times, log.types, log.group_starts, windows[0])), len(log))
-        gap = log.clock.describe(windows[0])
-        yield "log", "chatter", f"{share} of events follow their own type by less than {gap}; see --debounce"
-
-
-def _commonest(log: EventLog) -> Iterator[Row]:
-    counts = np.bincount(log.types)
-    for code in np.argsort(-counts, kind="stable")[:_COMMONEST]:
-        yield "type", quote(log.type_names[code]), f"{counts[code]:,} ({_share(counts[code], len(log))})"
-
-
-def _windows(log: EventLog, windows: list[int]) -> Iterator[Row]:
-    events = _sample(len(log))
-    for window in windows:
-        # One binary search for all: each of `low` ends at the first event of its group that is past the window.
-        low, high = events.copy(), log.group_starts[log.groups_of(events) + 1]
-        while (searching := low < high).any():
-            middle = np.minimum((low + high) // 2, len(log) - 1)
-            inside = (log.times[middle] - log.times[events]).view(np.uint64) < min(window, 2**64 - 1)
-            low, high = np.where(searching & inside, middle + 1, low), np.where(searching & ~inside, middle, high)
-        held = np.mean(low - events)
-        yield "window", log.clock.describe(window), f"holds {held:,.1f} events on average, when it begins at one"
-
-
-def _sample(count: int) -> np.ndarray:
-    return np.arange(count) if count <= _SAMPLE else np.sort(np.random.default_rng(0).integers(0, count, _SAMPLE))
-
-
-def _share(part: int | np.integer, whole: int) -> str:
-    return "under 0.1%" if 0 < part / whole < 0.001 else f"{part / whole:.1%}"
+        log = scan(log, **reading)
+    elif reading:
+        raise EpimineError(f"The log has been read already, so {', '.join(reading)} cannot apply. Give them to read.")
+    return inspection_table(require_log(log))

@@ -1,16 +1,16 @@
 """`report`: one self-contained page of findings."""
 
-import os
 from typing import Any
 
+from epimine.alerts.backtest import Split
 from epimine.alerts.targets import targets_of
-from epimine.api.inputs import require_log
-from epimine.api.predict import Split, backtest
+from epimine.api.inputs import Log, Question, preview
+from epimine.api.options import Path, Texts, public
+from epimine.api.predict import backtest
 from epimine.counting.measures import DISJOINT
-from epimine.counting.scope import Scope
 from epimine.errors import EpimineError, whole_number
+from epimine.keywords import flag_of
 from epimine.log.clock import Duration
-from epimine.log.eventlog import EventLog
 from epimine.page.command import command_of
 from epimine.page.render import Report, render
 from epimine.runtime.files import check_target
@@ -20,14 +20,15 @@ from epimine.search.options import TypeNames
 _DEFAULT_TOP = 20
 
 
+@public
 def report(
-    log: EventLog,
+    log: Log,
     *,
     window: Duration,
-    output: str | os.PathLike[str] | None = None,
+    output: Path | None = None,
     top: int = _DEFAULT_TOP,
     target: TypeNames | None = None,
-    target_where: TypeNames | None = None,
+    target_where: Texts | None = None,
     horizon: Duration | None = None,
     min_lead: Duration | None = None,
     quiet: Duration | None = None,
@@ -41,31 +42,43 @@ def report(
 
     Parameters
     ----------
+    log
+        From `read` or `scan`.
+    window, threads
+        As in `summarize`.
     output
         Also write the page to this file.
     top
         The most episodes to show.
     target, target_where, horizon, min_lead, quiet, split
         Add warning rules; see `predict`.
+
+    Examples
+    --------
+    >>> log = epimine.read("examples/alarms.csv", by="site")
+    >>> page = epimine.report(log, window="5m", output="report.html")
+    >>> "Site down" in page.html
+    True
     """
-    log, top = require_log(log), whole_number(top, "--top")
-    scope, targets = Scope.of_log(log, window, DISJOINT), targets_of(target, target_where)
+    top, targets, threads = whole_number(top, "--top"), targets_of(target, target_where), thread_count(threads)
+    known = preview(log)
     if output is not None:
-        check_target(output, "-o", log.origin.sources)
+        check_target(output, "-o", known.files)
     timing = {"horizon": horizon, "min_lead": min_lead, "quiet": quiet, "split": split}
     warning: dict[str, Any] = {name: value for name, value in timing.items() if value is not None}
     if targets and horizon is None:
         raise EpimineError("A target needs --horizon: how far ahead a warning may come.")
     if warning and not targets:
-        flag = next(iter(warning)).replace("_", "-")
-        raise EpimineError(f"--{flag} is for warning rules. Say what to warn of with --target or --target-where.")
+        flag = flag_of(next(iter(warning)))
+        raise EpimineError(f"{flag} is for warning rules. Say what to warn of with --target or --target-where.")
     aims: dict[str, Any] = {
         "target": [each.name for each in targets if each.condition is None],
         "target_where": [each.name for each in targets if each.condition is not None],
     }
     prediction = backtest(log, window=window, threads=threads, **aims, **warning) if targets else None
+    log, scope = Question(window, DISJOINT).load(prediction.log if prediction else log, known)
     shown = {"window": window, "top": None if top == _DEFAULT_TOP else top, **aims, **warning, "output": "report.html"}
-    page = render(log, scope, top, prediction, command_of(log, shown), thread_count(threads))
+    page = render(log, scope, top, prediction, command_of(log, shown), threads)
     if output is not None:
         page.save(output)
     return page

@@ -1,12 +1,13 @@
 """`rules`: when part of an episode occurs, how often does the whole?"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import polars as pl
 
-from epimine.api.inputs import AnyLog, Folder, opened
-from epimine.counting.measures import measure_for_rules
+from epimine.api.inputs import AnyLog, Question, opened
+from epimine.api.options import MiningKeywords, ResourceKeywords, SearchKeywords, only, public
+from epimine.counting.measures import MeasureName, measure_for_rules
 from epimine.errors import exact_share
 from epimine.log.clock import Duration
 from epimine.results.rules import rule_table
@@ -20,25 +21,30 @@ from epimine.search.strategy import frequent_episodes
 _MANY_EPISODES = 3_000
 
 
+@public
 def rules(
     log: AnyLog,
     *,
     window: Duration,
-    measure: str | None = None,
+    measure: MeasureName | None = None,
     min_confidence: Share = 0,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
-    threads: int | None = None,
-    memory: str | int | None = None,
-    client: Any = None,
-    scheduler: str | None = None,
-    spill_dir: Folder | None = None,
-    **search: Any,
+    **options: Unpack[MiningKeywords],
 ) -> pl.DataFrame:
     """The rules antecedent => episode, for the episodes that `mine` finds with the same options.
 
     Under "head" (the default for serial episodes), under "minimal" and with `max_gap`, an antecedent is a prefix.
     Otherwise it is any episode left by deleting events. Rows are in the order of `mine`, and `top` counts rules.
+
+    Parameters
+    ----------
+    log
+        From `read` or `scan`.
+    min_confidence
+        Keep the rules with at least this confidence, from 0 to 1.
+    window, measure, min_gap, max_gap, **options
+        As in `mine`.
 
     Returns
     -------
@@ -51,13 +57,18 @@ def rules(
         the measure "groups" or an endless window.
     delay
         The mean time from the end of the antecedent to the end of the episode, over its minimal occurrences.
+
+    Examples
+    --------
+    >>> log = epimine.read({"time": [1, 2, 7, 9, 15], "event": ["A", "B", "A", "B", "A"]})
+    >>> epimine.rules(log, window=3, min_confidence=0.5).select("antecedent", "episode", "confidence").rows()
+    [('A', 'A -> B', 0.6666666666666666)]
     """
-    query, least = Query.of(**search), exact_share(min_confidence, "--min-confidence")
+    query, least = Query.of(**only(SearchKeywords, options)), exact_share(min_confidence, "--min-confidence")
     query, top = replace(query, min_size=max(query.min_size, 2)), query.top
     default = measure_for_rules(query.kind == "serial", min_gap is not None or max_gap is not None)
-    with opened(log, threads, memory, client, scheduler, spill_dir) as backend:
-        scope = backend.scope(window, measure or default, min_gap, max_gap)
-        query.check(scope, backend.ties, backend.type_names)
+    with opened(log, **only(ResourceKeywords, options)) as source:
+        backend, scope = Question(window, measure or default, min_gap, max_gap, query=query).ask(source)
         counter = backend.counter(scope)
         while True:
             found, _ = ranked(frequent_episodes(backend, scope, query), query.top)

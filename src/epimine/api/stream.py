@@ -1,13 +1,11 @@
 """`stream`: the subsequence counts of files or a pipe, in one pass."""
 
-import os
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from epimine.episodes import Episode
+from epimine.api.options import Episodes, Path, ReadKeywords, only, public
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.log.options import ReadOptions
@@ -19,13 +17,14 @@ from epimine.streams.state import CounterFull
 from epimine.streams.stream_counter import StreamCounter
 
 
+@public
 def stream(
     source: Any = "-",
     *,
     max_size: int | None = None,
     max_gap: Duration | None = None,
     last: Duration | None = None,
-    episode: str | Episode | Iterable[str | Episode] | None = None,
+    episode: Episodes | None = None,
     top: int | None = None,
     approximate: bool = False,
     memory: str | int | None = None,
@@ -33,19 +32,23 @@ def stream(
     report: CounterCallback | None = None,
     on_interrupt: CounterCallback | None = None,
     on_full: CounterCallback | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint: Path | None = None,
     append: bool = False,
     threads: int | None = None,
     client: Any = None,
     scheduler: str | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> pl.DataFrame:
     """Count the subsequences of anything that `read` takes, in the order of its rows, without loading it.
 
-    The result and most options are those of `StreamCounter`; the remaining keywords are those of `read`.
+    The result is that of `StreamCounter.to_frame`.
 
     Parameters
     ----------
+    source, **reading
+        As in `read`.
+    max_size, max_gap, last, episode, top, approximate, memory, threads
+        As in `StreamCounter`.
     every, report
         `report` is called with the counter after each `every` items.
     on_interrupt
@@ -58,11 +61,17 @@ def stream(
         The input comes after all that `checkpoint` has counted, apart from the files that it knows already.
     client, scheduler
         A Dask client, or a scheduler's address. Workers count pieces of the files, which they must be able to open.
+
+    Examples
+    --------
+    >>> found = epimine.stream([b"abab"], tokens="chars", episode="a -> b")
+    >>> found.select("episode", "support").rows()
+    [('a -> b', 3)]
     """
     counter = StreamCounter(
         max_size, max_gap, last, episode=episode, top=top, approximate=approximate, memory=memory, threads=threads
     )
-    options = ReadOptions.of(**reading)
+    options = ReadOptions(**only(ReadKeywords, reading))
     counter.plan.check_tokens(options.tokens)
     reporting = Reporting.of(every, report)
     if append and checkpoint is None:

@@ -2,20 +2,20 @@
 
 import polars as pl
 
-from epimine.api.inputs import require_log
+from epimine.api.inputs import Log, Question
+from epimine.api.options import public
 from epimine.counting.measures import DISJOINT
-from epimine.counting.scope import Scope
-from epimine.errors import whole_number
+from epimine.errors import whole_number, yes_or_no
 from epimine.log.clock import Duration
-from epimine.log.eventlog import EventLog
 from epimine.runtime.messages import note
 from epimine.runtime.threads import thread_count
 from epimine.significance.chatter import chatter_table
 from epimine.significance.summary import summary_table
 
 
+@public
 def summarize(
-    log: EventLog, *, window: Duration, top: int = 20, chatter: bool = False, threads: int | None = None
+    log: Log, *, window: Duration, top: int = 20, chatter: bool = False, threads: int | None = None
 ) -> pl.DataFrame:
     """The few episodes that occur far more often than chance explains, most surprising first.
 
@@ -27,15 +27,25 @@ def summarize(
 
     Parameters
     ----------
+    log
+        From `read` or `scan`.
     window
         An occurrence lasts less than this: a number, a duration such as "5m" for dates, or "inf".
     top
         The most rows to return.
     chatter
         Return the types that repeat themselves instead, with the columns type, events, repeats, share and gap.
+    threads
+        Use at most this many threads. The default is all cores.
+
+    Examples
+    --------
+    >>> log = epimine.read("examples/alarms.csv", by="site")
+    >>> epimine.summarize(log, window="5m")["episode"][0]
+    'Mains failure -> Generator failed -> Battery low -> Site down'
     """
-    log, top, threads = require_log(log), whole_number(top, "--top"), thread_count(threads)
-    scope = Scope.of_log(log, window, DISJOINT)
+    top, chatter, threads = whole_number(top, "--top"), yes_or_no(chatter, "chatter"), thread_count(threads)
+    log, scope = Question(window, DISJOINT).load(log)
     if chatter:
         table = chatter_table(log, scope.window)
         has_more = table.height > top

@@ -2,17 +2,18 @@
 
 import os
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from epimine.alerts.model import Model, Rule, load_model
+from epimine.alerts.model import Model, Rule
 from epimine.alerts.targets import Target, columns_for, targets_of
-from epimine.episodes import Episode, parse_all
+from epimine.api.options import Episodes, Path, ReadKeywords, Texts, only, public, with_parameters_of
+from epimine.episodes import parse_all
 from epimine.errors import EpimineError
 from epimine.keywords import flag_of
 from epimine.live.feed import LiveInput
@@ -22,62 +23,36 @@ from epimine.log.clock import Duration
 from epimine.log.options import ReadOptions
 from epimine.search.options import TypeNames
 
-Path = str | os.PathLike[str]
 
-
-def watch(source: Any = "-", **options: Any) -> Iterator[dict[str, Any]]:
-    """Alerts as a log's rows arrive: dicts with time, group, episode, target (if any) and the events that matched.
-
-    They are the alerts that `predict` scores. `source` is one path, "-" for standard input, a binary file, an iterator
-    of bytes or a table. A bad row, or one that comes too late, is logged as a warning and left out.
-
-    Parameters
-    ----------
-    model
-        A file that `predict` saved. It gives the rules, their timing, and defaults for the options of `read`.
-    episode, window, min_gap, max_gap
-        Rules of your own, in place of a model.
-    horizon, target, target_where, quiet
-        As in `predict`: how long a rule is muted after an alert, and the incidents during which none is raised.
-    follow
-        Wait at the end of the file for more, and go on through its rotations.
-    lateness
-        How long, in the log's time, events wait for stragglers.
-    checkpoint
-        A file to go on from, and to save to. An alert counts as delivered when the next is asked for.
-    stop
-        A `threading.Event`. Once it is set, the alerts end with the rows in hand, and the checkpoint is saved.
-
-    Other keywords are those of `read`.
-    """
-    return _rows_of(alert_tables(source, **options))
-
-
-def _rows_of(tables: Generator[pl.DataFrame, None, None]) -> Iterator[dict[str, Any]]:
-    with closing(tables):
-        for table in tables:
-            yield from table.iter_rows(named=True)
-
-
+@public
 def alert_tables(
     source: Any = "-",
     *,
-    model: Path | None = None,
-    episode: str | Episode | Iterable[str | Episode] | None = None,
+    model: Model | Path | None = None,
+    episode: Episodes | None = None,
     window: Duration | None = None,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     horizon: Duration | None = None,
     target: TypeNames | None = None,
-    target_where: TypeNames | None = None,
+    target_where: Texts | None = None,
     quiet: Duration | None = None,
     follow: bool = False,
     lateness: Duration = 0,
     checkpoint: Path | None = None,
     stop: threading.Event | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> Generator[pl.DataFrame, None, None]:
-    """The alerts of `watch` in tables, which is far quicker where there are many."""
+    """The alerts of `watch` in tables, which is far quicker where there are many.
+
+    The parameters are those of `watch`.
+
+    Examples
+    --------
+    >>> rows = {"time": [1, 2, 7, 9], "event": ["A", "B", "A", "B"]}
+    >>> sum(len(table) for table in epimine.alert_tables(rows, episode="A -> B", window=3))
+    2
+    """
     own_options = {
         "episode": episode,
         "window": window,
@@ -91,9 +66,9 @@ def alert_tables(
     if model is None:
         rules = _own_rules(episode, targets_of(target, target_where), window, horizon, quiet)
     else:
-        rules = _saved_rules(model, [name for name, value in own_options.items() if value not in (None, [])])
+        rules = _model_rules(model, [name for name, value in own_options.items() if value not in (None, [])])
     rules = replace(rules, rules=list(dict.fromkeys(rules.rules)))
-    given = ReadOptions.of(**reading).given
+    given = ReadOptions(**only(ReadKeywords, reading)).given
     columns = columns_for(rules.targets)
     # A model may have been learnt from several files, of which the live log is one.
     learnt_columns = columns if "event" in given else [*rules.reading.get("event", ()), *columns]
@@ -105,18 +80,66 @@ def alert_tables(
     return tables
 
 
-def _saved_rules(path: Path, own_options: list[str]) -> Model:
+@with_parameters_of(alert_tables)
+def watch(*arguments: Any, **options: Any) -> Iterator[dict[str, Any]]:
+    """Alerts as a log's rows arrive: dicts with time, group, episode, target (if any) and the events that matched.
+
+    They are the alerts that `predict` scores. A bad row, or one that comes too late, is logged as a warning and left
+    out.
+
+    Parameters
+    ----------
+    source
+        One path, "-" for standard input, a binary file, an iterator of bytes or a table.
+    model
+        A `Model`, or its file. It gives the rules, their timing, and defaults for the options of `read`.
+    episode, window, min_gap, max_gap
+        Rules of your own, in place of a model.
+    horizon, target, target_where, quiet
+        As in `predict`: how long a rule is muted after an alert, and the incidents during which none is raised.
+    follow
+        Wait at the end of the file for more, and go on through its rotations.
+    lateness
+        How long, in the log's time, events wait for stragglers.
+    checkpoint
+        A file to go on from, and to save to. An alert counts as delivered when the next is asked for.
+    stop
+        A `threading.Event`. Once it is set, the alerts end with the rows in hand, and the checkpoint is saved.
+    **reading
+        As in `read`.
+
+    Examples
+    --------
+    >>> rows = {"time": [1, 2, 7, 9], "event": ["A", "B", "A", "B"]}
+    >>> [alert["time"] for alert in epimine.watch(rows, episode="A -> B", window=3)]
+    [2, 9]
+    """
+    return _rows_of(alert_tables(*arguments, **options))
+
+
+def _rows_of(tables: Generator[pl.DataFrame, None, None]) -> Iterator[dict[str, Any]]:
+    with closing(tables):
+        for table in tables:
+            yield from table.iter_rows(named=True)
+
+
+def _model_rules(given: Model | Path, own_options: list[str]) -> Model:
     if own_options:
         flags = " and ".join(map(flag_of, own_options))
         raise EpimineError(f"--model holds the rules, their targets and their timing. Give it or {flags}, not both.")
-    model = load_model(path)
+    model = given if isinstance(given, Model) else Model.load(given)
     if not model.rules:
-        raise EpimineError(f"The model {os.fspath(path)} has no rules, so there is nothing to watch for.")
+        name = "The model" if isinstance(given, Model) else f"The model {os.fspath(given)}"
+        raise EpimineError(f"{name} has no rules, so there is nothing to watch for.")
     return model
 
 
 def _own_rules(
-    episode: Any, targets: list[Target], window: Duration | None, horizon: Duration | None, quiet: Duration | None
+    episode: Episodes | None,
+    targets: list[Target],
+    window: Duration | None,
+    horizon: Duration | None,
+    quiet: Duration | None,
 ) -> Model:
     episodes = parse_all([] if episode is None else episode)
     if not episodes:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
@@ -29,12 +30,10 @@ def find(
       epimine find alarms.csv --by site --window 1h --episode 'Mains failure -> Site down'
     """
     is_table, wanted = chosen_format(output, files) == "table", parse(episode)
-    log = shared.read_log(files, reading, threads)
-    from epimine.api.find import find
-
-    frame = find(log, wanted, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
+    log = shared.scan_log(files, reading, threads)
+    frame = epimine.find(log, wanted, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
     above = [
-        what_was_read(log.describe()),
+        what_was_read(log.loaded.describe()),
         f"{wanted} has {counted(frame.height, 'minimal occurrence')}. Rows count from 1, after the header.",
     ]
     write(frame, output, above if is_table else ())

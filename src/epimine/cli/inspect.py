@@ -2,6 +2,7 @@
 
 import sys
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.output import chosen_format, write
 from epimine.runtime.messages import printable
@@ -24,10 +25,8 @@ def inspect(
       epimine inspect 'logs/*.log.gz' --where level!=DEBUG
     """
     on_screen = chosen_format(output, files) == "table" and output.output is None
-    log = shared.read_log(files, reading, threads)
-    from epimine.api.inspect import inspect
-
-    frame = inspect(log)
+    log = shared.scan_log(files, reading, threads)
+    frame = epimine.inspect(log)
     if not on_screen:
         write(frame, output)
         return

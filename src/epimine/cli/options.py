@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields, make_dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter, Token
 
+import epimine
 from epimine.counting.measures import MeasureName
 from epimine.episodes.notation import merged_parts
 from epimine.errors import EpimineError, whole_number
@@ -18,8 +19,8 @@ from epimine.log.options import ReadOptions
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from epimine.log.eventlog import EventLog
-    from epimine.search.backend import Backend
+    from epimine.api.inputs import OpenLog
+    from epimine.reading.scanned import ScannedLog
 
 
 def _whole(_: type, tokens: Sequence[Token]) -> int:
@@ -44,10 +45,21 @@ Whole = Annotated[int, Parameter(converter=_whole)]
 OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _ReadFlags(ReadOptions):
-    # The library does not import Cyclopts, so a flag that needs a converter gets it here.
-    year: OptionalWhole = None
+if TYPE_CHECKING:
+    _ReadFlags = ReadOptions
+else:  # the library does not import Cyclopts, so whole numbers get their converter here
+    _ReadFlags = make_dataclass(
+        "_ReadFlags",
+        [
+            (option.name, OptionalWhole, field(default=None))
+            for option in fields(ReadOptions)
+            if option.type == int | None
+        ],
+        bases=(ReadOptions,),
+        namespace={"__doc__": ReadOptions.__doc__, "__module__": __name__},
+        frozen=True,
+        kw_only=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,17 +126,15 @@ def limit_threads(threads: int | None) -> None:
         os.environ["POLARS_MAX_THREADS"] = str(whole_number(threads, "--threads"))
 
 
-def read_log(files: list[str], reading: ReadOptions, threads: int | None = None, **more: Any) -> "EventLog":
+def scan_log(files: list[str], reading: ReadOptions, threads: int | None) -> "ScannedLog":
+    """The log, not yet read. Call it before any other public function, whose first use imports Polars."""
     limit_threads(threads)
-    from epimine.api.read import scan
-
-    return scan(files, **asdict(reading), **more).loaded
+    return epimine.scan(files, **asdict(reading))
 
 
-def open_log(files: list[str], reading: ReadOptions, resources: ResourceOptions) -> "AbstractContextManager[Backend]":
-    """The log, in memory or in partitions, for as many questions as a command has."""
-    limit_threads(resources.threads)
+def open_log(files: list[str], reading: ReadOptions, resources: ResourceOptions) -> "AbstractContextManager[OpenLog]":
+    """As `scan_log`, for a command that may ask several questions of a log in partitions."""
+    log = scan_log(files, reading, resources.threads)
     from epimine.api.inputs import opened
-    from epimine.api.read import scan
 
-    return opened(scan(files, **asdict(reading)), **asdict(resources))
+    return opened(log, **asdict(resources))

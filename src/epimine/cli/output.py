@@ -5,11 +5,13 @@ import shutil
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, Literal
 
+import epimine
 from epimine.cli.options import OutputOptions
 from epimine.errors import EpimineError
 from epimine.reading.sources import list_sources
+from epimine.results.writing import NOT_FOR_SPMF, DataFormat, format_of
 from epimine.runtime.files import check_target, replacing
 from epimine.runtime.messages import counted, note, printable
 
@@ -17,79 +19,51 @@ if TYPE_CHECKING:
     import polars as pl
 
 SHOWN_ROWS = 100
-_FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
 
 
-def chosen_format(options: OutputOptions, inputs: Sequence[str] = ()) -> str:
-    """The format to write. Call it before the work too, so that a mistake costs no time and no input."""
-    path = options.output
-    if path is None:
-        return options.format or "table"
-    check_target(path, "-o", (source.path or "/dev/stdin" for name in inputs for source in list_sources(name)))
-    extension = path.suffix.lower().removeprefix(".")
-    if options.format is None and extension not in _FILE_FORMATS:
-        raise EpimineError(
-            f"Cannot tell a format from -o {path}. End it in .{', .'.join(_FILE_FORMATS)} or add --format."
-        )
-    return options.format or extension
+def chosen_format(options: OutputOptions, inputs: Sequence[str], *, has_supports: bool = False) -> str:
+    """The format to write. A command calls it before the work, so that a mistake costs no time and no input.
+
+    `has_supports` says that the result will be episodes and their supports, which is all that SPMF's format holds.
+    """
+    if options.output is not None:
+        files = (source.path or "/dev/stdin" for name in inputs for source in list_sources(name))
+        check_target(options.output, "-o", files)
+    if options.format == "spmf" and not has_supports:
+        raise EpimineError(NOT_FOR_SPMF)
+    return _format(options)
+
+
+def _format(options: OutputOptions) -> DataFormat | Literal["table"]:
+    return options.format or ("table" if options.output is None else format_of(options.output))
 
 
 def write(frame: "pl.DataFrame", options: OutputOptions, above: Sequence[str] = (), below: Sequence[str] = ()) -> None:
     """Write a result. The sentences `above` and `below` frame a readable table, and are notes otherwise."""
-    form = chosen_format(options)
+    form = _format(options)
     if form != "table":
         for sentence in (*above, *below):
             note(sentence)
     if options.output is not None:
-        with replacing(options.output) as file:
-            if form == "table":
+        if form == "table":
+            with replacing(options.output) as file:
                 file.write(readable(frame, above, below, rows=frame.height).encode())
-            else:
-                _write_data(frame, form, file)
+        else:
+            epimine.write(frame, options.output, format=form)
         note(f"Wrote {counted(frame.height, 'row')} to {options.output}.")
     elif form == "table":
         sys.stdout.write(readable(frame, above, below))
     elif sys.stdout.isatty():
-        _write_data(frame, form, data := io.BytesIO())
+        epimine.write(frame, data := io.BytesIO(), format=form)
         sys.stdout.write("\n".join(map(printable, data.getvalue().decode().split("\n"))))
     else:
         sys.stdout.flush()
         try:
-            _write_data(frame, form, sys.stdout.buffer)
+            epimine.write(frame, sys.stdout.buffer, format=form)
         except OSError as error:
             if "Broken pipe" in str(error):  # Polars passes on the text but not the class
                 raise BrokenPipeError from error
             raise EpimineError(f"Cannot write the result: {error}.") from error
-
-
-def _write_data(frame: "pl.DataFrame", form: str, file: BinaryIO) -> None:
-    import polars as pl
-    import polars.selectors as columns
-
-    if form == "parquet":
-        try:
-            frame.write_parquet(file)
-        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk here
-            raise OSError(str(error).rpartition("IO error: ")[2]) from error
-        return
-    if form == "spmf":
-        from epimine.results.spmf import write_spmf
-
-        write_spmf(frame, file)
-        return
-    frame = frame.with_columns(columns.duration().dt.total_seconds(fractional=True))
-    if form == "json":
-        file.write(frame.write_json().encode() + b"\n")
-    elif form == "jsonl":
-        frame.write_ndjson(file)
-    else:
-        # A spreadsheet runs a cell that begins like a formula. Episodes never do; a group's name may.
-        formula = columns.string().str.contains(r"^[=+\-@\t\r]") & ~columns.string().str.contains(r"^[+-]?[0-9.]+$")
-        frame = frame.with_columns(columns.list().cast(pl.List(pl.String)).list.join(" "))
-        frame = frame.with_columns(
-            pl.when(formula).then(columns.string().str.replace("^", "'")).otherwise(columns.string())
-        )
-        frame.write_csv(file, separator="\t" if form == "tsv" else ",")
 
 
 def readable(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, readable, write
@@ -56,15 +57,12 @@ def predict(
     is_table, episodes = chosen_format(output, files) == "table", parse_all(episode or [])
     if save is not None and output.output is not None and save.resolve() == output.output.resolve():
         raise EpimineError(f"--save and -o both name {save}. Give each a file of its own.")
-    shared.limit_threads(threads)
+    log = shared.scan_log(files, reading, threads)
     import polars as pl
 
-    from epimine.alerts.targets import columns_for, targets_of
     from epimine.alerts.verdict import verdict
-    from epimine.api.predict import backtest, save_rules
 
-    log = shared.read_log(files, reading, keep_columns=columns_for(targets_of(target, target_where)))
-    prediction = backtest(
+    prediction = epimine.backtest(
         log,
         target,
         window=window,
@@ -76,16 +74,16 @@ def predict(
         episode=episodes,
         top=top,
         max_size=max_size,
+        save=save,
         threads=threads,
     )
     frame = prediction.to_frame()
     verdicts = [sentence for outcome in prediction.outcomes for sentence in verdict(prediction, outcome)]
-    if save is not None:
-        save_rules(prediction, save)
     if is_table:
-        boundary = log.clock.times(pl.Series([prediction.split]))[0]
+        boundary = prediction.log.clock.times(pl.Series([prediction.split]))[0]
         learnt = "" if episodes else "The rules were chosen on the data before it. "
-        above = [what_was_read(log.describe()), f"Scores are from {boundary} on. {learnt}Brackets hold 95% intervals."]
+        scored = f"Scores are from {boundary} on. {learnt}Brackets hold 95% intervals."
+        above = [what_was_read(prediction.log.describe()), scored]
         comparison = readable(_with_intervals(prediction.comparison()).rename({"episode": "compare"})).splitlines()
         write(_with_intervals(frame), output, above, [*comparison, "", *verdicts])
     else:

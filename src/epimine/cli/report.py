@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.predict import Quiet, Targets, TargetsWhere
 from epimine.runtime.messages import note
@@ -32,12 +33,8 @@ def report(
       epimine report alarms.csv --by site --window 5m -o report.html
       epimine report alarms.csv --by site --window 5m --target 'Site down' --horizon 10m -o outages.html
     """
-    shared.limit_threads(threads)
-    from epimine.alerts.targets import columns_for, targets_of
-    from epimine.api.report import report
-
-    log = shared.read_log(files, reading, keep_columns=columns_for(targets_of(target, target_where)))
-    report(
+    log = shared.scan_log(files, reading, threads)
+    epimine.report(
         log,
         window=window,
         output=output,

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
@@ -38,12 +39,10 @@ def rules(
     is_table = chosen_format(output, files) == "table"
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
-        from epimine.api.rules import rules
-
-        frame = rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
+        frame = epimine.rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
     default = measure_for_rules(search.kind == "serial", min_gap is not None or max_gap is not None)
     above = [
-        what_was_read(log.describe()),
+        what_was_read(log.description),
         measure_of(measure or default).caption(window),
         "Confidence is the episode's support as a share of the antecedent's. Lift compares it with chance.",
     ]

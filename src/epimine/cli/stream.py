@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.output import chosen_format, readable, write
 from epimine.errors import EpimineError
@@ -75,12 +76,10 @@ def stream(
         The address of a Dask scheduler, whose workers count pieces of the files. Not with --max-gap or --last.
     """
     files = files or ["-"]
-    on_screen = chosen_format(output, files) == "table" and output.output is None
+    on_screen = chosen_format(output, files, has_supports=True) == "table" and output.output is None
     if checkpoint and output.output and checkpoint.resolve() == output.output.resolve():
         raise EpimineError(f"-o {output.output} would replace the checkpoint. Name another file.")
     shared.limit_threads(threads)
-    from epimine.api.stream import stream
-
     cut = on_screen and top is None and not episode
 
     def show_top(counter: "StreamCounter") -> None:
@@ -106,7 +105,7 @@ def stream(
     def show_so_far(counter: "StreamCounter") -> None:
         show(counter.to_frame(), [f"Stopped after {counter.items:,} items."])
 
-    frame = stream(
+    frame = epimine.stream(
         files,
         max_size=max_size,
         max_gap=max_gap,

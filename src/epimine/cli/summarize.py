@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CHATTER_NAMED = 5
+_NOTHING_FOUND = "No types occur together more than chance explains. Try a shorter or a longer --window."
 
 
 def summarize(
@@ -33,19 +35,20 @@ def summarize(
       epimine summarize alarms.csv --by site --window 5m --chatter
       epimine summarize alarms.csv --by site --window 1h --top 50 -o summary.csv
     """
-    is_table = chosen_format(output, files) == "table"
-    log = shared.read_log(files, reading, threads)
-    from epimine.api.summarize import summarize
+    is_table = chosen_format(output, files, has_supports=not chatter) == "table"
+    scanned = shared.scan_log(files, reading, threads)
+    from epimine.results.advice import why_no_types_meet
 
-    frame = summarize(log, window=window, top=top, chatter=chatter, threads=threads)
+    frame = epimine.summarize(scanned, window=window, top=top, chatter=chatter, threads=threads)
+    log = scanned.loaded
     above = [what_was_read(log.describe())] if is_table else []
     if chatter:
         explanation = f"A repeat follows an event of its type and group by less than {window}."
         write(frame, output, [*above, explanation] if is_table else ())
         return
-    below = _chatter_lines(summarize(log, window=window, top=max(len(log.type_names), 1), chatter=True))
+    below = _chatter_lines(epimine.summarize(log, window=window, top=max(len(log.type_names), 1), chatter=True))
     if frame.is_empty():
-        below.insert(0, "No types occur together more than chance explains. Try a shorter or a longer --window.")
+        below.insert(0, why_no_types_meet(log) or _NOTHING_FOUND)
     elif is_table:
         above.append(DISJOINT.caption(window))
         below.insert(0, "Expected is the support by chance; surprise is -log10 of a p-value. Order is not cause.")

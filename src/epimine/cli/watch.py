@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import epimine
 from epimine.cli import options as shared
 from epimine.cli.predict import Quiet, Targets, TargetsWhere
 from epimine.errors import EpimineError
@@ -48,10 +49,8 @@ def watch(
       tail -n +1 -F alarms.csv | epimine watch --by site --window 5m --episode 'Fan failure -> High temperature'
     """
     shared.limit_threads(threads)
-    from epimine.api.watch import alert_tables
-
     stop = threading.Event()
-    tables = alert_tables(
+    tables = epimine.alert_tables(
         file,
         model=model,
         episode=episode,

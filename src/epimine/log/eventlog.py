@@ -56,7 +56,16 @@ class KeptColumns:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class EventLog(SortedEvents):
-    """The events of a log, sorted by group and then by time. Make one with `epimine.read`."""
+    """The events of a log, sorted by group and then by time. Make one with `epimine.read`.
+
+    Examples
+    --------
+    >>> log = epimine.read({"time": [7, 1, 2], "event": ["A", "A", "B"]})
+    >>> len(log), log.type_names
+    (3, ['A', 'B'])
+    >>> log.to_frame().select("time", "type", "row").rows()
+    [(1, 'A', 2), (2, 'B', 3), (7, 'A', 1)]
+    """
 
     rows: Column[NDArray[np.int64]]  # the input row of each event, from 1, counting on through all files
     group_names: pl.Series  # String, one for each group; a single null when there are events but no groups

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Literal, get_args, get_origin
 
-from epimine.errors import EpimineError, did_you_mean, one_of, whole_number, yes_or_no
+from epimine.errors import EpimineError, one_of, whole_number, yes_or_no
 from epimine.keywords import declare_options, flag_of
 
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
@@ -146,15 +146,6 @@ class ReadOptions:
                 raise EpimineError(f"{flag_of(name)} takes text, not {value!r}.")
         if self.year is not None and whole_number(self.year, "--year", 1000) > 9999:
             raise EpimineError(f"--year has four digits, not {self.year}.")
-
-    @classmethod
-    def of(cls, **options: Any) -> "ReadOptions":
-        """The options that a Python caller's keywords name."""
-        known = list(TRAITS)
-        for name in options.keys() - known:
-            mend = did_you_mean(name, known) or f" They are {', '.join(known)}."
-            raise EpimineError(f"{name!r} is not an option for reading a log.{mend}")
-        return cls(**options)
 
     @property
     def given(self) -> dict[str, Any]:

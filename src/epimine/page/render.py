@@ -23,6 +23,7 @@ from epimine.page.activity import TimeAxis
 from epimine.page.findings import finding_of
 from epimine.page.follows import follow_map
 from epimine.page.forecasts import forecast_of
+from epimine.results.advice import why_no_types_meet
 from epimine.runtime.files import replacing
 from epimine.runtime.messages import counted, printable
 from epimine.significance.chatter import chatter_table
@@ -77,6 +78,7 @@ def render(log: EventLog, scope: Scope, top: int, prediction: Prediction | None,
         window=scope.window,
         prediction=prediction,
         forecasts=[forecast_of(prediction, outcome) for outcome in prediction.outcomes] if prediction else [],
+        why_nothing=why_no_types_meet(log),
         command=command,
         version=version("epimine"),
         style=Markup((assets / "page.css").read_text("utf-8")),

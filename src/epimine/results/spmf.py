@@ -8,6 +8,7 @@ import polars as pl
 
 from epimine.episodes import Episode, Shape, parse, quote
 from epimine.errors import EpimineError
+from epimine.results.writing import NOT_FOR_SPMF
 
 # A bare item that held one of these would be taken for two, or for one of SPMF's marks.
 _NOT_BARE = r"[\s#]"
@@ -20,7 +21,7 @@ def write_spmf(frame: pl.DataFrame, file: BinaryIO) -> None:
     space or `#`, or that the notation quotes, is a JSON string.
     """
     if not {"episode", "support"} <= {*frame.columns} or "antecedent" in frame.columns:
-        raise EpimineError("--format spmf writes episodes and their supports only. Choose another format, such as csv.")
+        raise EpimineError(NOT_FOR_SPMF)
     texts = frame["episode"]
     plain = ~texts.str.replace_all(" -> | & ", "").str.contains(rf'{_NOT_BARE}|["{{]')
     lines = texts.str.replace_all(" -> ", " -1 ", literal=True).str.replace_all(" & ", " ", literal=True) + " -1"

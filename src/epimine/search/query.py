@@ -55,7 +55,7 @@ class Query(SearchOptions):
         if both := set(self.needed) & set(self.exclude):
             raise EpimineError(f"The type {min(both)!r} is both asked for and ruled out by --exclude.")
 
-    def check(self, scope: Scope, ties: Ties, type_names: Sequence[str]) -> None:
+    def check(self, scope: Scope, ties: Ties) -> None:
         """Refuse what has no meaning in this scope."""
         if self.kind != "serial" and not scope.measure.monotone:
             *others, last = (name for name, measure in MEASURES.items() if measure.monotone)
@@ -67,7 +67,6 @@ class Query(SearchOptions):
             raise EpimineError(f"--min-gap and --max-gap lie between serial steps, which --kind {self.kind} may lack.")
         if self.simultaneous and ties == "row-order":
             raise no_simultaneous_events("--simultaneous")
-        warn_of_absent((*self.needed, *self.exclude), type_names)
 
     @property
     def needed(self) -> tuple[str, ...]:

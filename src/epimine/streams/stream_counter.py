@@ -60,6 +60,13 @@ class StreamCounter:
         The limit for the counter's tables, such as "2GB". The default is half of what is free.
     threads
         Use at most this many threads. The default is all cores.
+
+    Examples
+    --------
+    >>> counter = epimine.StreamCounter(max_size=2)
+    >>> counter.update_many("ABAB")
+    >>> counter.support("A -> B")
+    3
     """
 
     def __init__(
