@@ -232,6 +232,23 @@ def test_the_rows_before_a_bad_or_late_one_are_saved(row, options, caplog):
     assert "Left out 1 " in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("good", "bad", "cause"),
+    [
+        (["2024-02-13 10:00:00Z", "2024-02-13 10:00:01Z"], "2024-02-13 10:00:02", "row 3.*no offset"),
+        (["12/02/2024 10:00", "13/02/2024 10:00"], "02/14/2024 10:00", "row 3.*cannot be read"),
+        (["01/01/2024 10:00", "02/02/2024 10:00"], "03/04/2024 10:00", "row 3.*no other time tells"),
+        (["2024-02-13 10:00:00", "2024-02-13 10:00:01"], "2924-02-13 10:00:02", "outside the years"),
+    ],
+)
+@pytest.mark.parametrize("is_pipe", [True, False])
+def test_the_rows_before_a_time_that_does_not_fit_its_column_are_saved(good, bad, cause, is_pipe):
+    text = f"time,event\n{good[0]},A\n{good[1]},B\n{bad},C\n{bad},D,too,many\n"
+    with pytest.raises(EpimineError, match=cause):
+        supports([text.encode()] if is_pipe else write("a.csv", text), max_gap="100d")
+    assert StreamCounter.load("k").to_frame()["episode"].to_list() == ["A", "B", "A -> B"]
+
+
 @pytest.mark.parametrize("options", [{}, {"max_gap": 4}, {"max_gap": "4s", "by": "site"}, {"by": "site"}])
 def test_a_full_counter_is_saved_and_goes_on_with_more_memory(options):
     rng = random.Random(0)

@@ -48,6 +48,11 @@ class Part:
         piece = self.piece.filter(keep, [self.piece.fault_at(place, cause)])
         return replace(self, piece=piece, times=None if self.times is None else self.times.filter(keep))
 
+    def before(self, place: int) -> "Part":
+        faults = [fault for fault in self.piece.faults if fault.row < self.piece.rows[place]]
+        piece = replace(self.piece, faults=faults).filter(np.arange(self.piece.frame.height) < place, [])
+        return replace(self, piece=piece, times=None if self.times is None else self.times[:place])
+
     def message(self, fault: Fault) -> str:
         line = f" (line {fault.line:,})" if fault.line not in (None, fault.row) else ""
         return f"{self.source}, row {fault.row:,}{line}: {fault.cause}"

@@ -136,13 +136,16 @@ class Reader:
             try:
                 yield from self._events_of(part)
             except EpimineError as error:
-                if not isinstance(error.__cause__, UndecidedError):
+                if not isinstance(cause := error.__cause__, ColumnError):
                     raise
-                if self._look_ahead:
+                is_undecided = isinstance(cause, UndecidedError)
+                if is_undecided and self._look_ahead:
                     held.append(part)
-                elif self._reread is not None and self._any_row_decides():
+                elif is_undecided and self._reread is not None and self._any_row_decides():
                     yield from self._events_of(part)
                 else:
+                    if cause.place:  # as for any bad row, those before it still go out
+                        yield from self._events_of(part.before(cause.place))
                     raise
         for part in held:
             yield from self._events_of(part)
@@ -261,4 +264,5 @@ def _naming_the_row(part: Part) -> Iterator[None]:
         yield
     except ColumnError as error:
         assert part.times is not None
-        raise EpimineError(part.message(part.piece.fault_at(error.place, error.describe(part.times)))) from error
+        fault = part.piece.fault_at(error.place, error.describe(part.times))
+        raise BadRowError(part.message(fault), part.source, fault.line or fault.row) from error

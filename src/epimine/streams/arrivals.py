@@ -52,6 +52,15 @@ def arrivals_in(batch: EventBatch, timed: bool) -> Arrivals:
     return Arrivals(batch.types, batch.groups, in_nanoseconds(batch.times, batch.clock.tick))
 
 
+def rows_in_range(batch: EventBatch) -> int:
+    """How many of the first events have times that nanoseconds can hold."""
+    if batch.times is None or not batch.clock.dated:
+        return len(batch)
+    limit = LATEST // int(batch.clock.tick * NANOSECONDS)
+    outside = (batch.times > limit) | (batch.times < -limit)
+    return int(outside.argmax()) if outside.any() else len(batch)
+
+
 def has_records(reading: ReadOptions) -> bool:
     """Whether groups follow one another and never return, as files of tokens and FASTA's records do."""
     return reading.tokens is not None and reading.by in (None, ["record"])

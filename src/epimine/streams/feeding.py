@@ -13,7 +13,7 @@ from epimine.reading.reader import Reader
 from epimine.reading.times.settled import Settled
 from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.messages import Progress, note, progress
-from epimine.streams.arrivals import has_records
+from epimine.streams.arrivals import has_records, rows_in_range
 from epimine.streams.screening import Screen, Screened, refuse_newest_first
 from epimine.streams.stream_counter import StreamCounter
 
@@ -70,7 +70,12 @@ class StreamFeed:
                 if batch.source != current:
                     refuse_newest_first(batch)
                     current = batch.source
-                yield batch, reader.settled
+                # A time that is out of range fails its batch, so the rows before it go in one of their own.
+                if self.counter.plan.timed and 0 < (good := rows_in_range(batch)) < len(batch):
+                    yield batch.take(slice(good)), reader.settled
+                    yield batch.take(slice(good, None)), reader.settled
+                else:
+                    yield batch, reader.settled
 
     def _finish(self) -> None:
         self.counter.count_waiting()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 
 import numpy as np
 import polars as pl
@@ -97,13 +98,18 @@ class TimeParser:
         self.glance(values)
         if self.spelled is None:
             return Instants.blank(len(values), flaw.UNREADABLE)
+        years = copy(self._years)
         times = self._dates(values, source) if self.spelled else self._numbers(values, comma_likely)
         if self._options.resolution is not None:
             times.flaws[times.flaws == flaw.TOO_FINE] = 0
         if self.dated:
             times.flag((times.whole < _FIRST_SECOND) | (times.whole > _LAST_SECOND), flaw.OUT_OF_RANGE)
         if self.spelled:
-            self._place_in_zone(times, source)
+            try:
+                self._place_in_zone(times, source)
+            except ColumnError:
+                self._years = years  # the values before the odd one are read again
+                raise
         return times
 
     def _are_spelled(self, values: pl.Series) -> bool | None:
