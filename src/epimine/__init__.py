@@ -9,15 +9,21 @@ __version__ = "0.2.0"
 
 # Numba and Polars load on first use, so that `epimine --help` needs neither.
 _HOMES = {
+    "CauseModel": "causality.model",
     "Episode": "episodes",
     "EventLog": "log.eventlog",
     "Model": "alerts.model",
     "StreamCounter": "streams.stream_counter",
     "alert_tables": "api.watch",
     "backtest": "api.predict",
+    "cascade_members": "api.causes",
+    "cascades": "api.causes",
+    "causes": "api.causes",
     "count": "api.count",
     "find": "api.find",
+    "find_cascades": "api.causes",
     "inspect": "api.inspect",
+    "learn_causes": "api.causes",
     "mine": "api.mine",
     "parse": "episodes",
     "predict": "api.predict",
@@ -34,6 +40,11 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from epimine.alerts.model import Model as Model
+    from epimine.api.causes import cascade_members as cascade_members
+    from epimine.api.causes import cascades as cascades
+    from epimine.api.causes import causes as causes
+    from epimine.api.causes import find_cascades as find_cascades
+    from epimine.api.causes import learn_causes as learn_causes
     from epimine.api.count import count as count
     from epimine.api.find import find as find
     from epimine.api.inspect import inspect as inspect
@@ -50,6 +61,7 @@ if TYPE_CHECKING:
     from epimine.api.tables import write as write
     from epimine.api.watch import alert_tables as alert_tables
     from epimine.api.watch import watch as watch
+    from epimine.causality.model import CauseModel as CauseModel
     from epimine.episodes import Episode as Episode
     from epimine.episodes import parse as parse
     from epimine.log.eventlog import EventLog as EventLog

@@ -69,7 +69,8 @@ def write(table: pl.DataFrame, output: Path | BinaryIO, *, format: DataFormat | 
     output
         A path, or a binary file.
     format
-        "csv", "tsv", "json", "jsonl", "parquet" or "spmf". The default goes by the path's ending.
+        "csv", "tsv", "json", "jsonl", "parquet" or "spmf", or for the table of `causes` "dot" or "graphml". The
+        default goes by the path's ending.
 
     Examples
     --------

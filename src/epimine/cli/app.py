@@ -16,7 +16,20 @@ from epimine.errors import EpimineError
 from epimine.keywords import as_command
 from epimine.runtime.messages import logger, printable
 
-COMMANDS = ("summarize", "mine", "count", "find", "rules", "predict", "watch", "stream", "report", "inspect")
+COMMANDS = (
+    "summarize",
+    "mine",
+    "count",
+    "find",
+    "rules",
+    "causes",
+    "cascades",
+    "predict",
+    "watch",
+    "stream",
+    "report",
+    "inspect",
+)
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> App:

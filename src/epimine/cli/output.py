@@ -11,7 +11,7 @@ import epimine
 from epimine.cli.options import OutputOptions
 from epimine.errors import EpimineError
 from epimine.reading.sources import list_sources
-from epimine.results.writing import NOT_FOR_SPMF, DataFormat, format_of
+from epimine.results.writing import GRAPH_FORMATS, NOT_A_GRAPH, NOT_FOR_SPMF, DataFormat, format_of
 from epimine.runtime.files import check_target, replacing
 from epimine.runtime.messages import counted, note, printable
 
@@ -21,16 +21,21 @@ if TYPE_CHECKING:
 SHOWN_ROWS = 100
 
 
-def chosen_format(options: OutputOptions, inputs: Sequence[str], *, has_supports: bool = False) -> str:
+def chosen_format(
+    options: OutputOptions, inputs: Sequence[str], *, has_supports: bool = False, is_graph: bool = False
+) -> str:
     """The format to write. A command calls it before the work, so that a mistake costs no time and no input.
 
     `has_supports` says that the result will be episodes and their supports, which is all that SPMF's format holds.
+    `is_graph` says that it will be causes and their effects.
     """
     if options.output is not None:
         files = (source.path or "/dev/stdin" for name in inputs for source in list_sources(name))
         check_target(options.output, "-o", files)
     if options.format == "spmf" and not has_supports:
         raise EpimineError(NOT_FOR_SPMF)
+    if _format(options) in GRAPH_FORMATS and not is_graph:
+        raise EpimineError(NOT_A_GRAPH)
     return _format(options)
 
 

@@ -9,7 +9,9 @@ from epimine.errors import EpimineError
 if TYPE_CHECKING:
     import polars as pl
 
-DataFormat = Literal["csv", "tsv", "json", "jsonl", "parquet", "spmf"]
+DataFormat = Literal["csv", "tsv", "json", "jsonl", "parquet", "spmf", "dot", "graphml"]
+GRAPH_FORMATS = ("dot", "graphml")
+NOT_A_GRAPH = "DOT and GraphML hold the links of `epimine causes` only. Choose another format, such as csv."
 NOT_FOR_SPMF = "--format spmf writes episodes and their supports only. Choose another format, such as csv."
 _FORMATS_BY_ENDING: dict[str, DataFormat] = {
     ".csv": "csv",
@@ -17,6 +19,9 @@ _FORMATS_BY_ENDING: dict[str, DataFormat] = {
     ".json": "json",
     ".jsonl": "jsonl",
     ".parquet": "parquet",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".graphml": "graphml",
 }
 
 
@@ -24,7 +29,7 @@ def format_of(path: str | os.PathLike[str]) -> DataFormat:
     """The format that a file's name asks for."""
     if form := _FORMATS_BY_ENDING.get(Path(path).suffix.lower()):
         return form
-    endings = ", ".join(_FORMATS_BY_ENDING)
+    endings = ", ".join(ending for ending, form in _FORMATS_BY_ENDING.items() if form not in GRAPH_FORMATS)
     raise EpimineError(f"Cannot tell a format from -o {os.fspath(path)}. End it in {endings} or add --format.")
 
 
@@ -42,6 +47,13 @@ def write_data(frame: "pl.DataFrame", form: DataFormat, file: BinaryIO) -> None:
         from epimine.results.spmf import write_spmf
 
         write_spmf(frame, file)
+        return
+    if form in GRAPH_FORMATS:
+        from epimine.results.graphs import as_dot, as_graphml
+
+        if not {"cause", "effect", "share", "delay"} <= set(frame.columns):
+            raise EpimineError(NOT_A_GRAPH)
+        file.write((as_dot if form == "dot" else as_graphml)(frame).encode())
         return
     frame = frame.with_columns(columns.duration().dt.total_seconds(fractional=True))
     if form == "json":

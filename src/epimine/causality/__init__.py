@@ -1,0 +1,1 @@
+"""Which type causes which, and the cascades that follow from that."""
