@@ -64,8 +64,8 @@ def quote(name):
     def is_control(character):
         return unicodedata.category(character) == "Cc"
 
-    marked = "->" in name or any(character in '{},&"' or is_control(character) for character in name)
-    if not (marked or name[0] in " =+-@" or name[-1] == " "):
+    marked = "->" in name or "-[" in name or any(character in '{},&|"' or is_control(character) for character in name)
+    if not (marked or name == "*" or name[0] in " !=+-@" or name[-1] == " "):
         return name
     return "".join(f"\\u{ord(c):04x}" if is_control(c) else c for c in json.dumps(name, ensure_ascii=False))
 

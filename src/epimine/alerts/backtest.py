@@ -50,7 +50,7 @@ def run_backtest(
     for each, is_target in zip(targets, marks, strict=True):
         earlier = History(earlier_counter, is_target[is_earlier], timing, first, boundary - 1)
         choice = choose(earlier, top, 1 if given else max_size, threads)
-        later = History(counter, is_target, timing, boundary, last)
+        later = History(counter, is_target, timing, boundary, last, given)
         rules, tried = (given, None) if given else (choice.rules, choice.tried)
         outcomes.append(TargetOutcome.of(each, later, rules, choice.best_single, len(earlier.incidents), tried))
     return Prediction(log, scope.window, timing, boundary, last, outcomes)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from epimine.alerts.deadlines import Deadlines
 from epimine.alerts.incidents import NEVER, lasts_until, may_alert
 from epimine.automata.layout import elapsed
 from epimine.counting.log_counter import LogCounter
@@ -38,11 +39,22 @@ class History:
     """Scores cover the incidents from `first` to `last`, and the alerts whose whole horizon lies between the two.
 
     Events before `first` still start occurrences and incidents, and mute rules, as they would have done live.
-    An alert or incident is the position of an event in the log.
+    An alert or incident is a position in `log`. Besides the events, that has the deadlines of the `given` rules, each
+    at the end of its tick.
     """
 
-    def __init__(self, counter: LogCounter, is_target: Flags, timing: Timing, first: int, last: int) -> None:
-        self.counter, self.log, self.is_target = counter, counter.log, is_target
+    def __init__(
+        self,
+        counter: LogCounter,
+        is_target: Flags,
+        timing: Timing,
+        first: int,
+        last: int,
+        given: Sequence[Episode] = (),
+    ) -> None:
+        self._deadlines = Deadlines(counter, given)
+        self.counter, self.log = counter, self._deadlines.log
+        self.is_target = is_target = self._deadlines.widened(is_target)
         self.timing, self.first, self.last = timing, first, last
         log, count = self.log, len(self.log)
         groups = log.group_numbers()
@@ -58,10 +70,15 @@ class History:
 
     def alerts_of(self, episodes: Sequence[Episode]) -> Iterator[Longs]:
         """The scored alerts of each episode. Episodes that share a prefix are best given in a row."""
-        for _, ends in self.counter.occurrences(episodes):
+        for episode, (_, lasts) in zip(episodes, self.counter.occurrences(episodes), strict=True):
+            ends = self._deadlines.alert_places(episode, lasts)
             alerts = ends[: _keep_alerts(self._outlook, ends, self._quiet, self._horizon)]
             times = self.log.times[alerts]
             yield alerts[(times >= self.first) & (times <= self.last - self.timing.horizon)]
+
+    def events_at(self, places: Longs) -> Longs:
+        """The counter's position of the event at each place or, for a deadline, of the last one before it."""
+        return self._deadlines.events_at(places)
 
     def are_hits(self, alerts: Longs) -> Flags:
         return self._outlook.beyond[alerts] > self._outlook.soonest[alerts]

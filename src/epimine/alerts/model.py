@@ -10,6 +10,7 @@ import polars as pl
 
 from epimine.alerts.targets import Target, targets_of
 from epimine.episodes import Episode, parse
+from epimine.episodes.notation import as_plain_episode
 from epimine.errors import EpimineError
 from epimine.log.clock import Duration, as_typed
 from epimine.log.eventlog import EventLog
@@ -145,7 +146,10 @@ def _model_of(record: dict[str, Any]) -> Model:
         _check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
         targets: list[Target | None] = [*targets_of(rule.get("target"), rule.get("target_where"))]
         scores = rule["scores"] if isinstance(rule.get("scores"), dict) else {}
-        rules += [Rule(parse(rule["episode"]), target, scores) for target in targets or [None]]
+        text = rule["episode"]
+        if record["version"] == 1 and isinstance(text, str):
+            text = as_plain_episode(text)
+        rules += [Rule(parse(text), target, scores) for target in targets or [None]]
     if record["version"] == 1:  # then, ties were unordered in every format unless the user said otherwise
         reading = {"ties": "unordered"} | reading
     reading = event_options(ReadOptions(**reading))

@@ -30,7 +30,8 @@ _COLUMNS = {
 class ScoredRule:
     episode: Episode
     score: Score
-    alerts: Longs  # positions in the log
+    alerts: Longs  # the position in the log of each one's latest event
+    times: Longs  # of the alerts: later than those events for a rule with a deadline
     are_hits: Flags
 
 
@@ -59,15 +60,23 @@ class TargetOutcome:
         tried: int | None,
     ) -> "TargetOutcome":
         episodes = [*rules, best_single] if best_single else rules
+        raised = list(later.alerts_of(episodes))
         scored = [
-            ScoredRule(episode, Score.of(later, alerts), alerts, later.are_hits(alerts))
-            for episode, alerts in zip(episodes, later.alerts_of(episodes), strict=True)
+            ScoredRule(
+                episode,
+                Score.of(later, alerts),
+                later.events_at(alerts),
+                later.log.times[alerts],
+                later.are_hits(alerts),
+            )
+            for episode, alerts in zip(episodes, raised, strict=True)
         ]
         single = scored.pop() if best_single else None
-        alerts = np.sort(np.concatenate([np.empty(0, np.int64), *(rule.alerts for rule in scored)]))
+        alerts = np.sort(np.concatenate([np.empty(0, np.int64), *raised[: len(rules)]]))
         together, always = Score.of(later, alerts), Score.of_always_warning(later)
         are_caught = np.isin(later.incidents, later.foretold(alerts)[0])
-        return cls(target, scored, together, always, single, later.incidents, are_caught, earlier_incidents, tried)
+        incidents = later.events_at(later.incidents)
+        return cls(target, scored, together, always, single, incidents, are_caught, earlier_incidents, tried)
 
 
 @dataclass(frozen=True)
@@ -100,7 +109,7 @@ class Prediction:
         """The scored alerts in time order, with the columns time, group, episode, target and hit."""
         frames = [self._events(np.empty(0, np.int64), episode="", target="", hit=np.empty(0, bool))]
         frames += [
-            self._events(rule.alerts, episode=rule.episode.text, target=each.target.name, hit=rule.are_hits)
+            self._events(rule.alerts, rule.times, episode=rule.episode.text, target=each.target.name, hit=rule.are_hits)
             for each in self.outcomes
             for rule in each.rules
         ]
@@ -134,9 +143,10 @@ class Prediction:
         window = "inf" if self.window is None else describe(self.window)
         return Model(rules, window, describe(self.timing.horizon), describe(self.timing.quiet), reading_of(self.log))
 
-    def _events(self, events: Longs, **columns: Any) -> pl.DataFrame:
+    def _events(self, events: Longs, ticks: Longs | None = None, **columns: Any) -> pl.DataFrame:
         log = self.log
-        times, groups = log.clock.times(pl.Series(log.times[events])), log.group_names.gather(log.groups_of(events))
+        ticks = log.times[events] if ticks is None else ticks
+        times, groups = log.clock.times(pl.Series(ticks)), log.group_names.gather(log.groups_of(events))
         more = {name: pl.lit(value) for name, value in columns.items()}
         return pl.DataFrame({"time": times, "group": groups}).with_columns(**more)
 

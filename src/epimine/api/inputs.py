@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from epimine.api.options import ResourceKeywords
 from epimine.counting.measures import Measure
 from epimine.counting.scope import Scope
-from epimine.episodes import Episode
+from epimine.episodes import Episode, refuse_unquoted_types
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock, Duration
 from epimine.log.eventlog import EventLog
@@ -156,7 +156,9 @@ class Question:
     def _scope_in(self, backend: Backend) -> Scope:
         scope = backend.scope(self.window, self.measure, self.min_gap, self.max_gap)
         self._check_fit(scope, backend.ties)
-        named = [name for episode in self.episodes for name in episode.types]
+        refuse_unquoted_types(self.episodes, backend.type_names)
+        scope.warn_of_unmet_bounds(self.episodes, backend.ties)
+        named = [name for episode in self.episodes for name in episode.named_types]
         if self.query:
             named += [*self.query.needed, *self.query.exclude]
         warn_of_absent(named, backend.type_names)

@@ -58,7 +58,11 @@ def backtest(
     if save is not None:
         check_target(save, "--save", known.files)
 
-    log, scope = Question(window, MINIMAL, episodes=given).load(keeping(log, columns_for(targets)), known)
+    question = Question(window, MINIMAL, episodes=given)
+    for rule in given:
+        question.scope_on(known.clock).check_deadline(rule)
+
+    log, scope = question.load(keeping(log, columns_for(targets)), known)
     timing = timing_of(log.clock, horizon, quiet, min_lead)
     prediction = run_backtest(
         log, targets, scope, timing, split, given=given, top=top, max_size=max_size, threads=threads

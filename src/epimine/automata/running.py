@@ -14,6 +14,7 @@ from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS
 from epimine.automata.network import Network
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
+from epimine.errors import EpimineError
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.names import Names
@@ -58,6 +59,8 @@ class Machines:
     ) -> None:
         for episode in episodes:
             scope.check(episode, ties)
+            if episode.is_pattern:
+                raise EpimineError(f"{episode} is a pattern, which cannot be matched in one pass.")
         self._scope, self._scope_tick, self._traces, self._memory = scope, scope_tick, traces, memory
         self._are_single = all(episode.size == 1 for episode in episodes)
         self.network = network = Network(episodes, scope)

@@ -1,6 +1,7 @@
 """Supports group by group, as a sparse table."""
 
 import threading
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,16 @@ class GroupSupports(NamedTuple):
     groups: Ints
     supports: Supports
 
+    def columns(self, places: Longs) -> "GroupSupports":
+        """The episodes at these places."""
+        begins, ends = self.starts[places], self.starts[places + 1]
+        taken = spread(begins, ends)[1]
+        return GroupSupports(np.append(0, np.cumsum(ends - begins)), self.groups[taken], self.supports[taken])
+
+    def followed_by(self, other: "GroupSupports") -> "GroupSupports":
+        starts = np.append(self.starts, other.starts[1:] + self.starts[-1])
+        return GroupSupports(starts, np.append(self.groups, other.groups), np.append(self.supports, other.supports))
+
 
 class _Cells(NamedTuple):
     counts: Longs  # for each episode, how many of the cells are its own
@@ -41,7 +52,7 @@ class _Cells(NamedTuple):
     totals: Longs  # for each cell, the HIGH and LOW halves of its support
 
 
-class _FirstSteps(NamedTuple):
+class FirstSteps(NamedTuple):
     """What `head_support` needs. All is empty under the other measures."""
 
     occurrences: Longs  # the lists of the first steps
@@ -54,23 +65,40 @@ def supports_by_group(
 ) -> GroupSupports:
     """`groups` has the group of each event."""
     order, candidates = in_counting_order(graph, nodes)
+    own = threading.local()
+
+    def lists(piece: slice) -> Iterable[Listing]:
+        if not hasattr(own, "evaluator"):
+            own.evaluator = Evaluator(prepared, graph)
+        return own.evaluator.lists(candidates[piece])
+
     first_steps = _first_steps(prepared, graph, nodes[order])
+    return count_by_group(prepared, groups, len(nodes), lists, first_steps, threads).columns(np.argsort(order))
+
+
+def count_by_group(
+    prepared: PreparedLog,
+    groups: Ints,
+    episodes: int,
+    lists: Callable[[slice], Iterable[Listing]],
+    first_steps: FirstSteps,
+    threads: int,
+) -> GroupSupports:
+    """The supports of so many episodes. `lists` gives the lists of some of them, on any thread."""
     found = {-1: _Cells(np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 2), np.int64))}  # by first row
     own, abandoned = threading.local(), threading.Event()
 
     def count_piece(piece: slice) -> None:
-        if not hasattr(own, "evaluator"):
-            own.evaluator, own.cells = Evaluator(prepared, graph), 0
         row = piece.start
-        for listing in own.evaluator.lists(candidates[piece]):
+        for listing in lists(piece):
             if abandoned.is_set():
                 return
             found[row] = _cells_of(prepared.line, groups, listing, first_steps._replace(spans=first_steps.spans[row:]))
-            own.cells += len(found[row].groups)
+            own.cells = getattr(own, "cells", 0) + len(found[row].groups)
             require_memory(own.cells * threads * _BYTES_PER_CELL)
             row += len(listing.ends)
 
-    pieces = pieces_of(len(candidates), threads)
+    pieces = pieces_of(episodes, threads)
     try:
         with progress("Counting by group", len(pieces)) as shown:
             run_all(count_piece, pieces, threads, shown.advance)
@@ -80,27 +108,29 @@ def supports_by_group(
     supports = whole_numbers(cells.totals[:, HIGH], cells.totals[:, LOW])
     if prepared.windows_cut_off:
         supports = supports.astype(object) + prepared.windows_cut_off
-    places = np.argsort(order)  # of each episode, in the order of counting
-    ends, counts = np.cumsum(cells.counts)[places], cells.counts[places]
-    taken = spread(ends - counts, ends)[1]
-    return GroupSupports(np.append(0, np.cumsum(counts)), cells.groups[taken], supports[taken])
+    return GroupSupports(np.append(0, np.cumsum(cells.counts)), cells.groups, supports)
 
 
-def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> _FirstSteps:
+def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> FirstSteps:
     if not len(prepared.earliest) or not len(nodes):
-        return _FirstSteps(np.empty(0, np.int64), np.empty((0, 2), np.int64), prepared.earliest)
+        return first_steps_of((), prepared.earliest)
     while (is_serial := graph.nodes[nodes, OP] == SERIAL).any():
         nodes = np.where(is_serial, graph.nodes[nodes, LEFT], nodes)
     steps, places = np.unique(nodes, return_inverse=True)
-    lists, lengths = [], []
-    for listing in Evaluator(prepared, graph).lists(graph.nodes[steps, : RIGHT + 1]):
+    distinct = first_steps_of(Evaluator(prepared, graph).lists(graph.nodes[steps, : RIGHT + 1]), prepared.earliest)
+    return distinct._replace(spans=distinct.spans[places])
+
+
+def first_steps_of(listings: Iterable[Listing], earliest: Positions) -> FirstSteps:
+    lists, lengths = [np.empty(0, np.int64)], []
+    for listing in listings:
         lists.append(listing.occurrences.copy())
         lengths.append(np.diff(listing.ends, prepend=0))
     bounds = np.cumsum(np.concatenate([[0], *lengths]))
-    return _FirstSteps(np.concatenate(lists), np.column_stack([bounds[places], bounds[places + 1]]), prepared.earliest)
+    return FirstSteps(np.concatenate(lists), np.column_stack([bounds[:-1], bounds[1:]]), earliest)
 
 
-def _cells_of(line: Timeline, groups: Ints, listing: Listing, first_steps: _FirstSteps) -> _Cells:
+def _cells_of(line: Timeline, groups: Ints, listing: Listing, first_steps: FirstSteps) -> _Cells:
     most = len(listing.occurrences)
     cells = _Cells(np.zeros(len(listing.ends), np.int64), np.empty(most, np.int32), np.empty((most, 2), np.int64))
     filled = _fill_cells(line, groups, listing, first_steps, cells)
@@ -108,7 +138,7 @@ def _cells_of(line: Timeline, groups: Ints, listing: Listing, first_steps: _Firs
 
 
 @kernel
-def _fill_cells(line: Timeline, groups: Ints, listing: Listing, first_steps: _FirstSteps, cells: _Cells) -> int:
+def _fill_cells(line: Timeline, groups: Ints, listing: Listing, first_steps: FirstSteps, cells: _Cells) -> int:
     """Cut each list where its group changes, and count each piece. Returns how many pieces there are."""
     occurrences, filled, begin = listing.occurrences, 0, 0
     for row in range(len(listing.ends)):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -28,7 +29,9 @@ class Counter(ABC):
 
     def supports(self, episodes: Sequence[Episode]) -> Supports:
         """The support of each episode. One that names a type which the log lacks has 0."""
-        return self.node_supports(*EpisodeGraph.of(self.type_names, episodes))
+        plain, patterns, places = plain_and_patterns(episodes)
+        supports = self.node_supports(*EpisodeGraph.of(self.type_names, plain))
+        return np.concatenate([supports, self.pattern_supports(patterns)])[places] if patterns else supports
 
     def node_supports(self, graph: EpisodeGraph, nodes: Integers) -> Supports:
         order, candidates = in_counting_order(graph, nodes)
@@ -39,6 +42,10 @@ class Counter(ABC):
     @abstractmethod
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
         """The support of each row (op, left, right); `evaluate.count_candidates` has the details."""
+
+    @abstractmethod
+    def pattern_supports(self, patterns: Sequence[Episode]) -> Supports:
+        """Patterns have no nodes, and a matcher of their own."""
 
     @abstractmethod
     def under(self, measure: Measure) -> "Counter":
@@ -54,6 +61,13 @@ class Counter(ABC):
 
         The hubs are types, in rising order.
         """
+
+
+def plain_and_patterns(episodes: Sequence[Episode]) -> tuple[list[Episode], list[Episode], Longs]:
+    """The episodes of each kind, and the place of every episode if the patterns follow the others."""
+    kinds = [episode.is_pattern for episode in episodes]
+    plain = [episode for episode, is_pattern in zip(episodes, kinds, strict=True) if not is_pattern]
+    return plain, list(compress(episodes, kinds)), np.argsort(np.argsort(kinds, kind="stable"))
 
 
 def in_counting_order(graph: EpisodeGraph, nodes: Integers) -> tuple[Longs, Ints]:

@@ -42,7 +42,7 @@ class PreparedLog:
     """A log, or a part of one, with its timeline and each type's list of occurrences. Threads share it."""
 
     def __init__(self, log: SortedEvents, scope: Scope, threads: int) -> None:
-        self._log, self._scope, self._threads = log, scope, threads
+        self.log, self.scope, self.threads = log, scope, threads
         self.line = build_timeline(log, scope, threads)
         self.singles = np.empty(len(log), np.int64)
         list_singles(self.line, self.singles)
@@ -74,10 +74,10 @@ class PreparedLog:
                 own.evaluator = Evaluator(self, graph)
             own.evaluator.count(candidates[piece], totals[piece], abandoned)
 
-        pieces = pieces_of(len(candidates), self._threads)
+        pieces = pieces_of(len(candidates), self.threads)
         try:
             with progress(label, len(pieces)) as shown:
-                run_all(count_piece, pieces, self._threads, shown.advance)
+                run_all(count_piece, pieces, self.threads, shown.advance)
         except BaseException:
             abandoned.set()
             raise
@@ -85,7 +85,7 @@ class PreparedLog:
             free_from[:] = totals[:, FREE_FROM]
         supports = whole_numbers(totals[:, HIGH], totals[:, LOW])
         if self.windows_cut_off:
-            groups = PreparedLog(self._log, self._scope.under(GROUPS), self._threads).count(graph, candidates)
+            groups = PreparedLog(self.log, self.scope.under(GROUPS), self.threads).count(graph, candidates)
             groups[candidates[:, OP] == DELAY] = 0
             supports = supports + groups.astype(object) * self.windows_cut_off
         return supports

@@ -1,19 +1,21 @@
 """Counting on a log in memory: the supports, occurrences and matches of given episodes."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from epimine.counting.by_group import GroupSupports, supports_by_group
-from epimine.counting.counter import BYTES_PER_PAIR, Counter, added
+from epimine.counting.by_group import GroupSupports, count_by_group, supports_by_group
+from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, plain_and_patterns
 from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog
 from epimine.counting.matches import latest_matches
 from epimine.counting.measures import Measure
 from epimine.counting.occurrences import unpack
+from epimine.counting.patterns.matcher import PatternMatcher
+from epimine.counting.patterns.table import table_of
 from epimine.counting.scope import Scope, divisor_of
 from epimine.counting.timeline import Timeline
 from epimine.episodes import Episode
@@ -40,7 +42,7 @@ class LogCounter(Counter):
     """The one way for a feature to count on a log in memory. Several threads may use it at once.
 
     `supports`, `supports_by_group`, `occurrences` and `matches` are the only places where a user's episodes become
-    the nodes of a graph. A matcher for episodes that have no node belongs behind these four.
+    the nodes of a graph. Patterns have no nodes, and go to their own matcher.
     """
 
     candidates_per_pass = 500_000
@@ -52,22 +54,38 @@ class LogCounter(Counter):
 
     def supports_by_group(self, episodes: Sequence[Episode]) -> GroupSupports:
         """The support of each episode in each group where it occurs. They sum to its support in the log."""
-        graph, nodes = EpisodeGraph.of(self.type_names, episodes)
-        return supports_by_group(self._whole(), self.log.group_numbers(), graph, nodes, self._threads)
+        plain, patterns, places = plain_and_patterns(episodes)
+        whole, groups = self._whole(), self.log.group_numbers()
+        supports = supports_by_group(whole, groups, *EpisodeGraph.of(self.type_names, plain), self._threads)
+        if not patterns:
+            return supports
+        matcher = self._matcher(patterns)
+        of_patterns = count_by_group(whole, groups, len(patterns), matcher.lists, matcher.first_steps(), self._threads)
+        return supports.followed_by(of_patterns).columns(places)
 
     def occurrences(self, episodes: Sequence[Episode]) -> Iterator[Occurrences]:
         """The minimal occurrences of each episode in turn. Episodes that share a prefix are best given in a row."""
-        graph, nodes = EpisodeGraph.of(self.type_names, episodes)
-        for listing in Evaluator(self._whole(), graph).lists(graph.nodes[nodes, : RIGHT + 1]):
-            for begin, end in pairwise([0, *listing.ends.tolist()]):
-                yield self._minimal(listing.occurrences[begin:end])
+        for are_patterns, alike in groupby(episodes, lambda episode: episode.is_pattern):
+            if are_patterns:
+                listings = self._matcher(list(alike)).lists()
+            else:
+                graph, nodes = EpisodeGraph.of(self.type_names, list(alike))
+                listings = Evaluator(self._whole(), graph).lists(graph.nodes[nodes, : RIGHT + 1])
+            for listing in listings:
+                for begin, end in pairwise([0, *listing.ends.tolist()]):
+                    yield self._minimal(listing.occurrences[begin:end])
 
     def matches(self, episode: Episode) -> Longs:
         """A row for each minimal occurrence: the position of each event of one match, in the order of the text."""
+        if episode.is_pattern:
+            return self._matcher([episode]).matches()
         graph, (root,) = EpisodeGraph.of(self.type_names, [episode])
         evaluator = Evaluator(self._whole(), graph)
         ends = self._minimal(evaluator.list_of(root)).lasts + 1
         return latest_matches(self.timeline, evaluator, graph, root, ends)
+
+    def _matcher(self, patterns: Sequence[Episode]) -> PatternMatcher:
+        return PatternMatcher(self._whole(), table_of(patterns, self.log.type_codes, self.scope))
 
     def _minimal(self, occurrences: Longs) -> Occurrences:
         starts, ends = unpack(occurrences)
@@ -88,14 +106,29 @@ class LogCounter(Counter):
             return self._prepared
 
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
-        """A long log is counted stretch by stretch. No occurrence spans two, so their supports add up."""
-        log, threads = self.log, self._threads
         if not len(candidates):
             return np.zeros(0, np.int64)
-        fewest_events = _EVENTS_PER_CANDIDATE * len(candidates) + _EVENTS_PER_TYPE * len(log.type_names)
-        cuts = self._cuts(max(_CACHED_EVENTS, fewest_events))
+        cuts = self._cuts(len(candidates), self.scope.window)
         if len(cuts) <= 2:
             return self._whole().count(graph, candidates, label)
+        return self._in_stretches(cuts, lambda part, stop: part.count(graph, candidates, abandoned=stop), label)
+
+    def pattern_supports(self, patterns: Sequence[Episode]) -> Supports:
+        table, window = table_of(patterns, self.log.type_codes, self.scope), self.scope.window
+        lengths = [length or 0 for pattern in patterns for length in self.scope.absence_lengths(pattern)]
+        cuts = self._cuts(len(patterns), window and max(window, max(lengths) + 1))
+        if len(cuts) <= 2:
+            return PatternMatcher(self._whole(), table).supports()
+        return self._in_stretches(cuts, lambda part, stop: PatternMatcher(part, table).supports(abandoned=stop))
+
+    def _in_stretches(
+        self,
+        cuts: list[int],
+        count: Callable[[PreparedLog, threading.Event], Supports],
+        label: str | None = "Counting",
+    ) -> Supports:
+        """A long log is counted stretch by stretch. No occurrence spans two, so their supports add up."""
+        log, threads = self.log, self._threads
         # Threads share the stretches if those are small, and otherwise the episodes of each.
         at_once, threads_each = (threads, 1) if 2 * threads * np.diff(cuts).max() <= len(log) else (1, threads)
         stretches, abandoned = list(pairwise(cuts)), threading.Event()
@@ -104,7 +137,7 @@ class LogCounter(Counter):
             first, stop = bounds
             inner_starts = log.group_starts[slice(*np.searchsorted(log.group_starts, bounds))]
             stretch = log.regrouped(slice(first, stop), np.concatenate([[first], inner_starts, [stop]]) - first)
-            return PreparedLog(stretch, self.scope, threads_each).count(graph, candidates, abandoned=abandoned)
+            return count(PreparedLog(stretch, self.scope, threads_each), abandoned)
 
         try:
             with progress(label, len(stretches)) as shown:
@@ -113,14 +146,15 @@ class LogCounter(Counter):
             abandoned.set()
         return reduce(added, counted)
 
-    def _cuts(self, events: int) -> list[int]:
-        """The bounds of stretches of about so many events. They end between groups, or at pauses of a whole window."""
+    def _cuts(self, episodes: int, pause: int | None) -> list[int]:
+        """The bounds of stretches for so many episodes. They end between groups, or at pauses of at least so long."""
         log, cuts = self.log, [0]
+        events = max(_CACHED_EVENTS, _EVENTS_PER_CANDIDATE * episodes + _EVENTS_PER_TYPE * len(log.type_names))
         while (place := cuts[-1] + events) + events // 2 < len(log):
             cut = int(log.group_starts[np.searchsorted(log.group_starts, place)])
-            if not self.scope.measure.once_per_group and (window := self.scope.window or 2**64) < 2**64:
+            if not self.scope.measure.once_per_group and pause is not None and pause < 2**64:
                 for first in range(place, cut, events):
-                    is_pause = np.diff(log.times[first - 1 : min(first + events, cut)]).view(np.uint64) >= window
+                    is_pause = np.diff(log.times[first - 1 : min(first + events, cut)]).view(np.uint64) >= pause
                     if is_pause.any():
                         cut = first + int(is_pause.argmax())
                         break

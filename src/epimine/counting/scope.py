@@ -1,15 +1,27 @@
 """What counts as an occurrence, and how occurrences add up to a support."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from epimine.counting.measures import GROUPS, WINDOWS, Measure, is_endless, measure_of
-from epimine.episodes import Episode
+from epimine.episodes import Episode, Link
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock, Duration
 from epimine.log.events import SortedEvents
 from epimine.log.options import Ties
+from epimine.runtime.durations import describe_duration
+from epimine.runtime.messages import warn
+
+
+class Limits(NamedTuple):
+    """Inclusive, in ticks. No upper limit is None."""
+
+    least: int
+    most: int | None
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,8 @@ class Scope:
     # The first and last time of the whole log, which a part or a sample of it cannot tell. None if the log is empty
     # or is still arriving.
     span: tuple[int, int] | None = None
+    groups_are_finished: bool = False  # each is a whole case, so every deadline and look back counts as reached
+    clock: Clock = field(default_factory=Clock)  # for the bounds that patterns bring
 
     @classmethod
     def of(
@@ -39,6 +53,7 @@ class Scope:
             measure_of(measure),
             None if min_gap is None else clock.ticks(min_gap, "--min-gap"),
             None if max_gap is None else clock.ticks(max_gap, "--max-gap"),
+            clock=clock,
         )
         measure = scope.measure
         if scope.window == 0:
@@ -102,6 +117,54 @@ class Scope:
                 f"--measure {self.measure.name} counts flat serial episodes only, and {episode} is not one. "
                 "Choose another --measure."
             )
+        if episode.links and not self.measure.allows_gaps:
+            raise EpimineError(
+                f"--measure {self.measure.name} takes alternatives, but no bounds or absences as {episode} has. "
+                "Choose another --measure."
+            )
+        for bounds in (link.bounds for link in episode.links if link.bounds is not None):
+            for length in filter(None, (bounds.least, bounds.most)):
+                self.clock.ticks(describe_duration(length, bounds.has_unit), f"In {episode}, the bound")
+
+    def check_deadline(self, rule: Episode) -> None:
+        """Refuse a rule whose alerts would have no time."""
+        if self.absence_lengths(rule)[1] is None:
+            raise EpimineError(
+                f"{rule} could never alert: with no window and no bound, its absence has no deadline. "
+                "Give a --window such as 5m, or a bound as in 'A -[..5m]-> !B'."
+            )
+
+    def warn_of_unmet_bounds(self, episodes: Iterable[Episode], ties: Ties) -> None:
+        """A support of 0 is then the true answer, but seldom the one that was meant."""
+        soonest = 1 if ties == "unordered" else 0
+        for pattern in (episode for episode in episodes if any(link.bounds for link in episode.links)):
+            delays = [Limits(max(least, soonest), most) for least, most in self.limits(pattern)[1:-1]]
+            shortest = sum(least for least, _ in delays)
+            if any(most == 0 < least for least, most in delays):
+                warn(f"Nothing can match {pattern}: with --ties unordered, steps are at least one tick apart.")
+            elif self.window is not None and shortest >= self.window:
+                warn(
+                    f"Nothing can match {pattern}: it lasts at least {self.clock.describe(shortest)}, and an "
+                    f"occurrence must be shorter than --window {self.clock.describe(self.window)}."
+                )
+
+    def limits(self, pattern: Episode) -> list[Limits]:
+        """For each link, the delay that it allows. At either end, `most` is how far its absence reaches."""
+        first, *between, last = pattern.all_links
+        gaps, window = Limits(self.min_gap or 0, self.max_gap), Limits(0, self.window and self.window - 1)
+        inner = (self._limits_of(link, gaps) for link in between)
+        return [self._limits_of(first, window), *inner, self._limits_of(last, window)]
+
+    def _limits_of(self, link: Link, otherwise: Limits) -> Limits:
+        if link.bounds is None:
+            return otherwise
+        least, most, tick = link.bounds.least, link.bounds.most, self.clock.tick
+        return Limits(math.ceil(least / tick), None if most is None else most // tick)
+
+    def absence_lengths(self, pattern: Episode) -> tuple[int | None, int | None]:
+        """How far it looks back from its first step and ahead from its last: 0 with no absence, None if endlessly."""
+        (first, *_, last), (back, *_, ahead) = pattern.all_links, self.limits(pattern)
+        return back.most if first.has_absence else 0, ahead.most if last.has_absence else 0
 
     def divisor(self, bounds: tuple[int | None, int | None], events: int, groups: int, firsts: int, lasts: int) -> int:
         """What `frequency` divides by, from `--start` and `--end` and the sums of the groups' first and last times."""

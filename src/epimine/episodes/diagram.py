@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from epimine.episodes.tree import Episode, Shape
+from epimine.episodes.tree import Episode, Link, Shape
 from epimine.runtime.messages import printable
 
 _FONT, _LINE, _PAD = 13, 16, 9
@@ -16,6 +16,7 @@ _MOST_LINES, _LONGEST_TITLE = 4, 500
 _TALLEST_STACK = 6
 # Boxes carry their own background and lines are mid-grey, so that a bare diagram shows on light and dark pages.
 _PAPER, _RIM, _INK, _WIRE = "#e9f1fb", "#4a80bd", "#14202e", "#7d8794"
+_DASHES = ' stroke-dasharray="4 4"'
 
 
 class _Block(NamedTuple):
@@ -51,11 +52,16 @@ def _text(name: str) -> str:
 def _draw(episode: Episode, columns: int, wired_in: bool, wired_out: bool) -> _Block:
     if episode.shape is Shape.EVENT:
         return _box(episode.name, columns)
+    if episode.shape is Shape.ALTERNATIVES:
+        return _alternatives(episode, columns)
+    if episode.links:
+        return _pattern(episode, columns)
     if episode.shape is Shape.SERIAL:
         last = len(episode.parts) - 1
-        return _chain(
-            [_draw(part, columns, wired_in or at > 0, wired_out or at < last) for at, part in enumerate(episode.parts)]
-        )
+        steps = [
+            _draw(part, columns, wired_in or at > 0, wired_out or at < last) for at, part in enumerate(episode.parts)
+        ]
+        return _chain(steps, {})
     parts = [_draw(part, columns, wired_in, wired_out) for part in episode.parts]
     if episode.shape is Shape.SIMULTANEOUS:
         return _framed(_grid(parts), dashed=False)
@@ -65,7 +71,38 @@ def _draw(episode: Episode, columns: int, wired_in: bool, wired_out: bool) -> _B
     return stack if wired_in or wired_out else _framed(stack, dashed=True)
 
 
-def _box(name: str, columns: int) -> _Block:
+def _alternatives(step: Episode, columns: int) -> _Block:
+    boxes = [_box(part.name, columns) for part in step.parts]
+    parts = [block for box in boxes for block in (_caption("or"), box)][1:]
+    return _framed(_stack(parts, wired_in=False, wired_out=False), dashed=False)
+
+
+def _pattern(episode: Episode, columns: int) -> _Block:
+    """Absences are dashed boxes in the chain, and bounds are written on their arrow."""
+
+    def absences(link: Link) -> list[_Block]:
+        names = [f"no {name}" for name in sorted(link.absent)]
+        if link.all_absent:
+            names.insert(0, "no event")
+        return [_box(name, columns, dashed=True) for name in names]
+
+    blocks: list[_Block] = []
+    labels: dict[int, str] = {}
+    for link, step in zip(episode.links, [*episode.steps, None], strict=True):
+        if step is not None:
+            blocks += absences(link)
+        if link.bounds is not None:
+            labels[len(blocks)] = link.bounds.text
+        blocks += absences(link) if step is None else [_draw(step, columns, wired_in=True, wired_out=True)]
+    return _chain(blocks, labels)
+
+
+def _caption(text: str) -> _Block:
+    width = _width_of(text)
+    return _Block(f'<text x="{width / 2:g}" y="8" fill="{_WIRE}">{_text(text)}</text>', width, 8, [], [])
+
+
+def _box(name: str, columns: int, dashed: bool = False) -> _Block:
     shown = printable(name[: columns * (_MOST_LINES + 1)])
     wrapped = textwrap.wrap(shown, columns, break_long_words=False) or [""]
     lines = [piece for line in wrapped for piece in chop_cells(line, max(columns, 16)) or [""]]
@@ -77,7 +114,8 @@ def _box(name: str, columns: int) -> _Block:
         f'<text x="{width / 2:g}" y="{_LINE * (row + 1) + 4.5}" fill="{_INK}">{_text(line)}</text>'
         for row, line in enumerate(lines)
     )
-    rect = f'<rect class="box" width="{width}" height="{height}" rx="7" fill="{_PAPER}" stroke="{_RIM}"/>'
+    dashes = _DASHES if dashed else ""
+    rect = f'<rect class="box" width="{width}" height="{height}" rx="7" fill="{_PAPER}" stroke="{_RIM}"{dashes}/>'
     svg = f"<g><title>{_text(name)}</title>{rect}{texts}</g>" if is_cut else rect + texts
     return _Block(svg, width, height, [height // 2], [height // 2])
 
@@ -99,15 +137,20 @@ def _wire(path: str) -> str:
     return f'<path d="{path}" fill="none" stroke="{_WIRE}" stroke-width="1.4"/>'
 
 
-def _chain(steps: list[_Block]) -> _Block:
+def _chain(steps: list[_Block], labels: dict[int, str]) -> _Block:
+    """`labels` has the text, if any, for the arrow into each step."""
     height = max(step.height for step in steps)
     middle = height // 2
     placed, wires = [steps[0].at(0, middle - steps[0].height // 2)], []
     x = steps[0].width
-    for before, step in pairwise(steps):
+    for place, (before, step) in enumerate(pairwise(steps), 1):
         # Several wires into several meet at a point, so that their number does not multiply.
         meet = len(before.exits) > 1 and len(step.entries) > 1
         gap = _STEP_GAP if len(before.exits) == len(step.entries) == 1 else _FAN_GAP + meet * _STEP_GAP
+        if place in labels:
+            label = _caption(labels[place])
+            gap += label.width
+            wires.append(label.at(x + _PAD, middle - 14).svg)
         placed.append(step.at(x + gap, middle - step.height // 2))
         exits, entries, tip = placed[-2].exits, placed[-1].entries, x + gap
         if meet:
@@ -154,8 +197,8 @@ def _grid(parts: list[_Block]) -> _Block:
 
 
 def _framed(block: _Block, dashed: bool) -> _Block:
-    """A dashed frame holds parts in any order, and a solid one parts at one tick. Wires end at the frame."""
+    """A dashed frame holds parts in any order, and a solid one the parts of one step. Wires end at the frame."""
     width, height = block.width + 2 * _PAD, block.height + 2 * _PAD
-    dashes = ' stroke-dasharray="4 4"' if dashed else ""
+    dashes = _DASHES if dashed else ""
     frame = f'<rect width="{width}" height="{height}" rx="12" fill="none" stroke="{_WIRE}" stroke-width="1.4"{dashes}/>'
     return _Block(frame + block.at(_PAD, _PAD).svg, width, height, [height // 2], [height // 2])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from epimine.automata.layout import NONE, Records
+from epimine.episodes.notation import as_plain_episode, parse
 from epimine.errors import EpimineError
 from epimine.live.clock_jumps import LANES, TIME_HISTORY
 from epimine.live.consumer import Snapshot
@@ -88,8 +89,9 @@ def _from_version_1(old: dict[str, Any], columns: Arrays) -> tuple[dict[str, Any
         file = FilePosition(inode=place["inode"]) if place["inode"] is not None else None
         position = Position(place["row"], (checksum_of(*place["first_event"]),), file, place["header"])
     held = {"is_ordinary" if name == "turn" else name: column for name, column in old["waiting"].items()}
+    rules = [rule | {"episode": parse(as_plain_episode(rule["episode"])).text} for rule in old["terms"]["rules"]]
     facts = {
-        "terms": {"--ties": "unordered"} | old["terms"],
+        "terms": {"--ties": "unordered"} | old["terms"] | {"rules": rules},
         "unknown terms": ["--decimal-mark"],
         "position": position.to_json(),
         "clock": old["clock"],

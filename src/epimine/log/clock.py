@@ -1,41 +1,16 @@
 """Ticks: what one step of a log's integer time means, and durations counted in it."""
 
-import re
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Real
 
 import polars as pl
 
 from epimine.errors import EpimineError
+from epimine.runtime.durations import SECONDS_PER_UNIT, describe_duration, parse_duration
+from epimine.runtime.durations import Duration as Duration
 
-Duration = str | int | float | Decimal | timedelta
-
-SECONDS_PER_UNIT = {
-    "w": Fraction(604_800),
-    "d": Fraction(86_400),
-    "h": Fraction(3_600),
-    "m": Fraction(60),
-    "s": Fraction(1),
-    "ms": Fraction(1, 10**3),
-    "us": Fraction(1, 10**6),
-    "ns": Fraction(1, 10**9),
-}
-_SPELLINGS = {
-    "w": "week weeks",
-    "d": "day days",
-    "h": "H hr hrs hour hours",
-    "m": "min mins minute minutes",
-    "s": "S sec secs second seconds",
-    "ms": "millisecond milliseconds",
-    "us": "µs μs microsecond microseconds",
-    "ns": "nanosecond nanoseconds",
-}
-_UNITS = {unit: unit for unit in SECONDS_PER_UNIT} | {
-    spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()
-}
 _MOST_SECONDS_IN_NANOSECONDS = 9e9
 # Polars takes only whole hours as fixed offsets. These zones have the others, and keep them all year.
 _ZONES_WITH_OFFSET = {
@@ -48,25 +23,6 @@ _ZONES_WITH_OFFSET = {
     "+09:30": "Australia/Darwin",
     "-09:30": "Pacific/Marquesas",
 }
-_NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
-_TERM = re.compile(rf"({_NUMBER}) *([a-zA-Zµμ]+) *")
-
-
-def parse_duration(value: Duration, option: str) -> tuple[Fraction, bool]:
-    """The exact length of a duration, and whether it had a unit (and so is in seconds)."""
-    if isinstance(value, timedelta) and value >= timedelta(0):
-        nanoseconds = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
-        return Fraction(nanoseconds, 10**9), True
-    text = str(value).strip() if isinstance(value, str | Real | Decimal) else ""
-    if re.fullmatch(_NUMBER, text):
-        return Fraction(text), False
-    terms = list(_TERM.finditer(text[:200]))
-    if not terms or "".join(term[0] for term in terms) != text or any(term[2] not in _UNITS for term in terms):
-        raise EpimineError(
-            f"{option} {value!r} is not a duration. Give a number that is not negative, "
-            "with a unit if the times are dates: 500ms, 30s, 5m, 2h, 1d."
-        )
-    return sum((Fraction(term[1]) * SECONDS_PER_UNIT[_UNITS[term[2]]] for term in terms), Fraction(0)), True
 
 
 def as_typed(value: object) -> str:
@@ -117,12 +73,7 @@ class Clock:
 
     def describe(self, ticks: int) -> str:
         """A duration as a user would type it; `ticks` reads it back."""
-        length = ticks * self.tick
-        if not self.dated:
-            return f"{Decimal(length.numerator) / length.denominator:f}"
-        units = (unit for unit, seconds in SECONDS_PER_UNIT.items() if unit != "w" and length % seconds == 0)
-        unit = next(units, "ns") if length else "s"
-        return f"{length / SECONDS_PER_UNIT[unit]}{unit}"
+        return describe_duration(ticks * self.tick, self.dated)
 
     def times(self, ticks: pl.Series) -> pl.Series:
         """Tick numbers as the dates or exact numbers that they stand for."""

@@ -5,7 +5,7 @@ Other measures depend on what was taken before a cut, so the partitions of a cut
 passing on where the next may begin. Threads then share the episodes instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,15 +16,21 @@ from epimine.counting.evaluator import PreparedLog
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import Measure
 from epimine.counting.neighbourhoods import EVENTS, HUB, NEIGHBOUR
+from epimine.counting.patterns.matcher import PatternMatcher
+from epimine.counting.patterns.table import PatternTable, table_of
 from epimine.counting.scope import Scope
+from epimine.episodes import Episode
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.events import SortedEvents
+from epimine.partitions.context import Context
 from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.runtime.arrays import Ints, Longs, Supports
 from epimine.runtime.memory import require_memory
 from epimine.search.narrowing import Need, near_needed
+
+Task = tuple[list[Partition], slice]  # a chain, and the episodes to count in it
 
 
 @dataclass
@@ -61,23 +67,32 @@ class PartitionedCounter(Counter):
         return self.scope.divisor(self.bounds, self.events, self.groups, firsts, lasts)
 
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
-        totals: Supports = np.zeros(len(candidates), np.int64)
-        if not len(candidates) or not self.partitions:
+        if not len(candidates):
+            return np.zeros(0, np.int64)
+        question = Spilled.write(self.folder, nodes=graph.nodes, candidates=candidates)
+        supports = self._in_chains(len(candidates), partial(_count_chain, question, self.scope, self.needs), label)
+        question.remove()
+        return supports
+
+    def pattern_supports(self, patterns: Sequence[Episode]) -> Supports:
+        table = table_of(patterns, {name: code for code, name in enumerate(self.type_names)}, self.scope)
+        context = Context.of(self.partitions, patterns, self.scope, table.absences["type"])
+        return self._in_chains(len(patterns), partial(_count_patterns, table, self.scope, context), "Counting")
+
+    def _in_chains(self, episodes: int, count: Callable[[Task], Supports], label: str | None) -> Supports:
+        totals: Supports = np.zeros(episodes, np.int64)
+        if not self.partitions:
             return totals
         chains = self._chains()
         longest = max(map(len, chains))
         slices = -(-self.workers.count * longest // len(self.partitions))
-        rows = [slice(*ends) for ends in zip(*_even_cuts(len(candidates), slices), strict=True)]
+        rows = [slice(*ends) for ends in zip(*_even_cuts(episodes, slices), strict=True)]
         tasks = [(chain, share) for chain in sorted(chains, key=len, reverse=True) for share in rows]
-        question = Spilled.write(self.folder, nodes=graph.nodes, candidates=candidates)
-        counted = self.workers.map(
-            partial(_count_chain, question, self.scope, self.needs), tasks, f"{label}, partitions"
-        )
+        counted = self.workers.map(count, tasks, f"{label}, partitions")
         for (_, share), supports in zip(tasks, counted, strict=True):
             sums = added(totals[share], supports)
             totals = totals.astype(sums.dtype, copy=False)
             totals[share] = sums
-        question.remove()
         return totals
 
     def _chains(self) -> list[list[Partition]]:
@@ -132,9 +147,7 @@ def _events_of(partition: Partition, scope: Scope, needs: Sequence[Need]) -> Sor
     return partition.load() if is_cut else near_needed(partition.load(), scope, needs, 1)
 
 
-def _count_chain(
-    question: Spilled, scope: Scope, needs: Sequence[Need], task: tuple[list[Partition], slice]
-) -> Supports:
+def _count_chain(question: Spilled, scope: Scope, needs: Sequence[Need], task: Task) -> Supports:
     (chain, rows), arrays = task, question.read()
     graph, candidates = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["candidates"][rows]
     if len(chain) == 1:
@@ -143,17 +156,48 @@ def _count_chain(
         if partition.has_overlap:
             supports = supports - PreparedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
         return supports
+    return _count_in_order(
+        chain,
+        scope,
+        len(candidates),
+        lambda partition: (_events_of(partition, scope, needs), 0),
+        lambda prepared, _, free_from: prepared.count(graph, candidates, free_from=free_from),
+    )
+
+
+def _count_patterns(table: PatternTable, scope: Scope, context: Context, task: Task) -> Supports:
+    chain, rows = task
+    table = table._replace(link_starts=table.link_starts[rows.start : rows.stop + 1])
+    return _count_in_order(
+        chain,
+        scope,
+        rows.stop - rows.start,
+        context.around,
+        lambda prepared, owned, free_from: PatternMatcher(prepared, table).supports(owned, free_from),
+    )
+
+
+def _count_in_order(
+    chain: list[Partition],
+    scope: Scope,
+    episodes: int,
+    load: Callable[[Partition], tuple[SortedEvents, int]],
+    count: Callable[[PreparedLog, range, Longs], Supports],
+) -> Supports:
+    """`load` gives a partition's events and the first that it owns, and `count` takes the positions that it owns."""
     # Between partitions, `free_from` is whether the cut group has been counted, or else a position in the next one.
-    supports, free_from = np.zeros(len(candidates), np.int64), np.zeros(len(candidates), np.int64)
+    supports, free_from = np.zeros(episodes, np.int64), np.zeros(episodes, np.int64)
     for partition in chain:
-        log = _events_of(partition, scope, needs)
+        log, first = load(partition)
         if scope.measure.once_per_group and len(log):
             free_from *= log.group_starts[1]
-        supports += PreparedLog(log, scope, 1).count(graph, candidates, free_from=free_from)
+        else:
+            free_from += first
+        supports = added(supports, count(PreparedLog(log, scope, 1), range(first, first + partition.owned), free_from))
         if scope.measure.once_per_group:
             free_from = (free_from == len(log)).astype(np.int64)
         else:
-            free_from = np.maximum(free_from - partition.owned, 0)
+            free_from = np.maximum(free_from - first - partition.owned, 0)
     return supports
 
 

@@ -1,0 +1,135 @@
+"""Driving the pattern kernels over one timeline: lists, supports and matches."""
+
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+
+from epimine.counting.by_group import FirstSteps, first_steps_of
+from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, TOTAL_COLUMNS, Listing
+from epimine.counting.evaluator import PreparedLog, pieces_of
+from epimine.counting.measures import GROUPS, HEAD_CODE, WINDOWS_CODE
+from epimine.counting.neighbourhoods import BEGIN, END
+from epimine.counting.occurrences import first_starting_from, unpack
+from epimine.counting.patterns.steps import Instants, Scratch, extend, finish, list_patterns
+from epimine.counting.patterns.table import PatternTable
+from epimine.counting.supports import head_support, support_of, whole_numbers
+from epimine.counting.timeline import Timeline
+from epimine.runtime.arrays import Longs, Supports, signed
+from epimine.runtime.jit import kernel
+from epimine.runtime.threads import run_all
+
+_LISTED_AT_ONCE = 2**18
+_ALL_STEPS = 2**31
+
+
+class PatternMatcher:
+    """The patterns of one table on one log, or on a part of one. Threads may share it."""
+
+    def __init__(self, prepared: PreparedLog, table: PatternTable) -> None:
+        self._prepared, self._table = prepared, table
+        self._log = Instants(prepared.line, prepared.singles, prepared.log.group_starts)
+        self._rows = len(table.link_starts) - 1
+
+    def lists(self, rows: slice = slice(None), most_steps: int = _ALL_STEPS) -> Iterator[Listing]:
+        """The minimal occurrences of each pattern, some at a time. Each listing is overwritten by the next."""
+        done, stop, _ = rows.indices(self._rows)
+        table, scratch = self._table._replace(link_starts=self._table.link_starts[: stop + 1]), self._scratch()
+        listing = Listing(np.empty(len(self._log.singles) + _LISTED_AT_ONCE, np.int64), np.empty(stop, np.int64))
+        while done < stop:
+            first, done = done, list_patterns(self._log, table, scratch, listing, done, most_steps)
+            yield Listing(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
+
+    def first_steps(self) -> FirstSteps:
+        earliest = self._prepared.earliest
+        return first_steps_of(self.lists(most_steps=1) if len(earliest) else (), earliest)
+
+    def supports(
+        self, owned: range | None = None, free_from: Longs | None = None, abandoned: threading.Event | None = None
+    ) -> Supports:
+        """What the occurrences that start at the `owned` positions add to the supports of those that start later.
+
+        `free_from` and `abandoned` are as in `PreparedLog.count`.
+        """
+        prepared, size, threads = self._prepared, len(self._log.singles), self._prepared.threads
+        owned = range(size) if owned is None else owned
+        totals = np.zeros((self._rows, len(TOTAL_COLUMNS)), np.int64)
+        if free_from is not None:
+            totals[:, FREE_FROM] = free_from
+        first_steps, abandoned = self.first_steps(), abandoned or threading.Event()
+
+        def count_piece(piece: slice) -> None:
+            row = piece.start
+            for listing in self.lists(piece):
+                if abandoned.is_set():
+                    return
+                steps = first_steps._replace(spans=first_steps.spans[row:])
+                _count_lists(prepared.line, listing, steps, owned.start, owned.stop, totals[row:])
+                row += len(listing.ends)
+
+        try:
+            run_all(count_piece, pieces_of(self._rows, threads), threads)
+        except BaseException:
+            abandoned.set()
+            raise
+        if free_from is not None:
+            free_from[:] = totals[:, FREE_FROM]
+        supports = whole_numbers(totals[:, HIGH], totals[:, LOW])
+        if prepared.windows_cut_off:
+            in_groups = PatternMatcher(PreparedLog(prepared.log, prepared.scope.under(GROUPS), threads), self._table)
+            groups, later_groups = (in_groups.supports(range(at, size)) for at in (owned.start, owned.stop))
+            supports = supports + (groups - later_groups).astype(object) * prepared.windows_cut_off
+        return supports
+
+    def matches(self) -> Longs:
+        """For a table of one pattern: each minimal occurrence's events, with earlier steps as late as they can be."""
+        scratch, last = self._scratch(has_parents=True), len(self._table.links) - 1
+        found, room = scratch.step[:0], scratch.prefixes[0]
+        prefixes = []
+        for place in range(last):
+            found = room[: extend(self._log, self._table, scratch, place, place == 0, found, room)].copy()
+            prefixes.append((found, scratch.parents[: len(found)].copy()))
+        chosen = scratch.parents[: finish(self._log, self._table, scratch, last, found, room)]
+        columns: list[Longs] = []
+        for link, (found, parents) in zip(self._table.links[-2::-1], reversed(prefixes), strict=True):
+            columns[:0] = self._events_of(link, unpack(found[chosen])[1])
+            chosen = parents[chosen]
+        return np.column_stack(columns)
+
+    def _events_of(self, link: np.void, ends: Longs) -> list[Longs]:
+        """The events that fill the step after a link, at the instants with these ends."""
+        line, columns = self._prepared.line, []
+        for code in self._table.types[link["first_type"] : link["stop_type"]]:
+            events = np.append(-1, line.by_type[line.type_starts[code] : line.type_starts[code + 1]])
+            columns.append(events[np.searchsorted(events, ends) - 1])
+        return columns if link["needs_all"] else [np.maximum.reduce(columns)]
+
+    def _scratch(self, has_parents: bool = False) -> Scratch:
+        size = len(self._log.singles)
+        return Scratch(
+            step=np.empty(size, np.int64),
+            prefixes=np.empty((2, size), np.int64),
+            marks=np.zeros(size // 64 + 1, np.uint64),
+            cursors=np.empty(len(self._table.absences), np.int64),
+            parents=np.empty(size if has_parents else 0, np.int64),
+        )
+
+
+@kernel
+def _count_lists(
+    line: Timeline, listing: Listing, first_steps: FirstSteps, first: int, stop: int, totals: Longs
+) -> None:
+    for row in range(len(listing.ends)):
+        found = listing.occurrences[listing.ends[row - 1] if row else 0 : listing.ends[row]]
+        found = found[first_starting_from(found, signed(0), first) :]
+        owned = first_starting_from(found, signed(0), stop)
+        if line.measure == HEAD_CODE:
+            heads = first_steps.occurrences[first_steps.spans[row, BEGIN] : first_steps.spans[row, END]]
+            heads = heads[first_starting_from(heads, signed(0), first) : first_starting_from(heads, signed(0), stop)]
+            totals[row, LOW] = head_support(found, first_steps.earliest, heads, heads[:0])
+        elif line.measure == WINDOWS_CODE:
+            high, low, _ = support_of(line, found, signed(0))
+            later_high, later_low, _ = support_of(line, found[owned:], signed(0))
+            totals[row, HIGH], totals[row, LOW] = high - later_high, low - later_low
+        else:
+            _, totals[row, LOW], totals[row, FREE_FROM] = support_of(line, found[:owned], totals[row, FREE_FROM])
