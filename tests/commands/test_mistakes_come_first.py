@@ -146,3 +146,10 @@ def test_a_log_with_no_rows_is_said_to_have_none(folder, capsys):
     assert run(["summarize", "log.csv", "--window", "5m"]) == 0
     assert "its input has no rows" in capsys.readouterr().out
     assert "its input has no rows" in refusal(PREDICT, capsys)
+
+
+def test_a_scanned_log_that_has_been_read_no_longer_needs_its_file(folder):
+    log = epimine.scan("log.csv")
+    before = epimine.find(log, "A -> B")
+    (folder / "log.csv").unlink()
+    assert epimine.find(log, "A -> B").equals(before)

@@ -100,10 +100,13 @@ class Preview:
 
 def preview(log: Log) -> Preview:
     log = _checked(log)
+    if isinstance(log, ScannedLog) and "loaded" in vars(log):
+        log = log.loaded
     if isinstance(log, EventLog):
         return Preview(log.clock, log.ties, log.origin.options, log.origin.sources)
     is_long = sum(map(log.estimated_events, log.paths)) >= EVENTS_WORTH_A_PREVIEW
-    clock = _first_clock(log) if is_long else Clock(blank=True)
+    # Under --where the first rows may all be left out, and then they say nothing about the times.
+    clock = _first_clock(log) if is_long and not log.options.where else Clock(blank=True)
     files = [source.path or "/dev/stdin" for source in list_sources(log.source)]
     return Preview(replace(clock, tick=_FINEST_TICK), log.options.ties or "unordered", log.options, files)
 
@@ -114,9 +117,7 @@ def _first_clock(log: ScannedLog) -> Clock:
 
     # If the first rows are bad or leave the times in doubt, the whole reading will deal with them.
     with suppress(EpimineError), silenced():
-        reader = Reader(
-            log.paths[0], replace(log.options, where=None, start=None, end=None), batch_bytes=_PREVIEW_BYTES
-        )
+        reader = Reader(log.paths[0], replace(log.options, start=None, end=None), batch_bytes=_PREVIEW_BYTES)
         with closing(batch.clock for batch in reader) as clocks:
             return next(clocks, Clock(blank=True))
     return Clock(blank=True)
