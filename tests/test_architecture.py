@@ -11,7 +11,20 @@ from epimine.counting.measures import MEASURES, MeasureName
 ROOT = Path(epimine.__file__).parent
 STAGES = [
     *("keywords", "errors", "runtime", "episodes", "log", "reading", "graph", "counting", "search", "results"),
-    *("partitions", "automata", "significance", "streams", "alerts", "live", "causality", "page", "api", "cli"),
+    *(
+        "partitions",
+        "automata",
+        "significance",
+        "streams",
+        "alerts",
+        "live",
+        "causality",
+        "cases",
+        "page",
+        "api",
+        "cli",
+        "sklearn",
+    ),
 ]
 
 

@@ -19,7 +19,10 @@ _HOMES = {
     "cascade_members": "api.causes",
     "cascades": "api.causes",
     "causes": "api.causes",
+    "compare": "api.cases",
+    "comparison": "api.cases",
     "count": "api.count",
+    "features": "api.cases",
     "find": "api.find",
     "find_cascades": "api.causes",
     "inspect": "api.inspect",
@@ -40,6 +43,9 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from epimine.alerts.model import Model as Model
+    from epimine.api.cases import compare as compare
+    from epimine.api.cases import comparison as comparison
+    from epimine.api.cases import features as features
     from epimine.api.causes import cascade_members as cascade_members
     from epimine.api.causes import cascades as cascades
     from epimine.api.causes import causes as causes

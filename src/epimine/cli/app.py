@@ -24,6 +24,8 @@ COMMANDS = (
     "rules",
     "causes",
     "cascades",
+    "compare",
+    "features",
     "predict",
     "watch",
     "stream",

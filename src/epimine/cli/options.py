@@ -106,6 +106,9 @@ class ResourceOptions:
 
 Files = Annotated[list[str], Parameter(name="FILE", help="Logs to read: paths, globs, or - for standard input.")]
 Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf.")]
+Windows = Annotated[
+    list[str], Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf. Repeat it for more.")
+]
 Episodes = Annotated[list[str], AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
 MeasureFlag = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]

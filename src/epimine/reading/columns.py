@@ -151,6 +151,11 @@ def _matches(name: str, columns: Sequence[str]) -> list[str]:
     return [column for column in columns if column == name] or [c for c in columns if _key(c) == _key(name)]
 
 
+def same_name(one: str, other: str) -> bool:
+    """Whether two names would find the same column."""
+    return _key(one) == _key(other)
+
+
 def _key(name: str) -> str:
     return " ".join(tidy_one(name).casefold().split())
 

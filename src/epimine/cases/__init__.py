@@ -1,0 +1,1 @@
+"""Groups as cases: episodes as features, and the episodes that tell two classes of groups apart."""

@@ -1,0 +1,159 @@
+"""Choosing rows on some groups, and scoring them on the rest beside the counts of types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from epimine.cases import regression
+from epimine.cases.classes import Cases, Classes
+from epimine.cases.features import Window, supports_at_windows
+from epimine.cases.search import SearchSettings
+from epimine.cases.selection import Row, select
+from epimine.log.eventlog import EventLog
+from epimine.runtime.arrays import Flags, Floats
+from epimine.runtime.memory import require_memory
+from epimine.runtime.messages import counted
+
+TRAINING_SHARE = 0.7
+_MOST_COUNTED_TYPES = 100
+_RIDGES = (regression.WEAK_RIDGE, 1.0, 100.0)
+_COPIES_OF_A_TABLE = 4  # while it is fitted
+_STANDARD_ERRORS = 2
+
+
+class Scores(NamedTuple):
+    """Of logistic regressions, on the groups kept out."""
+
+    auc: float  # on the rows
+    f1: float
+    counts_auc: float  # on the counts of types
+    counts_f1: float
+    order_helps: bool  # whether the rows and the counts together beat the counts by more than chance
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `epimine.comparison` returns."""
+
+    log: EventLog
+    rows: Sequence[Row]
+    scores: Scores | None  # None if the groups on either side of the split are all of one class
+    groups: pl.DataFrame  # group, label (true in the first class) and kept_out
+    first_class: str  # completes "the groups …"
+    is_complete: bool
+
+    def __repr__(self) -> str:
+        return "\n".join([self.describe(), repr(self.to_frame()), *self.verdict()])
+
+    def to_frame(self) -> pl.DataFrame:
+        """The table of `compare`."""
+        schema = {name: pl.String if name in ("episode", "window") else pl.Float64 for name in Row._fields}
+        rows = [(episode.text, window.text, *figures) for episode, window, *figures in self.rows]
+        return pl.DataFrame(rows, schema, orient="row")
+
+    def describe(self) -> str:
+        """The two classes, as a sentence."""
+        firsts = int(self.groups["label"].sum())
+        return f"Compared {firsts:,} groups {self.first_class} with {self.groups.height - firsts:,} others."
+
+    def verdict(self) -> list[str]:
+        """What the scores mean, as sentences."""
+        sentences = [] if self.rows else ["No episode tells the classes apart by more than chance explains."]
+        if not self.is_complete:
+            sentences.append("The episodes were too many to try them all, so the search took the most promising.")
+        kept_out, scores = counted(int(self.groups["kept_out"].sum()), "group"), self.scores
+        if scores is None:
+            return [
+                *sentences,
+                "There are no scores, since a class fell wholly on one side of the split. Try --seed 1.",
+            ]
+        if self.rows:
+            sentences.append(f"On {kept_out} kept out, the rows reach AUC {scores.auc:.3f} and F1 {scores.f1:.3f}.")
+        where = "" if self.rows else f" on {kept_out} kept out"
+        sentences.append(
+            f"Counts of types alone reach AUC {scores.counts_auc:.3f} and F1 {scores.counts_f1:.3f}{where}."
+        )
+        if scores.order_helps:
+            sentences.append("Order and timing add to the counts of types.")
+        elif self.rows:
+            sentences.append("Order adds nothing to the counts of types, as far as the groups kept out can show.")
+        return sentences
+
+
+def compare_classes(
+    log: EventLog, classes: Classes, windows: Sequence[Window], *, top: int, max_size: int, seed: int, threads: int
+) -> Comparison:
+    cases = classes.cases
+    # The draw looks at neither events nor labels, so nothing in the groups kept out can reach the rows.
+    places = np.random.default_rng(seed).permutation(len(cases))
+    is_training = places < round(TRAINING_SHARE * len(cases))
+    rows, is_complete = select(cases.where(is_training), windows, SearchSettings(top, max_size), threads)
+    scores = None
+    if all(0 < cases.is_first[part].mean() < 1 for part in (is_training, ~is_training)):
+        is_tuning = is_training & (places >= round(TRAINING_SHARE**2 * len(cases)))
+        scores = _scores(cases, rows, is_training, is_tuning, threads)
+    groups = pl.DataFrame({"group": classes.names, "label": cases.is_first, "kept_out": ~is_training})
+    return Comparison(log, rows, scores, groups, classes.first, is_complete)
+
+
+def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Flags, threads: int) -> Scores:
+    """The ridge of the counts is the one that does best on `is_tuning`, a part of the training groups."""
+
+    def predicted(table: Floats, ridge: Floats | float, learnt_on: Flags, scored_on: Flags) -> Floats:
+        return regression.fit(table[learnt_on], cases.is_first[learnt_on], ridge=ridge).logits(table[scored_on])
+
+    def tuning_loss(ridge: float) -> float:
+        logits = predicted(counts, ridge, is_training & ~is_tuning, is_tuning)
+        return float(regression.losses(logits, cases.is_first[is_tuning]).sum())
+
+    presences, counts = _presences(cases, rows, threads), _type_counts(cases, is_training)
+    ridge, is_first = min(_RIDGES, key=tuning_loss), cases.is_first[~is_training]
+    by_rows = predicted(presences, regression.WEAK_RIDGE, is_training, ~is_training)
+    by_counts = predicted(counts, ridge, is_training, ~is_training)
+    order_helps = False
+    if not all(map(_is_a_count, rows)):
+        ridges = np.repeat([regression.WEAK_RIDGE, ridge], [len(rows), counts.shape[1]])
+        by_both = predicted(np.column_stack([presences, counts]), ridges, is_training, ~is_training)
+        savings = regression.losses(by_counts, is_first) - regression.losses(by_both, is_first)
+        order_helps = bool(savings.mean() > _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings)))
+    figures = (score(logits, is_first) for logits in (by_rows, by_counts) for score in (regression.auc, regression.f1))
+    return Scores._make([*figures, order_helps])
+
+
+def _is_a_count(row: Row) -> bool:
+    """Whether it says only that a type occurs at least so many times."""
+    is_one_type = len(set(row.episode.types)) == 1 and not row.episode.is_pattern
+    return is_one_type and (row.episode.size == 1 or row.window.scope.window is None)
+
+
+def _presences(cases: Cases, rows: Sequence[Row], threads: int) -> Floats:
+    table = np.zeros((len(cases), len(rows)))
+    groups, columns, _ = supports_at_windows(cases.events, [(row.episode, row.window) for row in rows], threads)
+    table[cases.case_of_group[groups], columns] = 1
+    return table
+
+
+def _type_counts(cases: Cases, is_training: Flags) -> Floats:
+    """For each of the most telling types, the logarithm of how often a case has it, and whether it does."""
+    type_count = len(cases.events.type_names)
+    keys = cases.case_of_group[cases.events.group_numbers()] * type_count + cases.events.types
+    keys, counts = np.unique(keys, return_counts=True)
+    members, types = np.divmod(keys, type_count)
+    values = np.log1p(counts)
+    # The square of a correlation with the class, up to a factor that all types share.
+    centred = np.where(is_training, cases.is_first - cases.is_first[is_training].mean(), 0)
+    trained = values * is_training[members]
+    sums, squares = np.bincount(types, trained, type_count), np.bincount(types, trained**2, type_count)
+    spreads = squares - sums**2 / is_training.sum()
+    varying = np.flatnonzero(spreads > 1e-9 * squares)
+    strengths = np.bincount(types, values * centred[members], type_count)[varying] ** 2 / spreads[varying]
+    chosen = varying[np.argsort(-strengths, kind="stable")[:_MOST_COUNTED_TYPES]]
+    require_memory(_COPIES_OF_A_TABLE * len(cases) * 2 * len(chosen) * values.itemsize)
+    places = np.full(type_count, -1)
+    places[chosen] = np.arange(len(chosen))
+    table, is_chosen = np.zeros((len(cases), len(chosen))), places[types] >= 0
+    table[members[is_chosen], places[types[is_chosen]]] = values[is_chosen]
+    return np.column_stack([table, table > 0])

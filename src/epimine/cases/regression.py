@@ -1,0 +1,62 @@
+"""Logistic regression with a ridge, and the scores of its predictions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epimine.runtime.arrays import Flags, Floats
+
+# It only keeps the weight of a row finite where all its groups are of one class. A stronger ridge would not let a
+# rare row outweigh a rare class.
+WEAK_RIDGE = 0.01
+_MOST_STEPS, _SETTLED = 100, 1e-7
+
+
+class Fit(NamedTuple):
+    weights: Floats  # the intercept comes first
+    loss: float  # minus the log-likelihood
+
+    def logits(self, table: Floats) -> Floats:
+        return self.weights[0] + table @ self.weights[1:]
+
+
+def losses(logits: Floats, firsts: ArrayLike, sizes: ArrayLike = 1) -> Floats:
+    return np.logaddexp(0, logits) * sizes - logits * firsts
+
+
+def fit(table: Floats, firsts: ArrayLike, sizes: ArrayLike = 1, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+    """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
+    design = np.column_stack([np.ones(len(table)), table])
+    ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
+
+    def objective(weights: Floats) -> float:
+        return float(losses(design @ weights, firsts, sizes).sum() + ridges @ weights**2 / 2)
+
+    weights = np.zeros(design.shape[1])
+    current = objective(weights)
+    for _ in range(_MOST_STEPS):
+        chances = np.exp(-np.logaddexp(0, -(design @ weights)))
+        slope = design.T @ (chances * sizes - firsts) + ridges * weights
+        scaled = design * np.sqrt(chances * (1 - chances) * sizes)[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(ridges), slope)
+        while (reached := objective(weights - step)) > current and step @ slope > _SETTLED:
+            step /= 2
+        if step @ slope <= _SETTLED:
+            break
+        weights, current = weights - step, reached
+    return Fit(weights, float(losses(design @ weights, firsts, sizes).sum()))
+
+
+def auc(logits: Floats, is_first: Flags) -> float:
+    """The chance that a case of the first class scores above one of the other, with ties counting half."""
+    logits = logits.round(9)  # equal rows must tie, in whatever order their products were summed
+    firsts, others = logits[is_first], np.sort(logits[~is_first])
+    below = np.searchsorted(others, firsts, "left") + np.searchsorted(others, firsts, "right")
+    return float(below.sum() / (2 * len(firsts) * len(others)))
+
+
+def f1(logits: Floats, is_first: Flags) -> float:
+    """For the first class, which is predicted where it is the likelier."""
+    predicted = logits > 0
+    return float(2 * (predicted & is_first).sum() / (predicted.sum() + is_first.sum()))

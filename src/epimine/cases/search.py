@@ -1,0 +1,254 @@
+"""The search for the episode that adds most to the rows so far.
+
+Adding a step or an absence only takes groups away from an episode. So its column bounds the gain of everything that
+grows from it, and it grows only while that bound beats the best so far. What was counted for one row serves the next.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.cases.classes import Cases
+from epimine.cases.columns import Columns, Strata
+from epimine.cases.features import case_counter
+from epimine.cases.statistics import FIRST, OTHER, fill_evidence
+from epimine.counting.measures import GROUPS
+from epimine.counting.scope import Scope
+from epimine.episodes import Episode, Link, event, pattern, serial
+from epimine.episodes.tree import PLAIN_LINK
+from epimine.runtime.arrays import Flags, Floats, Longs
+from epimine.runtime.messages import Progress
+
+LEAST_EVIDENCE = math.log(100)  # a surprise of 2
+ANY_TYPE = -1
+_LEAST_GAIN = 1e-6
+
+# Work is measured in occurrences visited. Making a candidate and counting it costs this much, however rare it is.
+_WORK_PER_CANDIDATE = 1_000
+# What each layer may take. The fixed part is what lets the search of a small log be complete.
+_FIXED_WORK, _WORK_PER_EVENT = 60_000_000, 300
+_WORK_IN_A_BATCH = 10_000_000
+
+
+class SearchSettings(NamedTuple):
+    top: int
+    max_size: int
+    is_strict: bool = True  # a row must be significant, both alone and beside the rows above it
+    with_absences: bool = True
+
+
+class Candidate(NamedTuple):
+    window: int  # its place among the scopes
+    steps: tuple[int, ...]  # types
+    absence: tuple[int, int] | None = None  # how many steps come before it, and its type
+
+
+@dataclass(eq=False)
+class Layer:
+    """The candidates with one number of steps, either with an absence or without, and what is known of them."""
+
+    size: int
+    has_absence: bool
+    penalty: float  # ln of what a p-value is multiplied by, so that all layers together have a 1 in 100 of a false row
+    work_left: float
+    tried: dict[Candidate, set[int]] = field(default_factory=lambda: defaultdict(set))  # the types added to each parent
+    # These are aligned. They lack the candidates that can neither be a row nor grow into one.
+    candidates: list[Candidate] = field(default_factory=list)
+    columns: Longs = field(default_factory=lambda: np.empty(0, np.int64))
+    held: Longs = field(default_factory=lambda: np.empty((0, 2), np.int64))  # the cases of each class
+    evidence: Floats = field(default_factory=lambda: np.empty(0))
+    most_evidence: Floats = field(default_factory=lambda: np.empty(0))
+
+
+class Choice(NamedTuple):
+    episode: Episode
+    window: int
+    column: int
+    held: Longs
+    surprise: float
+    least_gain: float  # that would be significant
+
+
+class ContrastSearch:
+    """`scopes` go from the longest window to the shortest."""
+
+    def __init__(self, cases: Cases, scopes: Sequence[Scope], settings: SearchSettings, threads: int) -> None:
+        events, max_size = cases.events, settings.max_size
+        self.columns = Columns(cases, threads)
+        self.is_complete = True  # whether the latest search ended by its bound, and not by its limit on work
+        self._counters = [case_counter(events, scope.under(GROUPS), threads) for scope in scopes]
+        self._is_strict = settings.is_strict
+        self._types = [event(name) for name in events.type_names]
+        self._events_of_type = np.bincount(events.types, minlength=len(events.type_names)).tolist()
+        self._totals = np.bincount(cases.is_first, minlength=2)
+        work = _FIXED_WORK + _WORK_PER_EVENT * len(events)
+        self._least_work = work / (2 * settings.top)
+        longest = int(np.diff(events.group_starts).max(initial=1))
+        present = np.flatnonzero(self._events_of_type).tolist()
+        self._layers = {
+            (size, has_absence): Layer(
+                size, has_absence, _penalty(size, has_absence, len(present), len(scopes), max_size), work
+            )
+            for size in range(1, min(max_size, longest) + 1)
+            for has_absence in ((False, True) if settings.with_absences else (False,))
+        }
+        self._singles = self._layers[1, False]
+        self._gains, self._bounds = np.empty(0), np.empty(0)  # of each column
+        self._refused: list[int] = []
+        self._count(self._singles, [Candidate(0, (code,)) for code in present])
+
+    def best(self, strata: Strata, shown: Progress) -> Iterator[Choice]:
+        """The candidate whose gain most exceeds its layer's penalty, and then the next for as long as it is refused."""
+        self._gains, self._bounds = self.columns.judge(strata)
+        self._refused, self.is_complete = [], True
+        # Half of what is left is saved for later rows.
+        allowances = {layer: max(layer.work_left / 2, self._least_work) for layer in self._layers.values()}
+        while True:
+            for layer in sorted(self._layers.values(), key=lambda layer: (layer.penalty, layer.size)):
+                if layer is not self._singles:
+                    allowances[layer] -= self._grow(layer, strata, allowances[layer], shown)
+            if (choice := self._leader()) is None:
+                return
+            yield choice
+            self._refused.append(choice.column)
+
+    def _merits(self, layer: Layer) -> Floats:
+        gains = self._gains[layer.columns]
+        may_be_row = self._is_significant(layer, np.minimum(layer.evidence, gains)) & (gains > _LEAST_GAIN)
+        may_be_row &= ~np.isin(layer.columns, self._refused)
+        return np.where(may_be_row, (gains - layer.penalty).round(6), -np.inf)
+
+    def _is_significant(self, layer: Layer, evidence: Floats) -> Flags:
+        return evidence >= (layer.penalty + LEAST_EVIDENCE if self._is_strict else 0)
+
+    def _best_merit(self) -> float:
+        return max(self._merits(layer).max(initial=-np.inf) for layer in self._layers.values())
+
+    def _leader(self) -> Choice | None:
+        """Among equals, one that favours the first class leads, then one with a longer window, then the first type."""
+        if (best := self._best_merit()) == -np.inf:
+            return None
+
+        def rank(layer: Layer, place: int) -> tuple[bool, int, bool, Candidate]:
+            rates = layer.held[place] / self._totals
+            return rates[FIRST] < rates[OTHER], layer.size, layer.has_absence, layer.candidates[place]
+
+        layers = self._layers.values()
+        equals = [(layer, place) for layer in layers for place in np.flatnonzero(self._merits(layer) == best).tolist()]
+        layer, place = min(equals, key=lambda each: rank(*each))
+        candidate, surprise = layer.candidates[place], max(layer.evidence[place] - layer.penalty, 0) / math.log(10)
+        least_gain = layer.penalty + LEAST_EVIDENCE if self._is_strict else _LEAST_GAIN
+        column = int(layer.columns[place])
+        return Choice(self._episode(candidate), candidate.window, column, layer.held[place], surprise, least_gain)
+
+    def _grow(self, layer: Layer, strata: Strata, allowance: float, shown: Progress) -> int:
+        """Count the layer's candidates that may beat the best, those of the most promising parents first.
+
+        Returns the work that it took.
+        """
+        work, batch_work, batch = 0, 0, []
+        needed = self._needed_gain(layer)
+        for parent, bound, groups, types in self._growths(layer, needed):
+            if bound < needed or not (types := types - layer.tried[parent]):
+                continue
+            if work + batch_work >= allowance:
+                self.is_complete = False
+                break
+            layer.tried[parent] |= types
+            places = range(layer.size + 1) if layer.has_absence else range(1)
+            for code in sorted(types):
+                for place in places:
+                    if layer.has_absence:
+                        batch.append(Candidate(parent.window, parent.steps, (place, code)))
+                    else:
+                        batch.append(Candidate(parent.window, (*parent.steps, code)))
+                visited = sum(self._events_of_type[each] for each in (*parent.steps[-1:], code) if each != ANY_TYPE)
+                batch_work += len(places) * (_WORK_PER_CANDIDATE + groups + visited)
+                if batch_work >= _WORK_IN_A_BATCH:
+                    self._count_and_judge(layer, batch, strata, shown)
+                    work, batch_work, batch, needed = work + batch_work, 0, [], self._needed_gain(layer)
+        self._count_and_judge(layer, batch, strata, shown)
+        layer.work_left -= work + batch_work
+        return work + batch_work
+
+    def _needed_gain(self, layer: Layer) -> float:
+        """What a candidate of the layer must gain to be the best. It allows for rounding, so that equals are found."""
+        least = LEAST_EVIDENCE if self._is_strict else -np.inf
+        return max(max(self._best_merit(), least) + layer.penalty - 1e-5, _LEAST_GAIN)
+
+    def _growths(self, layer: Layer, needed: float) -> Iterator[tuple[Candidate, float, int, set[int]]]:
+        """Each parent whose bound reaches `needed`, with that bound, its groups, and the types worth adding."""
+        parents = self._layers[layer.size if layer.has_absence else layer.size - 1, False]
+        bounds = self._bounds[parents.columns]
+        places = np.flatnonzero((bounds >= needed) & self._is_significant(layer, parents.most_evidence))
+        # What already tells the classes apart is likeliest to improve; failing that, what has the most room to.
+        promise = self._gains[parents.columns[places]] + np.sqrt(bounds[places])
+        places = places[np.argsort(-promise.round(6), kind="stable")]
+        hopeful = [
+            (parents.candidates[place], bound, groups)
+            for place, bound, groups in zip(
+                places.tolist(), bounds[places].tolist(), parents.held[places].sum(axis=1).tolist(), strict=True
+            )
+        ]
+        if parents is self._singles:  # a single type was counted for one window only
+            windows = range(len(self._counters))
+            hopeful = [(each._replace(window=window), *rest) for each, *rest in hopeful for window in windows]
+        if layer.has_absence:
+            forbidden = self._worth_forbidding()
+            yield from ((*each, forbidden) for each in hopeful)
+            return
+        # Apriori: a longer episode also needs the bound of what is left without its first step, or its last but one.
+        last_steps: dict[tuple[int, tuple[int, ...]], set[int]] = defaultdict(set)
+        for parent, _, _ in hopeful:
+            last_steps[parent.window, parent.steps[:-1]].add(parent.steps[-1])
+        for parent, bound, groups in hopeful:
+            window, steps, _ = parent
+            yield parent, bound, groups, last_steps[window, steps[:-1]] & last_steps[window, steps[1:]]
+
+    def _worth_forbidding(self) -> set[int]:
+        """An absence can take away only groups that have its type, which must be enough to make a difference."""
+        singles = self._singles
+        matters = self._is_significant(singles, self._bounds[singles.columns])
+        return {ANY_TYPE, *(singles.candidates[place].steps[0] for place in np.flatnonzero(matters).tolist())}
+
+    def _count_and_judge(self, layer: Layer, batch: list[Candidate], strata: Strata, shown: Progress) -> None:
+        if batch:
+            self._count(layer, batch)
+            gains, bounds = self.columns.judge(strata, len(self._gains))
+            self._gains, self._bounds = np.append(self._gains, gains), np.append(self._bounds, bounds)
+            shown.advance(0, f"{len(self.columns):,} distinct episodes")
+
+    def _count(self, layer: Layer, batch: list[Candidate]) -> None:
+        for window in sorted({candidate.window for candidate in batch}):
+            candidates = [candidate for candidate in batch if candidate.window == window]
+            starts, groups, _ = self._counters[window].supports_by_group(list(map(self._episode, candidates)))
+            packed, held = self.columns.pack(starts, groups)
+            evidence, most_evidence = np.empty((2, len(held)))
+            fill_evidence(held, self._totals, evidence, most_evidence)
+            is_useful = self._is_significant(layer, evidence if layer.has_absence else most_evidence)
+            kept = np.flatnonzero(is_useful & held.any(axis=1))
+            layer.candidates += [candidates[place] for place in kept.tolist()]
+            layer.columns = np.append(layer.columns, self.columns.add(packed, kept))
+            layer.held = np.concatenate([layer.held, held[kept]])
+            layer.evidence = np.append(layer.evidence, evidence[kept])
+            layer.most_evidence = np.append(layer.most_evidence, most_evidence[kept])
+
+    def _episode(self, candidate: Candidate) -> Episode:
+        steps = [self._types[code] for code in candidate.steps]
+        if candidate.absence is None:
+            return serial(steps)
+        (place, code), links = candidate.absence, [PLAIN_LINK] * (len(steps) + 1)
+        links[place] = Link(all_absent=True) if code == ANY_TYPE else Link(absent=frozenset([self._types[code].name]))
+        return pattern(steps, links)
+
+
+def _penalty(size: int, has_absence: bool, types: int, windows: int, max_size: int) -> float:
+    """Each layer has an equal share of the risk, and divides it among all the candidates that it could hold."""
+    layers = 2 * max_size
+    if has_absence:
+        return size * math.log(types) + math.log(layers * windows * (size + 1) * (types + 1))
+    return size * math.log(types) + math.log(layers * (windows if size > 1 else 1))
