@@ -44,7 +44,7 @@ class ReadKeywords(TypedDict, total=False):
     templates: bool
     mask: Texts | None
     pattern: str | None
-    tokens: Literal["chars", "words", "lines"] | None
+    tokens: Literal["chars", "words", "lines", "dna"] | None
     input_format: InputFormat | None
     separator: str | None
     header: str | None

@@ -86,7 +86,8 @@ class ReadOptions:
         A regular expression for a raw log's lines. Its named groups, such as (?P<time>...) and (?P<message>...),
         are the columns.
     tokens
-        Read plain text or FASTA as one event for each token, with its position as its time.
+        Read plain text or FASTA as one event for each token, with its position as its time. `dna` reads the bases
+        of FASTA or FASTQ: in upper case, with U as T, and with no event for any other letter.
     input_format
         The format of the input, where neither its name nor its first lines tell.
     separator
@@ -123,7 +124,7 @@ class ReadOptions:
     templates: bool = _option(False, example=True)
     mask: list[str] | None = _option(None, example=["pump|valve"], example_with={"templates": True})
     pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<group>\S+) (?P<event>.*)", needs="file")
-    tokens: Literal["chars", "words", "lines"] | None = _option(None, example="words", needs="input")
+    tokens: Literal["chars", "words", "lines", "dna"] | None = _option(None, example="words", needs="input")
     input_format: InputFormat | None = _file_option(None, example="csv")
     separator: str | None = _file_option(None, example="~")
     header: str | None = _file_option(None, example="time,event", needs="file")

@@ -64,7 +64,7 @@ class ScannedLog:
         size = os.path.getsize(path) * (
             _PACKING if path.lower().endswith((".gz", ".zst", ".zip", ".bz2", ".xz")) else 1
         )
-        return size // {"chars": 1, "words": 5}.get(self.options.tokens or "", _BYTES_PER_ROW)
+        return size // {"chars": 1, "dna": 1, "words": 5}.get(self.options.tokens or "", _BYTES_PER_ROW)
 
     @property
     def fits(self) -> bool:

@@ -86,6 +86,8 @@ class Plan:
 
     def check_tokens(self, tokens: str | None) -> None:
         """Refuse an episode with a step that no token can equal."""
+        if tokens == "dna":
+            raise EpimineError("`stream` does not take --tokens dna. Give --tokens chars.")
         if tokens not in ("chars", "words"):
             return
         for episode in self.episodes:

@@ -52,6 +52,10 @@ def _open_bytes(source: Source, request: Request) -> Table | None:
         from epimine.reading.formats.xes import open_xes
 
         return open_xes(content.chunks, request)
+    if options.tokens == "dna":
+        from epimine.reading.formats.dna import open_dna
+
+        return open_dna(content.chunks, request)
     if content.head.startswith((b"\xff\xfe", b"\xfe\xff")) and re.fullmatch("(?i)utf.?8(.?sig)?", options.encoding):
         raise EpimineError(f"{request.name} is not {options.encoding} text. {ENCODING_MEND}")
     texts = decode(content.chunks, options.encoding, request.name)
@@ -86,7 +90,7 @@ def _open_lines(blocks: Iterator[str], form: str | None, request: Request) -> Ta
         if header and (form == "csv" or len(header.names) > 1 or request.options.event):
             return open_delimited(rest, header, request)
         if last_look and head.lstrip().startswith(">"):
-            raise EpimineError(f"{request.name} looks like FASTA. Add --tokens chars to make each letter an event.")
+            raise EpimineError(f"{request.name} looks like FASTA. Add --tokens dna, or --tokens chars for proteins.")
         if last_look:
             raise EpimineError(
                 f"Cannot tell how to read {request.name}: its first lines hold neither a table's header nor known "
