@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -15,16 +14,15 @@ from epimine.errors import EpimineError
 from epimine.log.clock import Duration, as_typed
 from epimine.log.eventlog import EventLog
 from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options
-from epimine.runtime.files import replacing
+from epimine.runtime.model_files import RULES_FORMAT, check_keys, check_version, read_model, write_model
 
-FORMAT, VERSION = "epimine model", 2
+VERSION = 2
 
 SCORES = {
     **dict.fromkeys(("alerts", "hits", "incidents", "caught"), pl.Int64),
     **dict.fromkeys(("precision", "recall"), pl.Float64),
 }
 _DURATIONS = ("window", "horizon", "quiet")
-_LARGEST_FILE = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -84,40 +82,26 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `watch --model` takes."""
         record = {
-            "format": FORMAT,
+            "format": RULES_FORMAT,
             "version": VERSION,
             **{name: _stored_duration(getattr(self, name)) for name in _DURATIONS},
             "reading": self.reading,
             "rules": [rule_record(rule) | {"scores": rule.scores} for rule in self.rules],
         }
-        with replacing(path) as file:
-            file.write(json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n")
+        write_model(path, json.dumps(record, indent=2, ensure_ascii=False))
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Model":
         """The model in a file, which a person may have edited. A key that it does not know is refused."""
-        name = os.fspath(path)
-        try:
-            with Path(path).open("rb") as file:
-                text = file.read(_LARGEST_FILE + 1)
-            if len(text) > _LARGEST_FILE:
-                raise EpimineError(f"{name} is larger than a model's limit of {_LARGEST_FILE >> 20} MB. Check --model.")
-            record = json.loads(text)
-        except OSError as error:
-            raise EpimineError(f"Cannot read the model {name}: {error.strerror or error}.") from error
-        except (ValueError, RecursionError) as error:
-            raise EpimineError(f"The model {name} is not valid JSON: {error}.") from error
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
-            raise EpimineError(f"{name} is not a model. Write one with `epimine predict --save`.")
-        if record.get("version") not in (1, VERSION):
-            raise EpimineError(
-                f"{name} is a model of version {record.get('version')!r}, and this epimine reads up to version "
-                f"{VERSION}. Write it again with `epimine predict --save`."
-            )
-        try:
-            return _model_of(record)
-        except EpimineError as error:
-            raise EpimineError(f"In the model {name}: {error}") from error
+        return rules_of_record(path, read_model(path, [RULES_FORMAT]))
+
+
+def rules_of_record(path: str | os.PathLike[str], record: dict[str, Any]) -> Model:
+    check_version(path, record, VERSION)
+    try:
+        return _model_of(record)
+    except EpimineError as error:
+        raise EpimineError(f"In the model {os.fspath(path)}: {error}") from error
 
 
 def reading_of(log: EventLog) -> dict[str, Any]:
@@ -136,14 +120,14 @@ def _stored_duration(duration: Duration | None) -> str | float | None:
 
 
 def _model_of(record: dict[str, Any]) -> Model:
-    _check_keys(record, "The file", ("window", "rules"), ("format", "version", "horizon", "quiet", "reading"))
+    check_keys(record, "The file", ("window", "rules"), ("format", "version", "horizon", "quiet", "reading"))
     reading = record.get("reading", {})
-    _check_keys(reading, '"reading"', (), STORED_OPTIONS)
+    check_keys(reading, '"reading"', (), STORED_OPTIONS)
     if not isinstance(record["rules"], list):
         raise EpimineError('"rules" must be a list.')
     rules = []
     for place, rule in enumerate(record["rules"], 1):
-        _check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
+        check_keys(rule, f"Rule {place}", ("episode",), ("target", "target_where", "scores"))
         targets: list[Target | None] = [*targets_of(rule.get("target"), rule.get("target_where"))]
         scores = rule["scores"] if isinstance(rule.get("scores"), dict) else {}
         text = rule["episode"]
@@ -154,13 +138,3 @@ def _model_of(record: dict[str, Any]) -> Model:
         reading = {"ties": "unordered"} | reading
     reading = event_options(ReadOptions(**reading))
     return Model(rules, record["window"], record.get("horizon"), record.get("quiet"), reading)
-
-
-def _check_keys(record: Any, what: str, needed: tuple[str, ...], allowed: tuple[str, ...]) -> None:
-    if not isinstance(record, dict):
-        raise EpimineError(f"{what} must be a JSON object.")
-    if unknown := record.keys() - {*needed, *allowed}:
-        keys = ", ".join((*needed, *allowed))
-        raise EpimineError(f"{what} has the unknown key {min(unknown)!r}. The keys are {keys}.")
-    if missing := [key for key in needed if key not in record]:
-        raise EpimineError(f"{what} lacks the key {missing[0]!r}.")

@@ -11,7 +11,8 @@ from epimine.api.options import Path, public, with_parameters_of
 from epimine.causality.cascades import Cascades
 from epimine.causality.discovery import fit_model, window_of
 from epimine.causality.model import CauseModel
-from epimine.causality.topology import distinct_links, read_topology
+from epimine.causality.topology import distinct_links
+from epimine.causality.topology_file import read_topology
 from epimine.errors import EpimineError, whole_number
 from epimine.keywords import flag_of
 from epimine.log.clock import Duration
@@ -39,7 +40,7 @@ def learn_causes(
     if save is not None:
         topology_files = [os.fspath(topology)] if isinstance(topology, str | os.PathLike) else []
         check_target(save, "--save", [*known.files, *topology_files])
-    rows = None if topology is None else read_topology(topology)
+    rows = None if topology is None else read_topology(topology, known.options.encoding)
 
     log = require_log(log)
     links = None if rows is None else distinct_links(rows, log.group_names)
@@ -65,7 +66,8 @@ def causes(*arguments: Any, **options: Any) -> pl.DataFrame:
     window
         Delays are less than this: a number, or a duration such as "15m" for dates.
     topology
-        A file or a table whose first two columns name neighbouring groups. Links then also act between neighbours.
+        Neighbouring groups, between which links then act too: the first two columns of a file or a table, or a list
+        of pairs.
     save
         A file for the model, which `cascades` and `watch` take.
     threads

@@ -10,17 +10,20 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from epimine.alerts.model import Model, Rule
+from epimine.alerts.model import Model, Rule, rules_of_record
 from epimine.alerts.targets import Target, columns_for, targets_of
 from epimine.api.options import Episodes, Path, ReadKeywords, Texts, only, public, with_parameters_of
+from epimine.causality.model import CauseModel, causes_of_record
+from epimine.causality.watcher import CascadeWatcher, load_cascade_kernels
 from epimine.episodes import parse_all
-from epimine.errors import EpimineError
+from epimine.errors import EpimineError, whole_number
 from epimine.keywords import flag_of
 from epimine.live.feed import LiveInput
 from epimine.live.loop import follow_log
 from epimine.live.rule_watcher import RuleWatcher, load_kernels
 from epimine.log.clock import Duration
 from epimine.log.options import ReadOptions
+from epimine.runtime.model_files import CAUSES_FORMAT, RULES_FORMAT, read_model
 from epimine.search.options import TypeNames
 
 
@@ -28,7 +31,7 @@ from epimine.search.options import TypeNames
 def alert_tables(
     source: Any = "-",
     *,
-    model: Model | Path | None = None,
+    model: Model | CauseModel | Path | None = None,
     episode: Episodes | None = None,
     window: Duration | None = None,
     min_gap: Duration | None = None,
@@ -37,6 +40,7 @@ def alert_tables(
     target: TypeNames | None = None,
     target_where: Texts | None = None,
     quiet: Duration | None = None,
+    min_events: int | None = None,
     follow: bool = False,
     lateness: Duration = 0,
     checkpoint: Path | None = None,
@@ -63,16 +67,28 @@ def alert_tables(
         "target_where": target_where,
         "quiet": quiet,
     }
-    if model is None:
-        rules = _own_rules(episode, targets_of(target, target_where), window, horizon, quiet)
-    else:
-        rules = _model_rules(model, [name for name, value in own_options.items() if value not in (None, [])])
+    saved = (
+        None
+        if model is None
+        else _model_of(model, [name for name, value in own_options.items() if value not in (None, [])])
+    )
+    given = ReadOptions(**only(ReadKeywords, reading))
+    if isinstance(saved, CauseModel):
+        least = 2 if min_events is None else whole_number(min_events, "--min-events")
+        may_lack = () if given.event else saved.reading.get("event", ())
+        log = LiveInput(source, saved.read_options(given), follow, [], may_lack=may_lack)
+        watcher = partial(CascadeWatcher, saved, min_events=least, lateness=lateness)
+        tables = follow_log(log, watcher, lateness=lateness, checkpoint=checkpoint, stop=stop)
+        load_cascade_kernels(saved)
+        return tables
+    if min_events is not None:
+        raise EpimineError("--min-events is the size of a cascade. It needs --model from `epimine causes --save`.")
+    rules = saved or _own_rules(episode, targets_of(target, target_where), window, horizon, quiet)
     rules = replace(rules, rules=list(dict.fromkeys(rules.rules)))
-    given = ReadOptions(**only(ReadKeywords, reading)).given
     columns = columns_for(rules.targets)
     # A model may have been learnt from several files, of which the live log is one.
-    learnt_columns = columns if "event" in given else [*rules.reading.get("event", ()), *columns]
-    options = ReadOptions(**rules.reading | given)
+    learnt_columns = columns if given.event else [*rules.reading.get("event", ()), *columns]
+    options = ReadOptions(**rules.reading | given.given)
     log = LiveInput(source, options, follow, columns, may_lack=() if model is None else learnt_columns)
     watcher_for = partial(RuleWatcher, rules, min_gap=min_gap, max_gap=max_gap)
     tables = follow_log(log, watcher_for, lateness=lateness, checkpoint=checkpoint, stop=stop)
@@ -92,11 +108,14 @@ def watch(*arguments: Any, **options: Any) -> Iterator[dict[str, Any]]:
     source
         One path, "-" for standard input, a binary file, an iterator of bytes or a table.
     model
-        A `Model`, or its file. It gives the rules, their timing, and defaults for the options of `read`.
+        A `Model` or its file, which gives the rules, their timing, and defaults for the options of `read`. With a
+        `CauseModel` or its file, the dicts have the columns of `cascades` and a state, "open" or "closed".
     episode, window, min_gap, max_gap
         Rules of your own, in place of a model.
     horizon, target, target_where, quiet
         As in `predict`: how long a rule is muted after an alert, and the incidents during which none is raised.
+    min_events
+        With a model of causes, a cascade opens when it has this many events. The default is 2.
     follow
         Wait at the end of the file for more, and go on through its rotations.
     lateness
@@ -123,13 +142,17 @@ def _rows_of(tables: Generator[pl.DataFrame, None, None]) -> Iterator[dict[str, 
             yield from table.iter_rows(named=True)
 
 
-def _model_rules(given: Model | Path, own_options: list[str]) -> Model:
+def _model_of(given: Model | CauseModel | Path, own_options: list[str]) -> Model | CauseModel:
     if own_options:
         flags = " and ".join(map(flag_of, own_options))
-        raise EpimineError(f"--model holds the rules, their targets and their timing. Give it or {flags}, not both.")
-    model = given if isinstance(given, Model) else Model.load(given)
-    if not model.rules:
-        name = "The model" if isinstance(given, Model) else f"The model {os.fspath(given)}"
+        raise EpimineError(f"--model holds what to watch for, and its timing. Give it or {flags}, not both.")
+    if isinstance(given, Model | CauseModel):
+        model = given
+    else:
+        record = read_model(given, [RULES_FORMAT, CAUSES_FORMAT])
+        model = (causes_of_record if record["format"] == CAUSES_FORMAT else rules_of_record)(given, record)
+    if isinstance(model, Model) and not model.rules:
+        name = "The model" if isinstance(given, Model | CauseModel) else f"The model {os.fspath(given)}"
         raise EpimineError(f"{name} has no rules, so there is nothing to watch for.")
     return model
 

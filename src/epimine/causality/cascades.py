@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from epimine.causality.lags import MOST_TICKS
 from epimine.causality.model import CauseModel
 from epimine.causality.parents import NO_PARENT, ParentFinder
 from epimine.errors import EpimineError
@@ -19,7 +20,7 @@ def model_ticks(times: Longs, clock: Clock, model: CauseModel) -> Longs:
     """A log's times in ticks of the model, rounded down."""
     model.check_clock(clock)
     ratio = clock.tick / model.clock.tick
-    return refine(times, clock, Clock(clock.tick / ratio.numerator)) // ratio.denominator
+    return refine(times, clock, Clock(clock.tick / ratio.numerator)) // min(ratio.denominator, MOST_TICKS)
 
 
 class Cascades:

@@ -10,7 +10,7 @@ import polars as pl
 
 from epimine.alerts.model import reading_of
 from epimine.causality.design import Design, Surroundings
-from epimine.causality.lags import MOST_TICKS
+from epimine.causality.lags import MOST_TICKS, clock_step
 from epimine.causality.links import ROOTS_SCHEMA
 from epimine.causality.model import CauseModel
 from epimine.causality.ordering import forward_order
@@ -69,12 +69,16 @@ def fit_model(log: EventLog, window: int, topology: pl.DataFrame | None, threads
     roots = [unfitted.group_by("type", "group").len("roots").cast(ROOTS_SCHEMA)]
     if len(common):
         neighbours = neighbours_of(NO_TOPOLOGY if topology is None else topology, log.group_names)
-        events = log.times[is_fitted], types[is_fitted], groups[is_fitted]
-        shared = Surroundings(*events, neighbours, len(common), window)
+        step = clock_step(log.times)
+        events = log.times[is_fitted] // step, types[is_fitted], groups[is_fitted]
+        shared = Surroundings(*events, neighbours, len(common), -(-window // step))
         order[: len(common)], explained = _explain(shared, threads)
-        ranks, span = np.argsort(order).tolist(), shared.span
+        ranks, span = np.argsort(order).tolist(), min(shared.span * step, MOST_TICKS)
         for effect, (own_groups, found) in enumerate(explained):
-            links += [replace(link, cause=ranks[link.cause], effect=ranks[effect]) for link in found.links]
+            links += [
+                replace(link.in_ticks(step, window), cause=ranks[link.cause], effect=ranks[effect])
+                for link in found.links
+            ]
             columns = np.full(len(own_groups), ranks[effect]), own_groups, found.roots
             roots.append(pl.DataFrame(dict(zip(ROOTS_SCHEMA, columns, strict=True)), ROOTS_SCHEMA))
         if len(common) > 1 and all(link.cause == link.effect for link in links):

@@ -16,6 +16,7 @@ MOST_TICKS = 2**61  # in a span or a window, so that their sums fit 64 bits
 
 _ROWS_AT_ONCE = 1 << 15
 _LEAST_STRIDE = 16
+_GAPS_IN_A_RUN, _SHARE_IN_STEP = 8, 0.9
 
 
 class _Arrays(NamedTuple):
@@ -93,6 +94,20 @@ def without_lulls(sorted_times: Longs, longest: int) -> Longs:
     if gaps.sum(dtype=float) >= MOST_TICKS:
         raise EpimineError("The log spans too many ticks. Give a coarser --resolution.")
     return np.cumsum(gaps.view(np.int64))
+
+
+def clock_step(times: Longs) -> int:
+    """The ticks between the times that a log really uses, such as 60 where nearly all fall on whole minutes.
+
+    In a finer unit, unrelated events would share a tick far more often than their rates allow.
+    """
+    gaps = np.diff(np.sort(times)).view(np.uint64)
+    gaps = gaps[gaps > 0]
+    if len(gaps) < _GAPS_IN_A_RUN:
+        return 1
+    divisors, runs = np.unique(np.gcd.reduceat(gaps, np.arange(0, len(gaps), _GAPS_IN_A_RUN)), return_counts=True)
+    step = min(int(divisors[runs.argmax()]), MOST_TICKS)
+    return step if (gaps % step == 0).mean() >= _SHARE_IN_STEP else 1
 
 
 class _Entries(NamedTuple):

@@ -1,6 +1,6 @@
 """What is learnt for each type: the links into it, and its roots in each group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -23,3 +23,9 @@ class Link:
     across: float
     edges: list[int]
     rates: list[list[float]]  # in events a tick
+
+    def in_ticks(self, step: int, window: int) -> "Link":
+        """A link that was measured in steps of so many ticks."""
+        edges = [min(edge * step, window) for edge in self.edges]
+        rates = [[rate / step for rate in reach] for reach in self.rates]
+        return replace(self, delay=self.delay * step, edges=edges, rates=rates)

@@ -19,6 +19,7 @@ from epimine.runtime.model_files import CAUSES_FORMAT, check_keys
 
 VERSION = 1
 
+_FINEST_TICK = Fraction(1, 10**9)
 _KEYS = ("tick", "dated", "window", "span", "reading", "types", "links", "groups", "roots", "topology")
 _LINK_KEYS = tuple(each.name for each in fields(Link))
 
@@ -55,11 +56,15 @@ def fields_of(record: dict[str, Any]) -> dict[str, Any]:
 
 def _checked_fields(record: dict[str, Any]) -> dict[str, Any]:
     clock, window = Clock(Fraction(record["tick"]), bool(record["dated"])), record["window"]
-    _require(clock.tick > 0 and _is_length(window) and _is_length(record["span"]), '"tick", "window" or "span"')
+    _require(
+        _FINEST_TICK <= clock.tick <= MOST_TICKS and _is_length(window) and _is_length(record["span"]),
+        '"tick", "window" or "span"',
+    )
     types, groups = (pl.Series(record[name], dtype=pl.String) for name in ("types", "groups"))
     _require(types.is_unique().all() and not types.has_nulls() and groups.is_unique().all(), '"types" or "groups"')
     codes = {name: code for code, name in enumerate(types)}
     links = [_link_of(link, f"Link {place}", codes, window) for place, link in enumerate(record["links"], 1)]
+    _require(len({(link.cause, link.effect) for link in links}) == len(links), "A link that stands twice")
 
     check_keys(record["roots"], '"roots"', tuple(ROOTS_SCHEMA), ())
     roots = pl.DataFrame(record["roots"], ROOTS_SCHEMA).sort("type", "group")

@@ -25,7 +25,9 @@ def watch(
     file: Annotated[str, Parameter(help="The log, or - for standard input.", allow_leading_hyphen=False)] = "-",
     /,
     *,
-    model: Annotated[Path | None, Parameter(help="Rules that `epimine predict --save` wrote.")] = None,
+    model: Annotated[
+        Path | None, Parameter(help="What `epimine predict --save` or `epimine causes --save` wrote.")
+    ] = None,
     episode: Annotated[
         list[str] | None, shared.AN_EPISODE, Parameter(help="A rule of your own. Repeat it for more.")
     ] = None,
@@ -36,6 +38,10 @@ def watch(
     target: Targets = None,
     target_where: TargetsWhere = None,
     quiet: Quiet = None,
+    min_events: Annotated[
+        shared.OptionalWhole,
+        Parameter(help="With a model of causes, the events at which a cascade opens. The default is 2."),
+    ] = None,
     follow: Annotated[bool, Parameter(help="Wait for the file to grow, and go on through rotation.")] = False,
     lateness: Annotated[str, Parameter(help="Put rows back in order that come up to this late.")] = "0",
     checkpoint: Annotated[Path | None, Parameter(help="Save the state to this file, and go on from it.")] = None,
@@ -43,6 +49,8 @@ def watch(
     reading: shared.Reading = shared.READ_AS_IS,
 ) -> None:
     """Follow a live log, and print a line of JSON for each alert as soon as its last event arrives.
+
+    With a model of causes, it prints a line when a cascade opens and another when it closes.
 
     For example:
       epimine watch alarms.csv --follow --model model.json --checkpoint watch.state
@@ -61,6 +69,7 @@ def watch(
         target=target,
         target_where=target_where,
         quiet=quiet,
+        min_events=min_events,
         follow=follow,
         lateness=lateness,
         checkpoint=checkpoint,
@@ -81,7 +90,7 @@ def watch(
 
 def _json_lines(table: "pl.DataFrame") -> str:
     text = table.write_ndjson()
-    if table["time"].dtype.is_decimal():  # Polars writes decimals as strings
-        text = re.sub(r'\{"time":"([-0-9.]+)"', r'{"time":\1', text)
+    if any(kind.is_decimal() for kind in table.dtypes):  # Polars writes decimals as strings
+        text = re.sub(r'([{,]"(?:time|start|end)":)"([-0-9.]+)"', r"\1\2", text)
     # JSON leaves some characters bare that a terminal would act on.
     return text if text.isascii() else "\n".join(map(printable, text.split("\n")))
