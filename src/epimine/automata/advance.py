@@ -109,7 +109,7 @@ def advance(wiring: Wiring, state: State, events: EncodedEvents, begin: int, roo
             if is_later and node["is_episode"]:
                 if before != NONE and elapsed(matches[before]["start_time"], time) > settings["reach"]:
                     before = NONE
-                _tally(state.tallies[key], cell, matches, before)
+                tally_match(state.tallies[key], cell, matches, before)
                 if settings["counts_heads"]:
                     counted = before if before != NONE else cells[slot_of(cells, number, node["first"])]["ripe"]
                     state.tallies[key]["head"] += rank - (0 if counted == NONE else matches[counted]["rank"])
@@ -138,7 +138,7 @@ def _parts(node: Any, cells: Records, matches: Records, settings: Any, group: in
 
 
 @inline
-def _tally(tally: Any, cell: Any, matches: Records, before: int) -> None:
+def tally_match(tally: Any, cell: Any, matches: Records, before: int) -> None:
     """Count the cell's latest match. `before` is the one before it, if the window still holds that one too."""
     match = matches[cell["latest"]]
     tally["minimal"] += match["is_minimal"]

@@ -1,13 +1,15 @@
 """Counting episodes in one pass over a log of any length."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from epimine.automata.layout import Records
+from epimine.automata.patterns.running import PatternMachines
 from epimine.automata.running import Machines, finest, ticks_of
 from epimine.counting.measures import DISJOINT
 from epimine.counting.scope import Scope
@@ -46,28 +48,39 @@ def count_batches(
     scope_of: Callable[[Clock], Scope],
     *,
     bounds_of: Callable[[Clock], Bounds] = lambda clock: (None, None),
+    span_of: Callable[[Clock], tuple[int, int] | None] = lambda clock: None,
 ) -> Counts:
     """The supports that `count` gives on the same events, which must be in time order within each group.
 
-    `scope_of` and `bounds_of` give the user's options, and `--start` and `--end`, in ticks of a clock. Memory holds
-    each group's last window and the names of the types. Groups that the log's time has left far behind are forgotten,
-    except for a name and two times each where the divisor needs them.
+    `scope_of` and `bounds_of` give the user's options, and `--start` and `--end`, in ticks of a clock. `span_of`
+    gives the log's first and last time so far, where the events do not tell them. Memory holds each group's last
+    window and the names of the types. Groups that the log's time has left far behind are forgotten, except for a name
+    and two times each where the divisor needs them.
     """
+
+    def checked_scope(ties: Ties, clock: Clock) -> Scope:
+        scope = scope_of(clock)
+        for episode in episodes:
+            scope.check(episode, ties)
+        return scope
+
     counter = None
     with progress("Counting") as shown:
         for batch in batches:
             if len(batch.types):
-                counter = counter or _Counter(episodes, scope_of, batch.clock, batch.ties)
-                counter.take(batch)
+                counter = counter or _Counter(episodes, partial(checked_scope, batch.ties), batch.clock, batch.ties)
+                counter.take(batch, span_of(batch.clock))
                 shown.advance(detail=f"row {batch.rows[-1]:,}")
     if counter is None:
         return Counts([0] * len(episodes), [0] * len(episodes))
-    return counter.counts(scope_of(counter.clock), bounds_of(counter.clock))
+    scope = replace(checked_scope(counter.ties, counter.clock), span=span_of(counter.clock))
+    scope.warn_of_unmet_bounds(episodes, counter.ties)
+    return counter.counts(scope, bounds_of(counter.clock))
 
 
 class _Counter:
     def __init__(self, episodes: Sequence[Episode], scope_of: Callable[[Clock], Scope], clock: Clock, ties: Ties):
-        self.clock = clock
+        self.clock, self.ties = clock, ties
         try:
             scope = scope_of(clock)
         except EpimineError as refusal:  # a window of 0.5 is fine if a later time has decimals
@@ -76,7 +89,8 @@ class _Counter:
                 scope = scope_of(clock)
             except EpimineError:
                 raise refusal from None
-        self._machines = Machines(episodes, scope, clock.tick, ties)
+        self._patterns = PatternMachines(episodes, scope, ties) if any(each.is_pattern for each in episodes) else None
+        self._machines = self._patterns or Machines(episodes, scope, ties)
         self._types = Names(self._machines.network.types)
         self._is_seen = np.zeros(len(self._types), bool)
         self._keeps_names = scope.measure.divisor_needs_groups
@@ -85,7 +99,7 @@ class _Counter:
         self._disorder = 0  # the furthest that a row has been behind the latest time
         self._forgotten: int | None = None  # no group whose state was dropped was seen after this
 
-    def take(self, batch: EventBatch) -> None:
+    def take(self, batch: EventBatch, span: tuple[int, int] | None = None) -> None:
         assert batch.times is not None
         machines, times = self._machines, batch.times
         self.clock = batch.clock
@@ -97,6 +111,11 @@ class _Counter:
             self._forgotten *= factor
             self._refuse_forgotten(batch, times <= self._forgotten + machines.lifetime)
 
+        latest = np.maximum(np.maximum.accumulate(times), self._span[1])
+        if self._patterns and self._patterns.needs_time_order:
+            self._refuse_disorder(batch, (latest - times).view(np.uint64))
+            self._patterns.begin_at((span or self._span)[0])
+
         types = self._types.encode(batch.types)
         self._is_seen[types[types < len(self._is_seen)]] = True
         events = machines.events(times, types, batch.groups, batch.rows)
@@ -104,7 +123,6 @@ class _Counter:
             pass
         self._refuse_backwards(batch, events.behind)
 
-        latest = np.maximum(np.maximum.accumulate(times), self._span[1])
         self._disorder = max(self._disorder, int((latest - times).view(np.uint64).max()))
         self._span = [min(self._span[0], int(times.min())), int(latest[-1])]
         machines.forget(self._idle, keep_names=self._keeps_names)
@@ -113,6 +131,8 @@ class _Counter:
         """The groups that no row can reach, unless it is over twice as far out of order as any so far."""
         idle = groups["last"] < self._span[1] - self._machines.lifetime - 2 * self._disorder
         if idle.any():
+            if self._patterns:
+                self._patterns.end_own_ticks(idle)
             last = int(groups["last"][idle].max())
             self._forgotten = last if self._forgotten is None else max(last, self._forgotten)
         return idle
@@ -125,6 +145,14 @@ class _Counter:
             raise EpimineError(
                 f"Row {batch.rows[i]}: time runs backwards{where}, "
                 f"from {self._shown(time + int(behind[i]))} to {self._shown(time)}. {_MEND}"
+            )
+
+    def _refuse_disorder(self, batch: EventBatch, behind: NDArray[np.uint64]) -> None:
+        if behind.any():
+            i = int(np.flatnonzero(behind)[0])
+            raise EpimineError(
+                f"Row {batch.rows[i]} is {self.clock.describe(int(behind[i]))} behind an earlier row. An absence at "
+                f"either end of a pattern needs the rows of all groups in time order. {_MEND}"
             )
 
     def _refuse_forgotten(self, batch: EventBatch, is_early: NDArray[np.bool_]) -> None:
@@ -140,6 +168,8 @@ class _Counter:
 
     def counts(self, scope: Scope, bounds: Bounds) -> Counts:
         machines = self._machines
+        if self._patterns:
+            self._patterns.finish((scope.span or self._span)[1])
         tallies, groups = machines.state.tallies[machines.network.roots], machines.groups
         if scope.measure.counts_windows:
             supports = [int(tally["whole_windows"]) * (scope.window or 0) + ticks_of(tally) for tally in tallies]

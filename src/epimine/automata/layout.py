@@ -9,6 +9,7 @@ Records = NDArray[np.void]
 
 NONE = -1
 STEP, BOTH, TOGETHER = 0, 1, 2
+PATTERN = 3  # the kind of a node that `automata.patterns` moves on
 
 
 def _struct(**fields: str) -> np.dtype:

@@ -17,12 +17,14 @@ from epimine.episodes import Episode, Shape
 class Network:
     """Nodes, with every part before its whole. An event of type t can change only `visits[starts[t]:starts[t + 1]]`."""
 
-    def __init__(self, episodes: Sequence[Episode], scope: Scope) -> None:
+    def __init__(self, episodes: Sequence[Episode], scope: Scope, more_types: Sequence[str] = ()) -> None:
         self.types: dict[str, int] = {}
         self._numbers: dict[tuple[int, int, int], int] = {}  # the right of a STEP is its type
         self._firsts: list[int] = []
         self._triggers: list[frozenset[int]] = []  # the types that can end each node
         self.roots = np.array([self._add(episode, NONE) for episode in episodes], np.int64)
+        for name in more_types:
+            self.types.setdefault(name, len(self.types))
 
         self.nodes = nodes = np.zeros(len(self._numbers), NODE)
         nodes["kind"], nodes["left"], nodes["right"] = np.array(list(self._numbers), np.int32).reshape(-1, 3).T

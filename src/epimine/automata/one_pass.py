@@ -5,7 +5,7 @@ from typing import Any
 
 from epimine.automata.counting import Counts, count_batches
 from epimine.counting.scope import Scope
-from epimine.episodes import Episode
+from epimine.episodes import Episode, refuse_unquoted_types
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.options import ReadOptions
@@ -29,12 +29,15 @@ def count_source(
         return start, end
 
     reader = Reader(source, reading, on_note=warn)
-    absent = {name for episode in episodes for name in episode.types}
+    absent = {name for episode in episodes for name in episode.named_types}
+    unquoted = [name for episode in episodes for name in episode.unquoted]
 
     def noting_types() -> Iterator[EventBatch]:
         for batch in batches_of(reader, to_the_end=True):
             if absent:
                 absent.difference_update(batch.types.filter(batch.types.is_in(list(absent))).unique())
+            if unquoted:
+                refuse_unquoted_types(episodes, batch.types.filter(batch.types.is_in(unquoted)))
             yield batch
 
     counts = count_batches(noting_types(), episodes, scope_of, bounds_of=bounds_of)

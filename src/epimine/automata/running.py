@@ -1,6 +1,5 @@
 """The machines of a list of episodes, running over interleaved groups."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -14,12 +13,11 @@ from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS
 from epimine.automata.network import Network
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
-from epimine.errors import EpimineError
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.names import Names
 from epimine.log.options import Ties
-from epimine.runtime.arrays import Flags
+from epimine.runtime.arrays import Flags, Ints, Longs
 from epimine.runtime.jit import kernel
 
 LONGEST = 2**64 - 1
@@ -41,7 +39,7 @@ class Machines:
     """Finds each minimal occurrence as its last event arrives, and tallies every measure.
 
     Time must not run backwards within a group. A group holds a cell only for a node that occurred within the window.
-    `scope` counts ticks of the length `scope_tick`; the events' own tick is set, and made finer, by `use_clock`.
+    `scope` counts the ticks of its own clock; the events' tick is set, and made finer, by `use_clock`.
     With `traces`, a match keeps the matches of its parts. Memos last for `memory`, in the units of the times.
     Each name has `lanes` places among the groups, side by side, and its events are given the first.
     """
@@ -50,7 +48,6 @@ class Machines:
         self,
         episodes: Sequence[Episode],
         scope: Scope,
-        scope_tick: Fraction,
         ties: Ties,
         *,
         traces: bool = False,
@@ -59,11 +56,10 @@ class Machines:
     ) -> None:
         for episode in episodes:
             scope.check(episode, ties)
-            if episode.is_pattern:
-                raise EpimineError(f"{episode} is a pattern, which cannot be matched in one pass.")
-        self._scope, self._scope_tick, self._traces, self._memory = scope, scope_tick, traces, memory
-        self._are_single = all(episode.size == 1 for episode in episodes)
-        self.network = network = Network(episodes, scope)
+        self._scope, self._traces, self._memory = scope, traces, memory
+        # Windows that hold one event may hold the next too, so only other measures can forget it at once.
+        self._are_single = all(episode.size == 1 for episode in episodes) and not scope.measure.counts_windows
+        self.network = network = self._network_of(episodes, scope)
         self.group_names, self._lanes = Names(), lanes
         self.clock: Clock | None = None
         self._settings = np.zeros(1, SETTINGS)
@@ -77,6 +73,9 @@ class Machines:
         self.state = State(np.zeros(0, GROUP), np.zeros(0, CELL), np.zeros(0, MATCH), tallies, counters)
         self._settle(self.state.cells, self.state.matches)
 
+    def _network_of(self, episodes: Sequence[Episode], scope: Scope) -> Network:
+        return Network(episodes, scope)
+
     @property
     def groups(self) -> Records:
         return self.state.groups[: len(self.group_names) * self._lanes]
@@ -85,6 +84,11 @@ class Machines:
     def lifetime(self) -> int:
         """How many ticks after an event it can still matter."""
         return max(0 if self._are_single else int(self._settings["reach"][0]), self._memo_ticks)
+
+    @property
+    def _match_ticks(self) -> int:
+        """How long a group holds a match."""
+        return int(self._settings["reach"][0])
 
     @property
     def _memo_ticks(self) -> int:
@@ -99,11 +103,10 @@ class Machines:
             for column in (self.groups["first"], self.groups["last"]):
                 column[:] = refine(column, self.clock, clock)
             self._multiply_times(factor)
-        self.clock, scope, ratio = clock, self._scope, self._scope_tick / clock.tick
-        reach = LONGEST if scope.window is None else min(math.ceil(scope.window * ratio) - 1, LONGEST)
-        self._settings["reach"] = reach
-        self._settings["max_gap"] = LONGEST if scope.max_gap is None else min(int(scope.max_gap * ratio), LONGEST)
-        self._settings["delay"] = min(math.ceil(scope.min_gap * ratio) - 1, reach) if scope.min_gap else reach
+        self.clock, scope = clock, self._scope.on(clock)
+        self._settings["reach"] = reach = LONGEST if scope.window is None else min(scope.window - 1, LONGEST)
+        self._settings["max_gap"] = LONGEST if scope.max_gap is None else min(scope.max_gap, LONGEST)
+        self._settings["delay"] = min(scope.min_gap - 1, reach) if scope.min_gap else reach
         return factor
 
     def _multiply_times(self, factor: int) -> None:
@@ -163,11 +166,15 @@ class Machines:
         """
         if not self.is_crowded:
             return None
-        idle = np.asarray(choose(self.groups).reshape(-1, self._lanes).all(axis=1))
+        idle = np.asarray((choose(self.groups) & ~self._busy()).reshape(-1, self._lanes).all(axis=1))
         if idle.any():
             self._collect(idle.repeat(self._lanes), renumber=not keep_names)
         self._crowd = max(CROWD, 2 * self._held())
         return ~idle
+
+    def _busy(self) -> Flags:
+        """The groups that must not be forgotten, since something is yet to come of their events."""
+        return np.zeros(len(self.groups), np.bool_)
 
     def clear(self, places: Sequence[int]) -> None:
         """Make these groups as if they had had no event."""
@@ -187,7 +194,7 @@ class Machines:
         times = np.where(is_memo, cells["stamp"], self.state.matches["end_time"][cells["latest"]])
         now = np.where(groups["instant"] == NONE, -(2**63), groups["last"])[cells["group"]]
         ages = (np.maximum(now, times) - times).view(np.uint64)  # a memo may be of an event that is yet to be fed
-        is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._settings["reach"][0])
+        is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._match_ticks)
         is_live &= is_memo | (cells["latest"] != NONE)
         needed = matches["is_queued"].copy()
         if idle is not None:
@@ -203,6 +210,7 @@ class Machines:
 
         for link in _CELL_LINKS:
             needed[cells[link][cells[link] != NONE]] = True
+        self._mark_waiting(cells, np.zeros(len(groups), np.bool_) if idle is None else idle, needed)
         if self._traces:
             _mark_parts(matches, needed)
         kept = np.flatnonzero(needed)
@@ -212,12 +220,20 @@ class Machines:
         for table, links in ((matches, _MATCH_LINKS), (cells, _CELL_LINKS), (groups, _GROUP_LINKS)):
             for link in links:
                 table[link] = places[table[link]]
+        numbers = None
         if renumber and idle is not None:
             numbers = np.cumsum(~idle) - 1
             cells["group"], matches["group"] = numbers[cells["group"]], numbers[matches["group"]]
             self.group_names.keep(~idle[:: self._lanes])
             self._hold_groups(groups[~idle], len(self.state.groups))
+        self._move_waiting(places, numbers)
         self._settle(cells, matches)
+
+    def _mark_waiting(self, cells: Records, idle: Flags, needed: Flags) -> None:
+        """Mark further matches that must stay. Plain episodes wait for nothing."""
+
+    def _move_waiting(self, places: Ints, numbers: Longs | None) -> None:
+        """Follow the matches to their new places, and the groups to their new numbers."""
 
     def _settle(self, cells: Records, matches: Records) -> None:
         """Hold these cells and matches, with so much room that the work before the next collection pays for it."""
@@ -226,6 +242,11 @@ class Machines:
         pool[: len(matches)] = matches
         self.state = self.state._replace(cells=table_of(cells, spare // 2 + SPARE_CELLS), matches=pool)
         self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
+
+    @property
+    def table_types(self) -> dict[str, np.dtype]:
+        """Those of a `snapshot`."""
+        return {name: table.dtype for name, table in self.state._asdict().items()}
 
     def snapshot(self) -> dict[str, Records]:
         """All the state but `clock` and `group_names`, as plain arrays."""

@@ -1,8 +1,9 @@
 """What counts as an occurrence, and how occurrences add up to a support."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +88,15 @@ class Scope:
     def under(self, measure: Measure) -> "Scope":
         return replace(self, measure=measure)
 
+    def on(self, clock: Clock) -> "Scope":
+        """The same window and gaps in the ticks of another clock, on which they need not be whole."""
+
+        def converted(ticks: int | None, rounded: Callable[[Fraction], int]) -> int | None:
+            return None if ticks is None else rounded(ticks * self.clock.tick / clock.tick)
+
+        least, most = converted(self.min_gap, math.ceil), converted(self.max_gap, math.floor)
+        return replace(self, clock=clock, window=converted(self.window, math.ceil), min_gap=least, max_gap=most)
+
     @property
     def is_monotone(self) -> bool:
         """Whether no sub-episode is rarer than its episode. Deleting a step can widen a gap past --max-gap."""
@@ -122,9 +132,8 @@ class Scope:
                 f"--measure {self.measure.name} takes alternatives, but no bounds or absences as {episode} has. "
                 "Choose another --measure."
             )
-        for bounds in (link.bounds for link in episode.links if link.bounds is not None):
-            for length in filter(None, (bounds.least, bounds.most)):
-                self.clock.ticks(describe_duration(length, bounds.has_unit), f"In {episode}, the bound")
+        for name, bound in named_bounds(episode):
+            self.clock.ticks(bound, name)
 
     def check_deadline(self, rule: Episode) -> None:
         """Refuse a rule whose alerts would have no time."""
@@ -171,6 +180,13 @@ class Scope:
         start, end = bounds
         firsts, lasts = firsts if start is None else start * groups, lasts if end is None else (end - 1) * groups
         return self.measure.divisor(self.window, events, groups, lasts - firsts)
+
+
+def named_bounds(episode: Episode) -> Iterator[tuple[str, str]]:
+    """Each bound of a pattern as a duration, after what a message calls it."""
+    for bounds in (link.bounds for link in episode.links if link.bounds is not None):
+        for length in filter(None, (bounds.least, bounds.most)):
+            yield f"In {episode}, the bound", describe_duration(length, bounds.has_unit)
 
 
 def divisor_of(log: SortedEvents, scope: Scope) -> int:

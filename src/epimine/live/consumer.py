@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from epimine.automata.advance import EncodedEvents
 from epimine.automata.layout import Records
+from epimine.live.watermark import Passed
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 
 ANY_CLOCK = Clock(Fraction(1, 10**9), blank=True)  # stands in until the first time has been read
+TICK_IS_WHOLE_SECONDS = 0.02  # of silence, after which no more rows of the newest tick are expected
 
 
 class Forgotten(NamedTuple):
@@ -69,3 +71,24 @@ class Consumer(Protocol):
 
     def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Records]) -> None:
         """Go on from a snapshot. `table_named` gives each of its tables."""
+
+
+@runtime_checkable
+class TimedConsumer(Consumer, Protocol):
+    """If it `needs_time_order`, the loop keeps the log's time over all groups, and leaves out rows behind that.
+
+    A `piece` then has the column passed: the deadlines before that time are due before the event.
+    """
+
+    @property
+    def needs_time_order(self) -> bool: ...
+
+    @property
+    def longest_absence(self) -> int:
+        """In ticks. A row that leaps further moves the log's time only when the next row agrees."""
+
+    def begin_at(self, time: int) -> None:
+        """Take this for the log's first time."""
+
+    def pass_deadlines(self, passed: Passed) -> Iterator[pl.DataFrame]:
+        """The results of the deadlines that are due. All events up to them have been taken."""

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from epimine.automata.advance import EncodedEvents
 from epimine.automata.running import LONGEST
@@ -18,11 +19,12 @@ from epimine.errors import EpimineError
 from epimine.keywords import flag_of
 from epimine.live.checkpoint import Checkpoint, Saved
 from epimine.live.clock_jumps import TIME_HISTORY, ClockJumpGuard
-from epimine.live.consumer import ANY_CLOCK, Consumer, Snapshot
+from epimine.live.consumer import ANY_CLOCK, TICK_IS_WHOLE_SECONDS, Consumer, Snapshot, TimedConsumer
 from epimine.live.feed import Arrival, Feed, LiveInput, Position
 from epimine.live.forgotten import ForgottenGroups
 from epimine.live.reorder import ReorderBuffer
 from epimine.live.report import Report
+from epimine.live.watermark import MOST_LATE_IN_A_ROW, WATERMARK, Watermark
 from epimine.log.batch import EventBatch, refine
 from epimine.log.clock import Clock, Duration
 from epimine.log.debounce import Debouncer
@@ -30,7 +32,6 @@ from epimine.log.options import Ties, event_options
 from epimine.runtime.locks import sole_use
 
 _EVENTS_AT_ONCE = 1 << 16
-_TICK_IS_WHOLE_SECONDS = 0.02  # of silence, after which no more rows of the newest tick are expected
 
 
 def follow_log(
@@ -69,6 +70,7 @@ class _Loop:
         self._is_saved = True
         self._report, self._guard, self._forgotten = Report(), ClockJumpGuard(), ForgottenGroups()
         self._debouncer = None if log.options.debounce is None else Debouncer(log.options.debounce)
+        self._watermark = Watermark()
         self._use_ties(log.options.ties)
 
     def _use_ties(self, ties: Ties | None) -> None:
@@ -76,6 +78,9 @@ class _Loop:
         self._ties, self._consumer = ties, self._consumer_for(ties or "unordered")
         self._sorts_ties = bool(self._consumer.flags) and ties != "row-order"
         schema = {"time": pl.Int64, "type": pl.String, "group": pl.String, "row": pl.Int64}
+        self._timed = None
+        if isinstance(self._consumer, TimedConsumer) and self._consumer.needs_time_order:
+            self._timed, schema["passed"] = self._consumer, pl.Int64
         flags = dict.fromkeys(["is_ordinary", *self._consumer.flags], pl.Boolean)
         self._buffer = ReorderBuffer(schema | flags, self._sorts_ties, is_wary=bool(self._wait))
 
@@ -133,17 +138,51 @@ class _Loop:
         self._report.events += len(batch.rows)
         ticks = self._wait / clock.tick
         wait = math.floor(ticks) + 1 if self._sorts_ties else math.ceil(ticks)
-        yield from self._deliver(self._buffer.pass_through(self._frame_of(batch, clock), min(wait, LONGEST)))
+        arrivals = self._on_time(self._frame_of(batch, clock), clock)
+        if arrivals.height:
+            yield from self._deliver(self._buffer.pass_through(arrivals, min(wait, LONGEST)))
+        yield from self._pass_deadlines(0.0)
+
+    def _on_time(self, arrivals: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+        """For a consumer with deadlines, move the log's time on, and leave out the rows that are behind it."""
+        if self._timed is None:
+            return arrivals
+        lateness = min(self._wait // clock.tick, LONGEST)
+        passed, behind, count = self._watermark.judge(
+            arrivals["time"].to_numpy(), self._timed.longest_absence, lateness
+        )
+        self._timed.begin_at(self._watermark.first)
+        arrivals, behind = arrivals.with_columns(passed=passed).head(count), behind[:count]
+        self._report_late(arrivals["row"], arrivals["time"], behind, "the log's time")
+        return arrivals.select(self._buffer.held.columns).filter(behind == 0)
+
+    def _pass_deadlines(self, silence: float) -> Iterator[pl.DataFrame]:
+        if self._timed is None or self._clock is None:
+            return
+        if silence == math.inf:
+            passed = self._watermark.at_the_end()
+        else:
+            seconds = Fraction(silence if self._clock.dated and silence >= TICK_IS_WHOLE_SECONDS else 0)
+            passed = self._watermark.after((seconds - self._wait) / self._clock.tick)
+        if self._buffer:
+            yield from self._deliver(self._buffer.release(passed.until))
+        yield from self._timed.pass_deadlines(passed)
+        if self._watermark.is_out_of_order:
+            raise EpimineError(
+                f"{MOST_LATE_IN_A_ROW} rows in a row are late. An absence at either end of a rule needs the rows of "
+                "all groups in time order: sort the input by time, or give a longer --lateness."
+            )
 
     def _pause(self, silence: float) -> Iterator[pl.DataFrame]:
         if self._clock is None:
             return
         # A date's seconds pass in silence too, but nothing tells how fast a plain number runs.
         patience = float(self._wait) if self._clock.dated or not self._wait else math.inf
-        if self._buffer and silence >= patience + _TICK_IS_WHOLE_SECONDS:
+        if self._buffer and silence >= patience + TICK_IS_WHOLE_SECONDS:
             self._is_saved = False
             yield from self._deliver(self._buffer.drain())
         yield from self._consumer.pass_time(silence)
+        yield from self._pass_deadlines(silence)
 
     def _use_clock(self, clock: Clock) -> Clock:
         """The finest clock so far: a rotated file starts again from a coarse tick."""
@@ -152,7 +191,7 @@ class _Loop:
         if finer != self._clock:
             self._consumer.use_clock(finer)
             finer.length(self._lateness, "--lateness")
-            for part in (self._buffer, self._guard, self._forgotten):
+            for part in (self._buffer, self._guard, self._forgotten, self._watermark):
                 part.refine(known, finer)
             self._clock = finer
         return finer
@@ -178,7 +217,7 @@ class _Loop:
                 end = self._guard.route(events, begin, consumer.lifetime)
                 routed = EncodedEvents._make(column[begin:end] for column in events)
                 yield from consumer.take(piece[begin:end], routed)
-                self._report_late(routed)
+                self._report_late(routed.rows, routed.times, routed.behind, "its group")
                 if end < piece.height:
                     self._turn_back(int(events.groups[end]), int(events.rows[end]))
                 begin = end
@@ -196,12 +235,12 @@ class _Loop:
         self._debouncer.remember(batch)
         return due.filter(~is_chatter)
 
-    def _report_late(self, events: EncodedEvents) -> None:
+    def _report_late(self, rows: Any, times: Any, behind: NDArray[np.uint64], what: str) -> None:
         assert self._clock is not None
-        if len(late := np.flatnonzero(events.behind)):
-            row, time = events.rows[late[0]], self._shown(events.times[late[0]])
-            delay = self._clock.describe(int(events.behind[late[0]]))
-            self._report.late.add(len(late), f"Row {row:,}, at {time}, is {delay} behind its group.")
+        if len(late := np.flatnonzero(behind)):
+            first = int(late[0])
+            row, time, delay = rows[first], self._shown(times[first]), self._clock.describe(int(behind[first]))
+            self._report.late.add(len(late), f"Row {row:,}, at {time}, is {delay} behind {what}.")
 
     def _turn_back(self, place: int, row: int) -> None:
         wrong = self._guard.turn_back(place)
@@ -239,7 +278,8 @@ class _Loop:
             "debounce": self._debouncer.latest if self._debouncer else [],
             "consumer": consumer.facts,
         }
-        return Snapshot(facts, consumer.tables | {"time histories": self._guard.histories})
+        tables = consumer.tables | {"time histories": self._guard.histories}
+        return Snapshot(facts, tables | {"watermark": self._watermark.table} if self._timed else tables)
 
     def _restore(self, saved: Saved) -> None:
         facts = saved.facts
@@ -257,6 +297,9 @@ class _Loop:
         self._guard = ClockJumpGuard(saved.table("time histories", TIME_HISTORY))
         if (gap := self._log.options.debounce) is not None:
             self._debouncer = Debouncer(gap, facts["debounce"])
+        if self._timed:
+            self._watermark = Watermark(saved.table("watermark", WATERMARK))
+            self._timed.begin_at(self._watermark.first)
         self._forgotten = ForgottenGroups(**facts["forgotten"])
         self._buffer.hold(pl.DataFrame(facts["buffer"]["held"], self._buffer.held.schema))
         self._buffer.latest, self._buffer.previous = facts["buffer"]["times"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from epimine.alerts.incidents import NEVER, may_alert
 from epimine.automata.advance import State
-from epimine.automata.layout import NONE, STEP, Records, claim, slot_of
+from epimine.automata.layout import NONE, PATTERN, STEP, Records, claim, slot_of
 from epimine.runtime.arrays import Ints, Longs
 from epimine.runtime.jit import inline, kernel
 
@@ -24,6 +24,7 @@ class Rulebook(NamedTuple):
     rule_keys: Ints  # NONE if rules are never muted
     node_starts: Longs  # rule r's nodes, in order, are rule_nodes[node_starts[r]:node_starts[r + 1]]
     rule_nodes: Ints
+    most_events: Longs  # in one alert of each rule
 
 
 @inline
@@ -78,6 +79,11 @@ def trace_alerts(
     count = 0
     for alert in range(len(alerts)):
         rule = alerts[alert]["rule"]
+        if nodes[matches[alerts[alert]["match"]]["node"]]["kind"] == PATTERN:
+            count += _trace_pattern(
+                matches, alerts[alert]["match"], alert, events[count : count + book.most_events[rule]]
+            )
+            continue
         first, stop = book.node_starts[rule], book.node_starts[rule + 1]
         for i in range(first, stop):
             chosen[book.rule_nodes[i]] = alerts[alert]["match"]
@@ -102,6 +108,15 @@ def trace_alerts(
             events[place]["step"], events[count]["alert"] = step, alert
             count += 1
     return count
+
+
+@inline
+def _trace_pattern(matches: Records, match: int, alert: int, events: Records) -> int:
+    """Each match of a pattern's steps has one event on its right, and the match before it on its left."""
+    for place in range(len(events) - 1, -1, -1):
+        match = matches[match]["left"]
+        events[place]["step"], events[place]["alert"] = matches[match]["right"], alert
+    return len(events)
 
 
 @inline

@@ -68,6 +68,10 @@ class ReorderBuffer:
         self.hold(due.filter(stays))
         return self._in_order(due.with_columns(leaves=leaves).filter(~stays), "leaves").drop("leaves")
 
+    def release(self, until: int) -> pl.DataFrame:
+        """Give out the events before a time."""
+        return self._in_order(self._take_until(min(until, LAST_TICK) - 1))
+
     def drain(self) -> pl.DataFrame:
         """Give out all that is held. The next rows set the stream's time anew."""
         self.latest = -LAST_TICK

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 from epimine.alerts.model import Model, Rule, rule_record
 from epimine.automata.advance import EncodedEvents
 from epimine.automata.layout import NONE, STEP, Records
+from epimine.automata.patterns.running import PatternMachines
 from epimine.automata.running import LONGEST, Machines
 from epimine.counting.measures import MINIMAL
-from epimine.counting.scope import Scope
-from epimine.episodes import event
+from epimine.counting.scope import Scope, named_bounds
+from epimine.episodes import event, parse, refuse_unquoted_types
 from epimine.errors import EpimineError, did_you_mean
 from epimine.live.clock_jumps import LANES, ClockJumpGuard
-from epimine.live.consumer import ANY_CLOCK, Forgotten, Snapshot
+from epimine.live.consumer import ANY_CLOCK, TICK_IS_WHOLE_SECONDS, Forgotten, Snapshot
 from epimine.live.raising import ALERT, ALERT_EVENT, Rulebook, raise_alerts, trace_alerts
+from epimine.live.watermark import Passed, Watermark
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
 from epimine.log.names import Names
@@ -33,7 +36,7 @@ RECENT_INSTANTS = 50_000
 
 
 class RuleWatcher:
-    """A `Consumer` whose results are alerts, with the columns time, group, episode, target and events.
+    """A `TimedConsumer` whose results are alerts, with the columns time, group, episode, target and events.
 
     Each target event is announced to the machines by a marker, an event of a type of its own just before it.
     """
@@ -49,7 +52,10 @@ class RuleWatcher:
         max_gap: Duration | None = None,
     ) -> None:
         self._model, self._targets = model, model.targets
-        scope = Scope.of(ANY_CLOCK, model.window, MINIMAL, min_gap, max_gap)
+        self._episodes, self._ties = [rule.episode for rule in model.rules], ties
+        self._scope = scope = Scope.of(ANY_CLOCK, model.window, MINIMAL, min_gap, max_gap)
+        for episode in self._episodes:
+            scope.check_deadline(episode)
         durations = {
             "--window": None if scope.window is None else model.window,
             "--horizon": model.horizon,
@@ -69,9 +75,14 @@ class RuleWatcher:
         self.flags = [f"target {place}" for place in range(len(self._targets))]
 
         markers = [event(f"{UNDECODED}{place}") for place in range(len(self._targets))]  # no real type has that mark
-        episodes = [*(rule.episode for rule in model.rules), *markers]
+        episodes = [*self._episodes, *markers]
         memory = max(self._lengths.get(option, Fraction(0)) for option in ("--horizon", "--quiet"))
-        self._machines = Machines(episodes, scope, ANY_CLOCK.tick, ties, traces=True, memory=memory, lanes=LANES)
+        options: dict[str, Any] = {"traces": True, "memory": memory, "lanes": LANES}
+        self._patterns = None
+        if any(episode.is_pattern for episode in episodes):
+            names = [marker.name for marker in markers]
+            self._patterns = PatternMachines(episodes, scope, ties, share_time=True, markers=names, **options)
+        self._machines = self._patterns or Machines(episodes, scope, ties, **options)
         network = self._machines.network
         self._types = Names(network.types, fixed=True)
         self._type_names = pl.Series("type", list(network.types), pl.String)
@@ -104,7 +115,8 @@ class RuleWatcher:
                     pending += parts[node][1 : 2 if parts[node][0] == STEP else 3]
             node_lists.append(sorted(found)[1:])
         starts, nodes = np.cumsum([0, *map(len, node_lists)]), np.concatenate(node_lists).astype(np.int32)
-        return Rulebook(first_rule, next_rule, marker_keys, target_keys, rule_keys, starts, nodes)
+        sizes = np.array([episode.size for episode in self._episodes])
+        return Rulebook(first_rule, next_rule, marker_keys, target_keys, rule_keys, starts, nodes, sizes)
 
     @property
     def _clock(self) -> Clock:
@@ -114,15 +126,27 @@ class RuleWatcher:
     def lifetime(self) -> int:
         return self._machines.lifetime
 
+    @property
+    def needs_time_order(self) -> bool:
+        return self._patterns is not None and self._patterns.needs_time_order
+
+    @property
+    def longest_absence(self) -> int:
+        return self._patterns.longest_absence if self._patterns else 0
+
     def _ticks(self, option: str) -> int:
         return min(math.floor(self._lengths.get(option, Fraction(0)) / self._clock.tick), LONGEST)
 
     def use_clock(self, clock: Clock) -> None:
-        for option, duration in self._durations.items():
+        for option, duration in chain(self._durations.items(), *map(named_bounds, self._episodes)):
             clock.length(duration, option)
+        if self._machines.clock is None:
+            self._scope.on(clock).warn_of_unmet_bounds(self._episodes, self._ties)
         self._machines.use_clock(clock)
 
     def flag(self, batch: EventBatch) -> list[NDArray[np.bool_]]:
+        if unquoted := [name for episode in self._episodes for name in episode.unquoted]:
+            refuse_unquoted_types(self._episodes, batch.types.filter(batch.types.is_in(unquoted)))
         if self._unseen:
             types = batch.types.unique(maintain_order=True)
             self._unseen = pl.Series(self._unseen).filter(~pl.Series(self._unseen).is_in(types.implode())).to_list()
@@ -141,20 +165,27 @@ class RuleWatcher:
         return self._machines.events(piece["time"].to_numpy(), types, groups, piece["row"].to_numpy())
 
     def take(self, piece: pl.DataFrame, events: EncodedEvents) -> Iterator[pl.DataFrame]:
-        machines = self._machines
         sent, sources = self._as_sent(piece, events)
-        source_of_group = np.empty(len(machines.groups), np.int64)
-        source_of_group[sent.groups] = sources
-        for made in machines.feed(sent):
-            for alerts in self._alerts_among(made):
-                groups = machines.state.matches["group"][alerts["match"]]
-                yield self._table(alerts, piece["group"].gather(source_of_group[groups]))
+        if self._patterns and self.needs_time_order:
+            yield from self._tables(self._patterns.feed(sent, piece["passed"].to_numpy()[sources]))
+        else:
+            yield from self._tables(self._machines.feed(sent))
         if sent.behind.any():
             events.behind[sources] = sent.behind
 
     def pass_time(self, silence: float) -> Iterator[pl.DataFrame]:
-        """Only an event completes a rule."""
-        return iter(())
+        if self._patterns and silence >= TICK_IS_WHOLE_SECONDS:
+            yield from self._tables(self._patterns.pass_time(ends_ticks=True))
+
+    def begin_at(self, time: int) -> None:
+        if self._patterns:
+            self._patterns.begin_at(time)
+
+    def pass_deadlines(self, passed: Passed) -> Iterator[pl.DataFrame]:
+        if self._patterns:
+            if passed.suspect is not None:
+                self._patterns.hasten(passed.suspect, passed.suspect_until)
+            yield from self._tables(self._patterns.pass_time(passed.until))
 
     def clear(self, places: Sequence[int]) -> None:
         self._machines.clear(places)
@@ -182,7 +213,7 @@ class RuleWatcher:
 
     def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Records]) -> None:
         machines = self._machines
-        tables = {name: table_named(name, like.dtype) for name, like in machines.state._asdict().items()}
+        tables = {name: table_named(name, dtype) for name, dtype in machines.table_types.items()}
         machines.restore(tables, facts["groups"], self._clock)
         self._unseen = facts["unseen"]
 
@@ -196,6 +227,9 @@ class RuleWatcher:
         events.types[is_marker] = self._marker_types[kinds[is_marker]]
         return events, sources
 
+    def _tables(self, bursts: Iterator[range]) -> Iterator[pl.DataFrame]:
+        return (self._table(alerts) for made in bursts for alerts in self._alerts_among(made))
+
     def _alerts_among(self, made: range) -> Iterator[Records]:
         """ALERT records, in pieces so that memory stays small however many rules match."""
         machines, book = self._machines, self._book
@@ -205,7 +239,7 @@ class RuleWatcher:
         )
         quiet, horizon = (np.uint64(self._ticks(option)) for option in ("--quiet", "--horizon"))
         most_rules = len(self._targets) + 1  # rules are distinct, so those of one episode differ in their target
-        step = _PLACES_AT_ONCE // (most_rules * int(np.diff(book.node_starts).max())) + 1
+        step = _PLACES_AT_ONCE // (most_rules * int(book.most_events.max())) + 1
         for first in range(0, len(places), step):
             some = places[first : first + step]
             alerts = np.empty(len(some) * most_rules, ALERT)
@@ -213,9 +247,9 @@ class RuleWatcher:
             if count := raise_alerts(book, machines.state, some, quiet, horizon, alerts):
                 yield alerts[:count]
 
-    def _table(self, alerts: Records, groups: pl.Series) -> pl.DataFrame:
+    def _table(self, alerts: Records) -> pl.DataFrame:
         nodes, matches = self._machines.network.nodes, self._machines.state.matches
-        traced = np.empty(np.diff(self._book.node_starts)[alerts["rule"]].sum(), ALERT_EVENT)
+        traced = np.empty(self._book.most_events[alerts["rule"]].sum(), ALERT_EVENT)
         count = trace_alerts(self._book, nodes, matches, alerts, np.empty(len(nodes), np.int32), traced)
         owners, steps = traced["alert"][:count], traced["step"][:count]
         events = pl.DataFrame(
@@ -227,6 +261,7 @@ class RuleWatcher:
         )
         lists = pl.DataFrame({"alert": pl.Series(owners).set_sorted(), "events": events.to_struct()})
         times = self._clock.times(pl.Series(matches["end_time"][alerts["match"]]))
+        groups = self._machines.group_names.decode(matches["group"][alerts["match"]] // LANES)
         table = pl.DataFrame({"time": times, "group": groups}).hstack(self._rules[alerts["rule"]])
         return table.with_columns(lists.group_by("alert", maintain_order=True).agg("events")["events"])
 
@@ -238,12 +273,14 @@ class RuleWatcher:
         return (groups["instant"] == NONE) | (~is_recent & (groups["last"] < now - self._machines.lifetime))
 
 
-def load_kernels() -> None:
+def load_kernels(for_patterns: bool = False) -> None:
     """Raise one alert for nobody, so that the first real one does not wait for code to load."""
-    watcher = RuleWatcher(Model([Rule(event("A"))], 1, 1), "unordered")
+    watcher = RuleWatcher(Model([Rule(parse("A -> !B" if for_patterns else "A"))], 1, 1), "unordered")
     watcher.use_clock(Clock())
     piece = pl.DataFrame({"time": [0], "type": ["A"], "group": ["g"], "row": [1], "is_ordinary": [True]})
+    if for_patterns:
+        piece = piece.with_columns(passed=Watermark().judge(piece["time"].to_numpy(), 0, 0).passed)
     events = watcher.encode(piece)
     ClockJumpGuard().route(events, 0, watcher.lifetime)
-    list(watcher.take(piece, events))
+    list(chain(watcher.take(piece, events), watcher.pass_time(math.inf), watcher.pass_deadlines(Passed(1))))
     watcher.snapshot()

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from itertools import compress, repeat
+from itertools import compress, islice, repeat
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ class Names:
 
     def __init__(self, names: Iterable[str] = (), fixed: bool = False) -> None:
         self._codes, self._fixed = {name: code for code, name in enumerate(names)}, fixed
+        self._listed = pl.Series(dtype=pl.String)  # the first names, as far as `decode` has needed them
 
     def __len__(self) -> int:
         return len(self._codes) + self._fixed
@@ -57,7 +58,13 @@ class Names:
             return self.encode(texts.to_list())
         return self.encode(distinct.to_list()).take(texts.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
+    def decode(self, codes: NDArray[np.integer]) -> pl.Series:
+        if new := len(self._codes) - len(self._listed):
+            self._listed.extend(pl.Series(list(islice(reversed(self._codes), new)), dtype=pl.String).reverse())
+        return self._listed.gather(codes)
+
     def keep(self, wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Forget the other names. Returns the new code for each old one that stays."""
         self._codes = {name: code for code, name in enumerate(compress(self._codes, wanted.tolist()))}
+        self._listed = self._listed.clear()
         return np.cumsum(wanted, dtype=np.int32) - 1

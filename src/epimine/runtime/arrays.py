@@ -36,6 +36,6 @@ def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
 
 def later_by(times: Longs, lengths: int | NDArray[np.uint64]) -> Longs:
     """Each time plus a length that may pass 63 bits, and at most the last time that 64 bits hold."""
-    lengths = np.uint64(min(lengths, 2**64 - 1)) if isinstance(lengths, int) else lengths
+    wanted = np.uint64(min(lengths, 2**64 - 1)) if isinstance(lengths, int) else lengths
     bits = times.view(np.uint64)
-    return (bits + np.minimum(lengths, np.uint64(2**63 - 1) - bits)).view(np.int64)
+    return (bits + np.minimum(wanted, np.uint64(2**63 - 1) - bits)).view(np.int64)

@@ -41,7 +41,9 @@ class PatternTable(NamedTuple):
 
 def table_of(patterns: Sequence[Episode], type_codes: Mapping[str, int], scope: Scope) -> PatternTable:
     """A type that the log lacks gets the timeline's spare code, which has no events."""
-    starts, links, types, absences = [0], [], [], []
+    starts, links = [0], []
+    types: list[int] = []
+    absences: list[tuple[int, bool, bool]] = []
     spare = len(type_codes)
     for pattern in patterns:
         steps = [*pattern.steps, None]
