@@ -294,7 +294,7 @@ def test_an_empty_counter_keeps_its_columns():
         (lambda: StreamCounter(last="1s").update("A"), "needs time="),
         (lambda: StreamCounter(last="1s").update("A", time=1.7e12), "outside the years"),
         (lambda: StreamCounter(last="1s").update_many("AB", time=[2, 1]), "item 2 is 1 s earlier"),
-        (lambda: StreamCounter(max_gap=1).merge(StreamCounter(max_gap=1)), "without max_gap="),
+        (lambda: StreamCounter(episode="A -> !B"), "no patterns"),
         (lambda: StreamCounter(2).merge(StreamCounter(3)), "differ in max_size="),
     ],
 )

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -25,6 +25,15 @@ def check_target(path: str | os.PathLike[str], option: str, inputs: Iterable[str
     needed = [path] if _is_stream(path) else [Path(os.path.realpath(path)).parent, path]
     if any(each.exists() and not os.access(each, os.W_OK) for each in needed):
         raise EpimineError(f"Cannot write {path}: it or its folder is read-only. Name another with {option}.")
+
+
+def require_other_file(
+    path: str | os.PathLike[str] | None, option: str, others: Mapping[str, str | os.PathLike[str] | None]
+) -> None:
+    """Refuse to write a file that another option names."""
+    for name, other in others.items():
+        if path is not None and other is not None and os.path.realpath(path) == os.path.realpath(other):
+            raise EpimineError(f"{option} {os.fspath(path)} would replace the file of {name}. Name another file.")
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:

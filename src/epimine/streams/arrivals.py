@@ -1,6 +1,7 @@
 """Items, groups and times as callers give them, checked and brought into one form."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
@@ -13,19 +14,46 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import SECONDS_PER_UNIT, parse_duration
-from epimine.log.names import Texts
+from epimine.log.names import Names, Texts
 from epimine.log.options import ReadOptions
-from epimine.runtime.arrays import Longs
-from epimine.streams.items import NO_ITEMS
+from epimine.reading.formats.dna import Bases
+from epimine.reading.formats.dna_kernels import BASES, BLANK
+from epimine.runtime.arrays import Integers, Ints, Longs
+from epimine.streams.items import NO_ITEMS, marked, renumbered
 from epimine.streams.plan import LATEST, NANOSECONDS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_NUMBERS = (bool, np.timedelta64)  # though both pass for integers
 
 
+@dataclass(frozen=True)
+class Coded:
+    """Names by their places in a list. `BLANK` stands for an item that takes up a position and is no event."""
+
+    names: Sequence[str]
+    codes: Integers
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, which: slice) -> "Coded":
+        return Coded(self.names, self.codes[which])
+
+    def __iter__(self) -> Iterator[str | None]:
+        return map([*self.names, None].__getitem__, self.codes.tolist())
+
+
+def encoded(texts: Texts | Coded, names: Names) -> Ints:
+    if not isinstance(texts, Coded):
+        return names.encode(texts)
+    present, codes = np.flatnonzero(marked(texts.codes, len(texts.names))), np.zeros(len(texts.names), np.int32)
+    codes[present] = names.encode([texts.names[place] for place in present.tolist()])
+    return renumbered(texts.codes, codes)
+
+
 class Arrivals(NamedTuple):
-    types: Texts
-    groups: Texts | None
+    types: Texts | Coded
+    groups: Texts | Coded | None
     times: Longs  # nanoseconds; empty where no limit is in time
 
     def part(self, begin: int, end: int) -> "Arrivals":
@@ -38,7 +66,15 @@ class Arrivals(NamedTuple):
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Arrivals":
-        return cls(plain["types"], plain["groups"], np.array(plain["times"], np.int64))
+        types = plain["types"]
+        if None in types:
+            types = Coded(types, np.array([BLANK if name is None else place for place, name in enumerate(types)]))
+        return cls(types, plain["groups"], np.array(plain["times"], np.int64))
+
+    @classmethod
+    def of_bases(cls, bases: Bases) -> "Arrivals":
+        records = np.repeat(np.arange(len(bases.starts), dtype=np.int32), bases.lengths)
+        return cls(Coded(BASES, bases.codes), Coded(bases.groups.to_list(), records), NO_ITEMS.times)
 
 
 def arrivals_in(batch: EventBatch, timed: bool) -> Arrivals:

@@ -19,6 +19,7 @@ from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
 from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options, flag_of
+from epimine.reading.formats.dna import Bases
 from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import is_appendable
 from epimine.reading.times.settled import Settled
@@ -27,7 +28,9 @@ from epimine.runtime.locks import sole_use
 from epimine.runtime.messages import counted, note, warn
 from epimine.streams import saving
 from epimine.streams.arrivals import Arrivals
-from epimine.streams.feeding import Reporting, StreamFeed
+from epimine.streams.feeding import StreamFeed
+from epimine.streams.per_group import SERIAL_END
+from epimine.streams.reporting import Reporter
 from epimine.streams.resuming import FileRecord, InputProgress
 from epimine.streams.screening import Screen, Screened
 from epimine.streams.state import CounterFull
@@ -53,11 +56,11 @@ class CheckpointedFeed(StreamFeed):
         self,
         counter: StreamCounter,
         reading: ReadOptions,
-        reporting: Reporting | None,
+        reporter: Reporter | None,
         path: str | os.PathLike[str],
         append: bool,
     ) -> None:
-        super().__init__(counter, reading, reporting)
+        super().__init__(counter, reading, reporter)
         self._path, self._append = os.fspath(path), append
         self._last_row: _LastRow | None = None
         self._replays_last_row = False  # whether the input holds it, though not in the file that it came from
@@ -80,7 +83,7 @@ class CheckpointedFeed(StreamFeed):
                 raise
             except KeyboardInterrupt:
                 if self._save():
-                    self._reporting = None
+                    self._reporter.stop()
                     self._count_last_row()
                 raise
             except EpimineError:
@@ -92,7 +95,10 @@ class CheckpointedFeed(StreamFeed):
         try:
             with self._saving_meanwhile(), closing(self._batches(source, self._progress.settled_before)) as batches:
                 for batch, settled in batches:
-                    self._take(batch, settled)
+                    if isinstance(batch, Bases):
+                        self._take_bases(batch, settled)
+                    else:
+                        self._take(batch, settled)
         except BadRowError as error:
             if not self._progress.is_in_unfinished_line(error):
                 raise
@@ -104,6 +110,7 @@ class CheckpointedFeed(StreamFeed):
 
     def _open(self, source: Any) -> None:
         plan = self.counter.plan
+        self.counter.read_with = event_options(self._reading)
         if not os.path.exists(self._path):
             self._progress, self._group_prefix = InputProgress(source, self._reading, plan, None), ""
             self._save()  # a folder that cannot be written to should cost no input
@@ -113,6 +120,7 @@ class CheckpointedFeed(StreamFeed):
         saved = facts.get("input", {})
         self._check_options(facts, saved)
         self.counter = self.counter.going_on_from(facts, arrays)
+        self.counter.read_with = event_options(self._reading)
         if saved.get("uncounted"):
             self.counter.add(Arrivals.from_plain(saved["uncounted"]))
         self._screen = Screen(self._reading, plan.timed, **saved.get("screen", {"latest": facts["latest"]}))
@@ -120,7 +128,8 @@ class CheckpointedFeed(StreamFeed):
         if row := saved.get("last_row"):
             self._last_row = _LastRow(_screened_from(row), self._progress.records[row["record"]], None)
         items = self.counter.items + self._last_row_items
-        self._group_prefix = f"{items}\0" if items else ""
+        self._group_prefix = f"{items}{SERIAL_END}" if items else ""
+        self._reporter.go_on_from(items, saved.get("time"))
         if not self._append or self._progress.repeats_last_input():
             is_reread = self._last_row is not None and self._progress.includes(self._last_row.record)
             self._progress.expect_last_input(with_last_row=not is_reread, debouncer=self._screen.debouncer)
@@ -162,6 +171,22 @@ class CheckpointedFeed(StreamFeed):
         self._count_from(events.part(0, last), batch, record)
         with self._changing():
             self._last_row = _LastRow(events.part(last), record, batch.part(last))
+
+    def _take_bases(self, bases: Bases, settled: Settled) -> None:
+        """No base is ever half written, so none is set aside."""
+        with self._changing():
+            bases = bases.take(slice(self._progress.skip(bases, settled), None))
+        if len(bases):
+            self._count_bases(self._progress.in_own_groups(bases, self._group_prefix))
+
+    def _step_in_bases(self, bases: Bases) -> int:
+        with self._changing():
+            return super()._step_in_bases(bases)
+
+    def _add_bases(self, bases: Bases) -> None:
+        self._progress.note_read(bases)
+        self._progress.note_counted(bases, self._progress.record)
+        super()._add_bases(bases)
 
     def _count_from(self, events: Screened, as_read: EventBatch | None, record: FileRecord | None) -> None:
         self._as_read, self._record = as_read, record
@@ -232,6 +257,7 @@ class CheckpointedFeed(StreamFeed):
             "reading": {name: given.get(name) for name in STORED_OPTIONS if name != "ties"},
             "progress": self._progress.to_plain(row.as_read if row else None),
             "screen": self._screen.to_plain(),
+            "time": None if self._reporter.latest is None else str(self._reporter.latest),
             "last_row": self._plain_row(row) if row else None,
             "uncounted": uncounted.to_plain() if uncounted else None,
         }

@@ -7,12 +7,14 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from epimine.reading.formats.dna_kernels import BLANK
 from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.runtime.threads import run_all
 from epimine.streams import dense_kernels as kernels
+from epimine.streams.adjacent import Stretches, add_adjacent, add_each_size
 from epimine.streams.budget import MemoryBudget
 from epimine.streams.contents import Entries
-from epimine.streams.items import Items, Segment
+from epimine.streams.items import ENDS, STARTS, Items, Segment
 from epimine.streams.plan import Plan
 from epimine.streams.wide import ADD, BITS, Wide, add_at, resized
 
@@ -99,6 +101,11 @@ class DenseTable:
         return list(pairwise(items * share // threads for share in range(threads + 1)))
 
     def count(self, segment: Segment, sign: int = ADD) -> None:
+        if self._plan.adjacent:
+            bounds = np.append(np.flatnonzero(segment.distances() == 0), segment.size)
+            context = np.where(segment.roles == STARTS | ENDS, np.int32(BLANK), segment.types)
+            self.count_adjacent(Stretches(segment.types, bounds), Stretches(context, bounds), sign)
+            return
         if self._plan.max_gap:
             self._count_with_gaps(segment, sign)
             return
@@ -114,6 +121,17 @@ class DenseTable:
                     kernels.append_piece(levels, int(segment.groups[begin]), piece)
             done = end
         self._sweep(levels, segment, self.counts, done, segment.size, sign)
+
+    def count_adjacent(self, items: Stretches, context: Stretches, sign: int = ADD) -> None:
+        """Under `--max-gap 1`, the occurrences in `items` except those that lie wholly in their `context`."""
+        (counts,) = self.counts  # one limb holds the number of items
+        if sign == ADD:
+            table_bytes = counts.nbytes // 2  # `bytes_for` has room for four
+            more = self._budget.room("scratch", self._threads * table_bytes) // table_bytes
+            add_adjacent(counts, self._starts, items, min(self._threads, 4 + max(more, 0)))
+        else:
+            add_each_size(counts, self._starts, items, -1)
+        add_each_size(counts, self._starts, context, -1 if sign == ADD else 1)
 
     def _pieces(self, types: Ints) -> list[Wide]:
         def counted(share: tuple[int, int]) -> Wide:

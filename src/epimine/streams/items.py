@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from epimine.reading.formats.dna_kernels import BLANK
 from epimine.runtime.arrays import Flags, Integers, Ints, Longs, grown, unsigned
 from epimine.runtime.jit import kernel
 from epimine.streams.plan import LATEST, Limit
@@ -14,7 +15,7 @@ STARTS, ENDS = 1, 2
 
 
 class Items(NamedTuple):
-    types: Ints
+    types: Ints  # or `BLANK`, for one that takes up a position and is no event
     groups: Ints
     times: Longs  # nanoseconds; empty where no limit is in time
 
@@ -24,6 +25,13 @@ class Items(NamedTuple):
 
     def pick(self, which: slice | Integers) -> "Items":
         return Items(self.types[which], self.groups[which], self.times[which] if len(self.times) else self.times)
+
+    @property
+    def has_blanks(self) -> bool:
+        return bool(self.types.min(initial=0) == BLANK)
+
+    def without_blanks(self) -> "Items":
+        return self.pick(self.types != BLANK) if self.has_blanks else self
 
 
 NO_ITEMS = Items(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64))
@@ -45,9 +53,14 @@ class Segment(NamedTuple):
         if (items.groups[1:] < items.groups[:-1]).any():
             order = stable_order(items.groups)
             items, roles = items.pick(order), roles[order]
+        positions = None
+        if items.has_blanks:
+            positions = np.flatnonzero(items.types != BLANK)
+            items, roles = items.pick(positions), roles[positions]
         reach = np.empty(items.size if max_gap else 0, np.int64)
         if max_gap:
-            _find_reach(items.groups, items.times if max_gap.timed else np.arange(items.size), max_gap.length, reach)
+            clock = items.times if max_gap.timed else np.arange(items.size) if positions is None else positions
+            _find_reach(items.groups, clock, max_gap.length, reach)
         return cls(items.types, items.groups, roles, reach)
 
     @property
@@ -57,6 +70,11 @@ class Segment(NamedTuple):
     def distances(self) -> Longs:
         """How many items may be the step before each, under a gap limit."""
         return np.arange(len(self.reach)) - self.reach
+
+    def with_twins(self, types: Ints) -> "Segment":
+        """After each item comes one of the given type, in the same position."""
+        both = np.stack([self.types, types], axis=1).ravel()
+        return Segment(both, np.repeat(self.groups, 2), np.repeat(self.roles, 2), np.repeat(2 * self.reach, 2))
 
     def first(self, count: int) -> "Segment":
         return Segment._make(column[:count] for column in self)
@@ -118,9 +136,14 @@ def of_groups(items: Items, others: Items, groups: int) -> Items:
 
 def marked(codes: Integers, count: int) -> Flags:
     """For each of `count` codes, whether it is among `codes`."""
-    marks = np.zeros(count, np.bool_)
+    marks = np.zeros(count + 1, np.bool_)  # the last is for blanks
     marks[codes] = True
-    return marks
+    return marks[:count]
+
+
+def renumbered(types: Ints, codes: Integers) -> Ints:
+    """The new code of each type. Blanks stay."""
+    return np.append(codes, BLANK).astype(np.int32)[types]
 
 
 def _first_from(items: Items, time: int) -> int:

@@ -1,7 +1,8 @@
 """The counts of two consecutive pieces as the counts of the whole.
 
 An occurrence lies in the first piece, in the second, or is cut between them: into a u in the first and a v in the
-second, in one group. So each group adds count(u) * count(v) to u v.
+second, in one group. So each group adds count(u) * count(v) to u v. Under a gap limit or a window those counts do not
+tell which occurrences can be joined, so the pieces must share no group.
 """
 
 from collections.abc import Iterator
@@ -9,17 +10,55 @@ from itertools import chain, product
 
 import numpy as np
 
-from epimine.runtime.arrays import spread
+from epimine.errors import EpimineError
+from epimine.reading.text import shown
+from epimine.runtime.arrays import Ints, spread
 from epimine.streams.contents import WHOLE_STREAM, SequenceCounts, add_rows, prefix_rows, total_rows
+from epimine.streams.items import Items, renumbered
+from epimine.streams.per_group import GROUP_END
+from epimine.streams.plan import MAX_MERGED_SIZE
 from epimine.streams.state import CounterState
 from epimine.streams.wide import from_integers, to_integers
 
 _PAIRS_AT_ONCE = 2**18
 
 
-def merge_into(first: CounterState, second: CounterState) -> None:
+def require_no_shared_group(first: CounterState, second: CounterState, prefix: str) -> None:
+    if first.plan.mergeable:
+        return
+    if shared := set(first.open_groups()).intersection(_prefixed(second.open_groups(), prefix)):
+        which = f"the group {shown(min(shared))}" if min(shared) else "the one group of items that have none"
+        raise EpimineError(
+            f"The counters share {which}. Under --max-gap or --last, and for an --episode of more than "
+            f"{MAX_MERGED_SIZE} steps, counters merge only if they share no group. Divide the input by group, "
+            "or count its pieces in turn with --checkpoint and --append."
+        )
+
+
+def _prefixed(names: list[str], prefix: str) -> list[str]:
+    """For groups, or their own types. The group with no name keeps that."""
+    return [prefix + name if name and not name.startswith(GROUP_END) else name for name in names]
+
+
+def merge_into(first: CounterState, second: CounterState, prefix: str) -> None:
+    """`prefix` goes before the names of the second's groups, to keep them apart from the first's."""
+    plan = first.plan
+    first.open_groups()
+    groups = first.groups.encode(_prefixed(second.open_groups(), prefix))
+    types = first.types.encode(_prefixed(second.types.names, prefix if plan.per_group else ""))
+    if plan.has_fixed_types:
+        types = np.append(types, np.int32(len(first.types) - 1))  # for the types that no episode has
+    if not plan.last:
+        _merge_counts(first, second, types, groups)
+    if plan.last or plan.max_gap:
+        later = second.backlog.items
+        later = Items(renumbered(later.types, types), groups[later.groups], later.times)
+        items = Items(*map(np.concatenate, zip(first.backlog.items, later, strict=True)))
+        first.replace_backlog(items.pick(np.argsort(items.times, kind="stable")) if plan.timed else items)
+
+
+def _merge_counts(first: CounterState, second: CounterState, types: Ints, groups: Ints) -> None:
     max_size, ours, theirs = first.plan.max_size, first.current_tally(), second.current_tally()
-    types, groups = first.types.encode(second.types.names), first.groups.encode(second.groups.names)
     if not len(groups) and not theirs.closed:
         return
 
@@ -33,6 +72,9 @@ def merge_into(first: CounterState, second: CounterState) -> None:
     lengths[groups] = theirs.lengths
     ours.closed += theirs.closed
     ours.lengthen(lengths)
+    ours.most_in_gap = max(ours.most_in_gap, theirs.most_in_gap)
+    ours.mean_in_gap = max(ours.mean_in_gap, theirs.mean_in_gap)
+    ours.track(first.types)
     ours.fit(len(first.types))
     for rows in chain(totals, tails):
         add_rows(ours.table, rows)

@@ -1,17 +1,22 @@
 """A tally as a result table."""
 
+import math
+from itertools import chain
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from epimine.episodes.tree import NEEDS_QUOTES, PUNCTUATION, Shape, quote
+from epimine.log.names import Names
 from epimine.results.tables import ratios, sorting_order, support_column
-from epimine.runtime.arrays import Integers, Ints, Longs
+from epimine.runtime.arrays import Integers, Ints, Supports
 from epimine.runtime.memory import OutOfMemory, require_memory
 from epimine.streams.approximate import ApproximateTable
-from epimine.streams.contents import CountTable
 from epimine.streams.items import stable_order
+from epimine.streams.levels import Level, Levels, joined_counts, sequence_keys
+from epimine.streams.shares import Columns, with_shares
 from epimine.streams.state import CounterState
-from epimine.streams.tally import Tally
 from epimine.streams.wide import Wide, to_integers, trimmed
 
 _THEN = PUNCTUATION[Shape.SERIAL][1]
@@ -19,43 +24,100 @@ _ROW_BYTES = 160
 _TEXT_COPIES = 3  # while the rows are ordered and written
 
 
-def frame_of(state: CounterState, tally: Tally, top: int | None) -> pl.DataFrame:
-    """The `top` sequences of each size, or all, by support descending, then size, then text."""
-    table, words = tally.table, _StepTexts(state.types.names)
-    parts = []
-    levels = {size: _top_candidates(table.counts, places, top) for size, places in _reported(state, table).items()}
-    rows = {size: min(len(places), top or len(places)) for size, places in levels.items()}
-    _require_room_for(
-        sum(count * (_ROW_BYTES + _TEXT_COPIES * size * words.mean_bytes) for size, count in rows.items())
-    )
-    for size, places in levels.items():
-        _require_room_for(len(places) * (_ROW_BYTES + 16 * size))
-        sequences = table.sequences_at(places, size)
-        order = words.order(sequences)
-        if top is not None:
-            order = order[_by_support(table.counts[:, places[order]])[:top]]
-        parts.append((places[order], words.texts(sequences[:, order])))
-    places = np.concatenate([np.empty(0, np.int64), *(places for places, _ in parts)])
-    texts = pl.concat([pl.Series(dtype=pl.String), *(texts for _, texts in parts)], rechunk=True)
-    order = _by_support(table.counts[:, places])
-    places = places[order]
-    counts, sizes = trimmed(table.counts[:, places]), table.sizes(places).astype(np.int64)
+class _Rows(NamedTuple):
+    groups: Ints
+    texts: pl.Series
+    sizes: Integers
+    counts: Wide
+    slack: Supports  # how many occurrences an approximate table may have missed
+    columns: Columns
 
+
+def frame_of(state: CounterState, top: int | None, score: bool, other: CounterState | None) -> pl.DataFrame:
+    """The `top` sequences of each size and group, or all: by group, support or shift descending, size and text."""
+    plan, types, groups = state.plan, Names(), Names() if state.plan.per_group else None
+    has_shares = score or other is not None
+    needs_all = has_shares or plan.per_group or plan.both_strands or bool(plan.episodes)
+    ours = Levels(state, state.current_tally(), types, groups, None if needs_all else top)
+    theirs = None if other is None else Levels(other, other.current_tally(), types, groups)
+    words = _StepTexts(types.names)
+    shown = {size: min(len(places), top or len(places)) for size, places in ours.places.items()}
+    _require_room_for(sum(rows * (_ROW_BYTES + _TEXT_COPIES * size * words.mean_bytes) for size, rows in shown.items()))
+    sizes = {1, *ours.places, *(size for size in (theirs.places if theirs else ()) if size <= plan.max_size)}
+    parts = []
+    for size in sorted(sizes):
+        _require_room_for(len(ours.places.get(size, ())) * (_ROW_BYTES + 16 * size))
+        if has_shares:
+            level, columns = with_shares(ours, size, score, theirs)
+        else:
+            level, columns = ours.among(ours.of_size(size), plan.episodes), {}
+        parts.append(_first_rows(ours, level, columns, words, top))
+    rows = _joined(parts)
+    order = _by_weight(rows.counts, rows.columns)
+    if groups is not None:
+        names = pl.Series("group", groups.names, pl.String)
+        order = order[stable_order(np.argsort(sorting_order(names))[rows.groups[order]])]
+    frame = _table(state, ours, rows, order)
+    return frame if groups is None else frame.insert_column(0, names.gather(rows.groups[order]))
+
+
+def _first_rows(ours: Levels, level: Level, columns: Columns, words: "_StepTexts", top: int | None) -> _Rows:
+    """Rows of equal weight in one group are in the order of their texts."""
+    order = words.order(level.sequences)
+    if top is not None:
+        order = order[_by_weight(level.counts[:, order], {name: values[order] for name, values in columns.items()})]
+        order = order[stable_order(level.groups[order])]
+        groups = level.groups[order]
+        order = order[np.arange(len(order)) - np.searchsorted(groups, groups) < top]
+    groups, sequences, counts = level.pick(order)
+    slack = np.zeros(len(order), np.int64)
+    if isinstance(ours.table, ApproximateTable) and len(order):
+        slack = ours.table.slack(ours.places[len(sequences)][order])
+    columns = {name: values[order] for name, values in columns.items()}
+    return _Rows(groups, words.texts(sequences), np.full(len(order), len(sequences)), counts, slack, columns)
+
+
+def _joined(parts: list[_Rows]) -> _Rows:
+    groups, texts, sizes, counts, slack, columns = zip(*parts, strict=True)
+    return _Rows(
+        np.concatenate(groups),
+        pl.concat(texts, rechunk=True),
+        np.concatenate(sizes),
+        joined_counts(counts),
+        np.concatenate(slack),
+        {name: np.concatenate([part[name] for part in columns]) for name in columns[0]},
+    )
+
+
+def _table(state: CounterState, ours: Levels, rows: _Rows, order: Integers) -> pl.DataFrame:
+    counts, sizes, groups = trimmed(rows.counts.take(order, axis=1)), rows.sizes[order], rows.groups[order]
     # Wide numbers are slow to divide, and most rows repeat the one before.
-    new = np.ones(len(places), np.bool_)
-    new[1:] = (counts[:, 1:] != counts[:, :-1]).any(axis=0) | (sizes[1:] != sizes[:-1])
+    new = np.ones(len(order), np.bool_)
+    new[1:] = (counts[:, 1:] != counts[:, :-1]).any(axis=0) | (sizes[1:] != sizes[:-1]) | (groups[1:] != groups[:-1])
     supports, repeats = to_integers(counts[:, new]), np.cumsum(new) - 1
-    frequencies, new_sizes = np.empty(len(supports)), sizes[new]
-    for size, divisor in tally.divisors(np.unique(new_sizes).tolist(), state.groups).items():
-        frequencies[new_sizes == size] = ratios(supports[new_sizes == size], divisor)
+    frequencies, new_sizes, new_groups = np.empty(len(supports)), sizes[new], groups[new]
+    for size, divisors in _divisors(state, ours, np.unique(new_sizes).tolist()).items():
+        some = new_sizes == size
+        frequencies[some] = ratios(supports[some], divisors[new_groups[some]])
     support = support_column(supports).gather(repeats)
     frame = pl.DataFrame(
-        {"episode": texts.gather(order), "size": sizes, "support": support, "frequency": frequencies[repeats]}
+        {"episode": rows.texts.gather(order), "size": sizes, "support": support, "frequency": frequencies[repeats]}
     )
-    if not state.plan.approximate_in:
-        return frame
-    uppers = supports[repeats] + (table.slack(places) if isinstance(table, ApproximateTable) else 0)
-    return frame.with_columns(lower=support, upper=support_column(uppers))
+    if state.plan.approximate_in:
+        return frame.with_columns(lower=support, upper=support_column(supports[repeats] + rows.slack[order]))
+    return frame.hstack([pl.Series(name, values[order], nan_to_null=True) for name, values in rows.columns.items()])
+
+
+def _divisors(state: CounterState, ours: Levels, sizes: list[int]) -> dict[int, Supports]:
+    """Of the frequencies of each size, by group. None is 0."""
+    strands = 2 if state.plan.both_strands else 1
+    if ours.groups is None:
+        found = {size: [each] for size, each in state.current_tally().divisors(sizes, state.groups).items()}
+    else:
+        lengths = (ours.totals(ours.of_size(1)) // strands).tolist()
+        found = {size: [math.perm(length, size) for length in lengths] for size in sizes}
+    exact = {size: [max(strands * each, 1) for each in divisors] for size, divisors in found.items()}
+    return {size: np.array(each, np.int64 if max(each) < 2**63 else object) for size, each in exact.items()}
 
 
 def _require_room_for(size: float) -> None:
@@ -65,26 +127,10 @@ def _require_room_for(size: float) -> None:
         raise OutOfMemory(f"The result has too many rows. {error} Ask for fewer with --top or --max-size.") from error
 
 
-def _reported(state: CounterState, table: CountTable) -> dict[int, Longs]:
-    """The places, by size, of the sequences that were asked for and have occurred."""
-    if not state.plan.episodes:
-        levels = {size: table.places(size) for size in range(1, state.plan.max_size + 1)}
-        return {size: places for size, places in levels.items() if len(places)}
-    sequences = (state.types.encode(list(episode))[:, None] for episode in state.plan.episodes)
-    places = np.concatenate([table.locate(sequence, create=False) for sequence in sequences])
-    places = places[table.counts[:, places].any(axis=0)]
-    return {size: places[table.sizes(places) == size] for size in np.unique(table.sizes(places)).tolist()}
-
-
-def _top_candidates(counts: Wide, places: Longs, top: int | None) -> Longs:
-    if top is None or top >= len(places):
-        return places
-    leading = trimmed(counts[:, places])[-1]
-    return places[leading >= np.sort(leading)[-top]]  # `partition` is slower among many ties
-
-
-def _by_support(counts: Wide) -> Integers:
-    """Descending, and stable."""
+def _by_weight(counts: Wide, columns: Columns) -> Integers:
+    """Descending by the shift's magnitude if there is one, and else by support. The order is stable."""
+    if "shift" in columns:
+        return np.argsort(-np.abs(columns["shift"]), kind="stable")
     counts = trimmed(counts)
     if len(counts) > 1:
         return np.lexsort(-counts)
@@ -103,12 +149,8 @@ class _StepTexts:
         self._last_ranks, self._inner_ranks = (np.argsort(sorting_order(words)) for words in (last, self._inner))
 
     def order(self, sequences: Ints) -> Integers:
-        keys, types = np.zeros(sequences.shape[1], np.int64), len(self._last)
-        for step, codes in enumerate(sequences, 1):
-            if int(keys.max()) >= 2**62 // types:
-                keys = np.unique(keys, return_inverse=True)[1]
-            keys = keys * types + (self._inner_ranks if step < len(sequences) else self._last_ranks)[codes]
-        return np.argsort(keys)
+        ranks = (self._inner_ranks.take(codes) for codes in sequences[:-1])
+        return np.argsort(sequence_keys(chain(ranks, [self._last_ranks.take(sequences[-1])])))
 
     def texts(self, sequences: Ints) -> pl.Series:
         steps = [*(self._inner.gather(codes) for codes in sequences[:-1]), self._last.gather(sequences[-1])]

@@ -8,7 +8,7 @@ import hashlib
 import os
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import as_typed
 from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
+from epimine.reading.formats.dna import Bases
 from epimine.reading.reader import BadRowError, Reader
 from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
@@ -25,6 +26,8 @@ from epimine.reading.times.settled import Settled
 from epimine.runtime.messages import warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, has_records
 from epimine.streams.plan import Plan
+
+Batch = TypeVar("Batch", EventBatch, Bases)
 
 _BOOKMARK_BYTES = 16 << 20  # enough to tell one file from another, and quick to read again
 
@@ -42,7 +45,13 @@ class _Fingerprint:
     def __init__(self) -> None:
         self.items, self._digests = 0, [hashlib.sha256() for _ in Arrivals._fields]
 
-    def add(self, arrivals: Arrivals) -> None:
+    def add(self, batch: EventBatch | Bases, timed: bool) -> None:
+        if isinstance(batch, Bases):
+            self._digests[0].update(batch.codes.data)
+            self._digests[1].update((self.items + batch.starts[1 if batch.offset else 0 :]).astype("<i8").tobytes())
+            self.items += len(batch)
+            return
+        arrivals = arrivals_in(batch, timed)
         self.items += len(arrivals.types)
         for digest, names in zip(self._digests, (arrivals.types, arrivals.groups), strict=False):
             if isinstance(names, pl.Series) and len(names):
@@ -53,10 +62,10 @@ class _Fingerprint:
     def position(self) -> ItemPosition:
         return ItemPosition(self.items, hashlib.sha256(b"".join(each.digest() for each in self._digests)).hexdigest())
 
-    def position_after(self, arrivals: Arrivals) -> ItemPosition:
+    def position_after(self, batch: EventBatch, timed: bool) -> ItemPosition:
         later = _Fingerprint()
         later.items, later._digests = self.items, [digest.copy() for digest in self._digests]
-        later.add(arrivals)
+        later.add(batch, timed)
         return later.position
 
 
@@ -77,20 +86,20 @@ class _Replay:
     def has_matched(self) -> bool:
         return self._seen.position == self.target
 
-    def take(self, batch: EventBatch) -> int:
+    def take(self, batch: EventBatch | Bases) -> int:
         """How many of the batch's events lie before the position."""
         if self.is_over:
             return 0
         missing = self.target.items - self._seen.items
-        if self._debouncer is None:
+        if self._debouncer is None or isinstance(batch, Bases):
             taken = kept = batch.take(slice(missing))
         else:
             keeps = ~self._debouncer.judge(batch)[1]
             taken = batch.take(slice(int(np.searchsorted(np.cumsum(keeps), missing)) + 1))
             kept = taken.take(keeps[: len(taken)])
             self._debouncer.remember(taken)
-        self._seen.add(arrivals_in(kept, self._timed))
-        return len(taken.rows)
+        self._seen.add(kept, self._timed)
+        return len(taken)
 
 
 @dataclass
@@ -207,17 +216,17 @@ class InputProgress:
             "If it is what came after them, add --append; else give the same input, or name another --checkpoint."
         )
 
-    def skip(self, batch: EventBatch, settled: Settled) -> int:
+    def skip(self, batch: EventBatch | Bases, settled: Settled) -> int:
         """How many of the batch's first events have been counted. They are noted as read."""
         if batch.source != self._current:
             self._begin_source(batch.source)
         replayed = self._replay.take(batch)
         if self._replay.is_over and not self._replay.has_matched:
             raise self.other_input()
-        record, size = self.record, len(batch.rows)
+        record, size = self.record, len(batch)
         recorded = min(max(record.items - self._given, 0), size) if record else 0
         if record and recorded and record.items - self._given <= size:
-            self._check_last_item(record, batch.types[recorded - 1])
+            self._check_last_item(record, _last_type(batch.take(slice(recorded))))
         self._given, self._settled = self._given + size, settled
         known = max(replayed, recorded)
         if known < size:
@@ -234,7 +243,7 @@ class InputProgress:
                 counted_as = self._open_group
             if record:
                 record.items += known - recorded
-                record.last_type, record.last_group = skipped.types[-1], counted_as
+                record.last_type, record.last_group = _last_type(skipped), counted_as
         self._continued = read_as, counted_as
         return known
 
@@ -251,7 +260,7 @@ class InputProgress:
         self.record = self._known[path]
         self.record.bookmark = bookmark
 
-    def _check_last_item(self, record: FileRecord, name: str) -> None:
+    def _check_last_item(self, record: FileRecord, name: str | None) -> None:
         if name != record.last_type:
             warn(
                 f"A line of {self._current} was half written when later items were counted. "
@@ -259,7 +268,7 @@ class InputProgress:
             )
             record.last_type = name
 
-    def in_own_groups(self, batch: EventBatch, prefix: str) -> EventBatch:
+    def in_own_groups(self, batch: Batch, prefix: str) -> Batch:
         """Records of different runs stay apart, by this run's `prefix`. One that was cut short keeps its old name."""
         if not has_records(self._reading):
             return batch
@@ -273,20 +282,20 @@ class InputProgress:
                 "Give the new items in a file of their own, or count afresh with another --checkpoint."
             )
         if batch.groups is None or groups is None:
-            groups = pl.repeat(counted_as, len(batch.rows), eager=True) if counted_as else None
+            groups = pl.repeat(counted_as, len(batch), eager=True) if counted_as else None
         else:
             groups = groups.set(batch.groups == read_as, counted_as)
         return replace(batch, groups=groups)
 
-    def note_read(self, batch: EventBatch) -> None:
+    def note_read(self, batch: EventBatch | Bases) -> None:
         """These events, with their groups as the reader named them, come next in the input."""
-        self._fingerprint.add(arrivals_in(batch, self._plan.timed))
+        self._fingerprint.add(batch, self._plan.timed)
 
-    def note_counted(self, batch: EventBatch, record: FileRecord | None) -> None:
+    def note_counted(self, batch: EventBatch | Bases, record: FileRecord | None) -> None:
         self._open_group = _last_group(batch)
         if record:
-            record.items += len(batch.rows)
-            record.last_type, record.last_group = batch.types[-1], self._open_group
+            record.items += len(batch)
+            record.last_type, record.last_group = _last_type(batch), self._open_group
 
     def to_plain(self, last_row: EventBatch | None) -> dict[str, Any]:
         """`last_row` has been read and is not yet counted. An input with no items leaves the last one on record."""
@@ -296,7 +305,7 @@ class InputProgress:
             return self._saved | plain
         position = whole = self._fingerprint.position
         if last_row is not None:
-            whole = self._fingerprint.position_after(arrivals_in(last_row, self._plan.timed))
+            whole = self._fingerprint.position_after(last_row, self._plan.timed)
         return plain | {
             "paths": list(self._paths.values()),
             "position": position,
@@ -319,5 +328,10 @@ def _is_in_place(record: FileRecord, other: str) -> bool:
     return False
 
 
-def _last_group(batch: EventBatch) -> str:
+def _last_type(batch: EventBatch | Bases) -> str | None:
+    """Of an item that may have been half written."""
+    return None if isinstance(batch, Bases) else batch.types[-1]
+
+
+def _last_group(batch: EventBatch | Bases) -> str:
     return "" if batch.groups is None else batch.groups[-1]

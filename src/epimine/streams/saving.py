@@ -68,13 +68,13 @@ def _named(prefix: str, columns: Items | SequenceCounts) -> Arrays:
 
 
 def plan_of(facts: dict[str, Any]) -> Plan:
-    max_size, max_gap, last, episodes, memory = facts["plan"]
-    return Plan(max_size, max_gap and Limit(*max_gap), last and Limit(*last), tuple(map(tuple, episodes)), memory)
+    max_size, max_gap, last, episodes, *others = facts["plan"]
+    return Plan(max_size, max_gap and Limit(*max_gap), last and Limit(*last), tuple(map(tuple, episodes)), *others)
 
 
 def fill(state: CounterState, facts: dict[str, Any], arrays: Arrays) -> None:
     """Make a new state of the same plan equal to the one that gave these."""
-    state.types, state.groups = Names(facts["types"], fixed=bool(state.plan.episodes)), Names(facts["groups"])
+    state.types, state.groups = Names(facts["types"], fixed=state.plan.has_fixed_types), Names(facts["groups"])
     state.backlog = Backlog(Items(*(arrays[f"backlog {name}"] for name in Items._fields)))
     if (tally := state.tally) is None:
         return
@@ -83,6 +83,7 @@ def fill(state: CounterState, facts: dict[str, Any], arrays: Arrays) -> None:
     tally.mean_in_gap = tally.most_in_gap
     if "expired groups" in facts:
         tally.expired.add(facts["expired groups"], arrays["expired lengths"])
+    tally.track(state.types)
     tally.fit(len(state.types), may_change="floors" not in arrays)
     if isinstance(tally.table, ApproximateTable) and "floors" in arrays:
         tally.table.set_arrays(arrays)

@@ -48,10 +48,11 @@ class SparseTable:
         self._added: list[Entries] = []  # to be summed into those
         self._lay_out(np.zeros(1, np.int64), np.zeros(1, np.int16), np.zeros((1, 1), np.int64), _FIRST_NODES)
 
-    def track(self, sequences: Sequence[Sequence[int]], types: int) -> None:
-        """Count these sequences and their prefixes, and no others."""
-        for sequence in sequences:
-            self.locate(np.array(sequence, np.int32)[:, None], create=True)
+    def track(self, sequences: Sequence[Ints], types: int) -> None:
+        """Count only these sequences, a column each, with their prefixes and those of earlier calls."""
+        self._tracked = Tracked(_NOTHING, _NOTHING)
+        for some in sequences:
+            self.locate(some, create=True)
         lasts = self._trie.keys[1 : self._used] & TYPE_MASK
         order = stable_order(lasts)
         self._tracked = Tracked(np.searchsorted(lasts[order], np.arange(types + 1)), order + 1)

@@ -18,18 +18,20 @@ from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import counted
 from epimine.streams.approximate import NAME_BYTES, ApproximateTable, capacity
-from epimine.streams.arrivals import Arrivals
+from epimine.streams.arrivals import Arrivals, Coded, encoded
 from epimine.streams.budget import MemoryBudget
 from epimine.streams.dense import DenseTable
 from epimine.streams.expired import ExpiredGroups
-from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups
+from epimine.streams.items import NO_ITEMS, Backlog, Items, after, before, marked, of_groups, renumbered
+from epimine.streams.per_group import plain_type, types_in_groups
 from epimine.streams.plan import Limit, Plan
-from epimine.streams.tally import Tally, tracked_types
+from epimine.streams.tally import Tally
 
 _BATCH_SECONDS = 0.2
 _FIRST_BATCH, _LARGEST_BATCH = 2**9, 2**21
 _FIXED_BATCH = 2**15  # approximate bounds depend on where segments end, so the clock must not decide that
 _FEW_ITEMS = 2**12  # so few that removing them would cost more than it saves
+_OTHER_TYPE = ""  # stands for all that no given episode has
 _UNDO_COST = 16  # items that a dense table counts in the time that it takes one back
 
 
@@ -48,7 +50,7 @@ class CounterState:
     def __init__(self, plan: Plan, memory: int | None, threads: int) -> None:
         self.plan, self.threads = plan, threads
         self.budget = MemoryBudget(plan, memory)
-        self.types = Names(tracked_types(plan), fixed=bool(plan.episodes))
+        self.types = Names(plan.tracked_types, fixed=True) if plan.has_fixed_types else Names()
         self.groups = Names()
         self.backlog = Backlog()
         self.tally: Tally | None = None if plan.last else self._new_tally()
@@ -69,8 +71,18 @@ class CounterState:
         is_fixed = self.plan.approximate_in and not self.plan.last
         return self._batch_size - (self.backlog.size - self.counted if is_fixed else 0)
 
-    def add(self, items: Items) -> None:
-        self.backlog.append(items)
+    def _encoded(self, arrivals: Arrivals) -> Items:
+        plan, (types, groups, times) = self.plan, arrivals
+        codes = np.full(len(types), self.groups.code(""), np.int32) if groups is None else encoded(groups, self.groups)
+        if not plan.per_group:
+            return Items(encoded(types, self.types), codes, np.array(times, np.int64))
+        plain = Names(plan.tracked_types, fixed=bool(plan.episodes))
+        plain_types = encoded(types, plain)
+        own_types = types_in_groups(plain_types, [*plain.names, _OTHER_TYPE], codes, self.groups.names, self.types)
+        return Items(own_types, codes, np.array(times, np.int64))
+
+    def add(self, arrivals: Arrivals) -> None:
+        self.backlog.append(self._encoded(arrivals))
         if self.plan.last:
             self._batch_size = self._largest_batch
             if self.backlog.size > 2 * self._size_after_trim + _FEW_ITEMS:
@@ -101,13 +113,13 @@ class CounterState:
         assert self.tally
         items = self.backlog.items
         waiting = items.pick(slice(self.counted, None))
-        types = np.array([*self.types.names, ""], object)  # the last stands for all that no given episode has
-        groups = np.array(self.groups.names, object)
+        types = list(map(plain_type, self.types.names)) if self.plan.per_group else [*self.types.names, _OTHER_TYPE]
+        groups = self.groups.names
         self.backlog = Backlog(items.pick(np.arange(self.counted)))
         self.groups.keep(np.arange(len(self.groups)) < len(self.tally.lengths))
         if not self.plan.episodes:
             self.types.keep(np.arange(len(self.types)) < self.tally.types)
-        return Arrivals(types[waiting.types].tolist(), groups[waiting.groups].tolist(), waiting.times)
+        return Arrivals(Coded(types, waiting.types), Coded(groups, waiting.groups), waiting.times)
 
     def current_tally(self) -> Tally:
         """The tally, with every item counted. An interruption spoils nothing under `--last`, and else everything."""
@@ -128,6 +140,7 @@ class CounterState:
     def _count_new(self, tally: Tally) -> None:
         items, span = self.backlog.items, self.plan.span
         old, new = items.pick(slice(self.counted)), items.pick(slice(self.counted, None))
+        tally.track(self.types)
         tally.add(
             before(old, new, span, len(self.groups)) if span else NO_ITEMS, new, len(self.types), len(self.groups)
         )
@@ -166,11 +179,27 @@ class CounterState:
         self.groups.encode(groups["group"])
         tally.lengths, tally.expired = groups["length"].to_numpy(writable=True), ExpiredGroups()
 
+    def open_groups(self) -> list[str]:
+        """The groups that a later item could go on, all of which are then in `groups`."""
+        if self.plan.last:
+            self._drop_tally()
+        elif (tally := self.current_tally()).expired.items:
+            self._recall_expired_groups(tally)
+        return self.groups.names
+
+    def replace_backlog(self, items: Items) -> None:
+        """With items that have been counted, unless they are a window, whose tally has been dropped."""
+        self.backlog, self._size_after_trim = Backlog(items), items.size
+        self.counted = 0 if self.plan.last else items.size
+
     def _forget_types(self, table: ApproximateTable) -> None:
         items = self.backlog.items
         codes = self.types.keep(table.types_in_use(len(self.types)) | marked(items.types, len(self.types)))
         table.renumber_types(codes)
-        self.backlog, self._types_after_trim = Backlog(items._replace(types=codes[items.types])), len(self.types)
+        self.backlog, self._types_after_trim = (
+            Backlog(items._replace(types=renumbered(items.types, codes))),
+            len(self.types),
+        )
 
     def _leave_window(self) -> Items:
         last = self.plan.last
@@ -185,8 +214,8 @@ class CounterState:
             self.tally = None
             self._leave_window()
             types, groups, times = self.backlog.items
-            if not self.plan.episodes:
-                types = self.types.keep(marked(types, len(self.types)))[types]
+            if not self.plan.has_fixed_types:
+                types = renumbered(types, self.types.keep(marked(types, len(self.types))))
             groups = self.groups.keep(marked(groups, len(self.groups)))[groups]
             self.backlog = Backlog(Items(types, groups, times.copy()))
             self.counted = self._left_window = 0
@@ -218,12 +247,8 @@ class CounterState:
         """Forget all groups except one, keeping their counts. Their windows, if any, stay."""
         if self.plan.last or self.tally is None or (self.groups.names in ([], [but]) and not self.tally.expired.items):
             return
-        tally = self.current_tally()
-        if tally.expired.items:
-            self._recall_expired_groups(tally)
-        stays = np.array([name == but for name in self.groups.names])
-        tally.keep_groups(np.flatnonzero(stays))
+        stays = np.array([name == but for name in self.open_groups()])
+        self.tally.keep_groups(np.flatnonzero(stays))
         items = self.backlog.items
         items = items.pick(stays[items.groups])
-        self.backlog = Backlog(items._replace(groups=self.groups.keep(stays)[items.groups]))
-        self.counted = self._size_after_trim = items.size
+        self.replace_backlog(items._replace(groups=self.groups.keep(stays)[items.groups]))

@@ -1,17 +1,21 @@
 """`StreamCounter`: the public face of stream counting."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from epimine.episodes import Episode
-from epimine.errors import EpimineError, whole_number
+from epimine.errors import EpimineError, whole_number, yes_or_no
+from epimine.keywords import flag_of
 from epimine.log.clock import Duration
+from epimine.log.names import Texts
+from epimine.reading.formats.dna import Bases
 from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.stored import Arrays, damaged
 from epimine.runtime.threads import thread_count
@@ -19,8 +23,9 @@ from epimine.streams import saving
 from epimine.streams.approximate import ApproximateTable
 from epimine.streams.arrivals import Arrivals, arrivals_of, backwards_cause, name_of, nanoseconds_of
 from epimine.streams.budget import memory_option
-from epimine.streams.items import Items
-from epimine.streams.merging import merge_into
+from epimine.streams.kmers import add_kmers, prepare_for_kmers
+from epimine.streams.merging import merge_into, require_no_shared_group
+from epimine.streams.per_group import SERIAL_END, shown_groups
 from epimine.streams.plan import LATEST, Plan, steps_of
 from epimine.streams.result import frame_of
 from epimine.streams.state import CounterFull, CounterState
@@ -29,6 +34,8 @@ from epimine.streams.wide import to_integers
 
 _BUFFERED_UPDATES = 2**12  # items of `update` that wait to be counted together
 _FROM_ITERATOR = 2**16
+# The reading options that decide what a type or a group is. Others, such as --where, may differ between shards.
+_DEFINE_ITEMS = ["tokens", "by", "templates", "mask", "debounce"]
 
 
 def _backwards(item: int, nanoseconds: int) -> EpimineError:
@@ -54,6 +61,12 @@ class StreamCounter:
         Count these sequences only, of any size.
     top
         The default for `to_frame`.
+    score, against
+        The defaults for `to_frame`. With `episode`, one of them must be given here for `to_frame` to take either.
+    per_group
+        Keep each group's counts apart.
+    both_strands
+        The items are the bases A, C, G and T, and each group's reverse complement is counted too.
     approximate
         Keep the heaviest sequences that fit `memory`, each with a lower and an upper bound. It needs `max_gap`.
     memory
@@ -77,24 +90,79 @@ class StreamCounter:
         *,
         episode: str | Episode | Iterable[str | Episode] | None = None,
         top: int | None = None,
+        score: bool = False,
+        against: "Baseline | None" = None,
+        per_group: bool = False,
+        both_strands: bool = False,
         approximate: bool = False,
         memory: str | int | None = None,
         threads: int | None = None,
     ) -> None:
         limit = memory_option(memory)
-        self._begin(Plan.of(max_size, max_gap, last, episode, approximate, limit), top, limit, threads)
+        plan = Plan.of(max_size, max_gap, last, episode, approximate, limit)
+        for name, value in {"score": score, "per_group": per_group, "both_strands": both_strands}.items():
+            yes_or_no(value, name)
+        self._begin(plan.with_results(per_group, both_strands, score or against is not None), top, limit, threads)
+        self.set_defaults(top, score, against)
 
     def _begin(self, plan: Plan, top: int | None, memory: int | None, threads: int | None) -> None:
-        self.plan, self.top = plan, None if top is None else whole_number(top, "--top")
+        self.plan, self.top, self._score = plan, top, False
+        self._against: StreamCounter | None = None
+        self._read_with: dict[str, Any] | None = None  # the options that made its items, if it has read any
         self._state = CounterState(plan, memory, thread_count(threads))
         self._items, self._latest = 0, -LATEST
         self._singles: list[tuple[str, str, int]] = []
         self._failure: str | None = None
+        self._takes_kmers = False
+
+    def set_defaults(self, top: int | None = None, score: bool = False, against: "Baseline | None" = None) -> None:
+        """Choose anew what `to_frame` gives when it has no arguments."""
+        self.top, self._score, self._against = self._checked(top, score, against)
+
+    def _checked(
+        self, top: int | None, score: bool, against: "Baseline | None"
+    ) -> tuple[int | None, bool, "StreamCounter | None"]:
+        if score or against is not None:
+            self.plan.require_shares("The counter")
+        if isinstance(against, str | os.PathLike):
+            against = StreamCounter.load(against, threads=self._state.threads)
+        if against is not None:
+            if not isinstance(against, StreamCounter):
+                raise EpimineError(f"--against takes a counter or its file, not a {type(against).__name__}.")
+            self.plan.require_comparable(against.plan)
+            self._require_like_items(against)
+        return None if top is None else whole_number(top, "--top"), score, against
+
+    @property
+    def read_with(self) -> dict[str, Any] | None:
+        """The reading options that made its items; None if it was only given items directly."""
+        return self._read_with
+
+    @read_with.setter
+    def read_with(self, options: dict[str, Any]) -> None:
+        self._read_with = options
+        if self._against is not None:
+            self._require_like_items(self._against)
+
+    def _require_like_items(self, other: "StreamCounter") -> None:
+        ours, theirs = self.read_with, other.read_with
+        if ours is None or theirs is None:
+            return
+        names = [*_DEFINE_ITEMS, "event"] if ours.get("event") and theirs.get("event") else _DEFINE_ITEMS
+        if differing := [flag_of(name) for name in names if ours.get(name) != theirs.get(name)]:
+            raise EpimineError(
+                f"Counters that were read with another {' and '.join(differing)} cannot be merged or compared."
+            )
 
     @property
     def items(self) -> int:
         """How many items it has been given, those that have left the window included."""
         return self._items + len(self._singles)
+
+    @property
+    def threads(self) -> int:
+        """The most that it uses."""
+        return self._state.threads
 
     @property
     def batch_size(self) -> int:
@@ -105,6 +173,8 @@ class StreamCounter:
         """Add one item. `time`, a datetime or a number of seconds, is needed if a limit is a duration."""
         if type(item) is not str or not item or not item.isascii():
             item = name_of(item, "An item")
+        if self.plan.both_strands:
+            self.plan.check_bases([item])
         group = "" if group is None else name_of(group, "A group")
         if self.plan.timed:
             if (time := nanoseconds_of(time)) < self._latest:
@@ -127,7 +197,9 @@ class StreamCounter:
                 return
             items = list(rest)
         time, group = (list(value) if isinstance(value, Iterator) else value for value in (time, group))
-        self.add(arrivals_of(items, time, group, self.plan.timed))
+        arrivals = arrivals_of(items, time, group, self.plan.timed)
+        self.plan.check_bases(cast(Texts, arrivals.types))
+        self.add(arrivals)
 
     def add(self, arrivals: Arrivals) -> None:
         """`update_many` for items that have been checked."""
@@ -145,11 +217,26 @@ class StreamCounter:
             begin = end
 
     def _take(self, arrivals: Arrivals) -> None:
-        state, (types, groups, times) = self._state, arrivals
-        codes = np.full(len(types), state.groups.code(""), np.int32) if groups is None else state.groups.encode(groups)
-        self._items += len(types)
-        self._latest = max(self._latest, int(times[-1])) if len(times) else self._latest
-        state.add(Items(state.types.encode(types), codes, np.array(times, np.int64)))
+        self._items += len(arrivals.types)
+        self._latest = max(self._latest, int(arrivals.times[-1])) if len(arrivals.times) else self._latest
+        self._state.add(arrivals)
+
+    def prepare_for_bases(self, coming: int) -> int:
+        """How many of the `coming` bases the next call of `add_bases` may take."""
+        self._flush()
+        with self._changing():
+            self._takes_kmers = prepare_for_kmers(self._state, coming)
+        return coming if self._takes_kmers else self.batch_size
+
+    def add_bases(self, bases: Bases) -> None:
+        """Records of which only the last may go on."""
+        if self._takes_kmers:
+            with self._changing():
+                add_kmers(self._state, bases)
+                self._items += len(bases)
+        else:
+            self.add(Arrivals.of_bases(bases))
+            self.close_groups(but=bases.groups[-1])
 
     def _flush(self) -> None:
         while self._singles:
@@ -199,51 +286,96 @@ class StreamCounter:
     def close_groups(self, but: str | None = None) -> None:
         """Free the memory of all groups except one, keeping their counts. A name that returns starts a new group.
 
-        Under `last` it does nothing, because a window needs its groups.
+        Under `last` it does nothing, because a window needs its groups. Under `per_group`, groups of one name share
+        their rows.
         """
         self._flush()
         with self._changing():
             self._state.close_groups(but)
 
-    def support(self, episode: str | Episode) -> int:
-        """The number of occurrences; under `approximate`, a lower bound."""
-        return self.bounds(episode)[0]
+    def support(self, episode: str | Episode, group: str | int | None = None) -> int:
+        """The number of occurrences; under `approximate`, a lower bound. `group` needs `per_group`."""
+        return self.bounds(episode, group)[0]
 
-    def bounds(self, episode: str | Episode) -> tuple[int, int]:
+    def bounds(self, episode: str | Episode, group: str | int | None = None) -> tuple[int, int]:
         """The least and the most that the support can be. They differ under `approximate` only."""
-        steps = steps_of(episode)
-        if self.plan.episodes and steps not in self.plan.episodes:
+        plan, steps = self.plan, steps_of(episode)
+        if plan.episodes and steps not in plan.episodes:
             raise EpimineError(f"{episode} is not among the episodes that this counter was given.")
-        if len(steps) > self.plan.max_size:
-            raise EpimineError(f"{episode} is longer than this counter's max_size of {self.plan.max_size}.")
-        table = self._current_tally().table
-        codes = [self._state.types.find(step) for step in steps]
-        places = np.array([-1]) if None in codes else table.locate(np.array(codes, np.int32)[:, None], create=False)
-        if places[0] < 0:
-            return 0, table.floors[len(steps)] if isinstance(table, ApproximateTable) else 0
-        lower = int(to_integers(table.counts[:, places])[0])
-        return lower, lower + (int(table.slack(places)[0]) if isinstance(table, ApproximateTable) else 0)
+        if len(steps) > plan.max_size:
+            raise EpimineError(f"{episode} is longer than this counter's max_size of {plan.max_size}.")
+        if group is not None and not plan.per_group:
+            raise EpimineError("A group's own support needs a counter with per_group=True.")
+        table, types = self._current_tally().table, self._state.types
+        groups = shown_groups(types.names) if plan.per_group else {"": ""}
+        wanted = None if group is None else unicodedata.normalize("NFC", name_of(group, "A group"))
+        prefixes = [prefix for prefix, name in groups.items() if wanted in (None, name)]
+        named = [[types.find(prefix + step) for step in each] for prefix in prefixes for each in plan.strands_of(steps)]
+        known = [codes for codes in named if None not in codes]
+        places = table.locate(np.array(known, np.int32).T.copy(), create=False) if known else np.empty(0, np.int64)
+        places = places[places >= 0]
+        lower = sum(to_integers(table.counts[:, places]).tolist())
+        if not isinstance(table, ApproximateTable):
+            return lower, lower
+        return lower, lower + int(table.slack(places)[0] if len(places) else table.floors[len(steps)])
 
-    def to_frame(self, top: int | None = None) -> pl.DataFrame:
+    def to_frame(
+        self, top: int | None = None, *, score: bool | None = None, against: "Baseline | None" = None
+    ) -> pl.DataFrame:
         """The columns `episode, size, support, frequency`, by support descending, then size, then text.
 
-        It has every sequence that has occurred, or the `top` of each size. Under `approximate` it adds `lower` and
-        `upper`, and `support` is the lower bound.
+        It has every sequence that has occurred. Under `per_group` the column `group` comes first, and orders the rows.
+        Under `approximate` it adds `lower` and `upper`, and `support` is the lower bound.
+
+        Parameters
+        ----------
+        top
+            Give this many sequences of each size, in each group.
+        score
+            Add `share`, of the support of all sequences of the size; `expected`, the support if the steps were
+            independent; and `lift`, the support over that.
+        against
+            Another counter, or its file. Add `share`, `other_share` and `shift`, which is the row's term of their
+            Jensen-Shannon divergence, and order the rows by its magnitude.
+
+        Examples
+        --------
+        >>> counter = epimine.StreamCounter(max_size=2, max_gap=1)
+        >>> counter.update_many("ABABABAB")
+        >>> counter.to_frame(top=1, score=True).select("episode", "support", "expected").rows()
+        [('A', 4, 4.0), ('A -> B', 4, 1.75)]
         """
-        return frame_of(self._state, self._current_tally(), self.top if top is None else whole_number(top, "--top"))
+        top, score, other = self._checked(
+            self.top if top is None else top,
+            self._score if score is None else score,
+            self._against if against is None else against,
+        )
+        self.count_waiting()
+        if other is not None:
+            other.count_waiting()
+        return frame_of(self._state, top, score, None if other is None else other._state)
 
     def merge(self, later: "StreamCounter") -> "StreamCounter":
-        """Go on with the items that another counter has counted, and return this one. Groups of one name are joined."""
+        """Go on with the items that another counter has counted, and return this one.
+
+        Groups of one name are joined, except the records of FASTA and FASTQ. Under `max_gap` or `last`, the counters
+        must share no group.
+        """
         if not isinstance(later, StreamCounter):
             raise EpimineError(f"merge takes a StreamCounter, not a value of type {type(later).__name__}.")
-        self.plan.require_mergeable("merge")
         if differing := self.plan.differences(later.plan):
             raise EpimineError(f"Counters that differ in {' and '.join(differing)} cannot be merged.")
-        later._current_tally()
-        self._flush()
+        if self.plan.approximate_in:
+            raise EpimineError("Counters with --approximate cannot be merged.")
+        self._require_like_items(later)
+        later.count_waiting()
+        self.count_waiting()
+        prefix = f"{self.items}{SERIAL_END}" if (later.read_with or {}).get("tokens") else ""
+        require_no_shared_group(self._state, later._state, prefix)
         with self._changing():
-            merge_into(self._state, later._state)
-            self._items += later.items
+            merge_into(self._state, later._state, prefix)
+            self._items, self._latest = self._items + later.items, max(self._latest, later._latest)
+            self._read_with = later.read_with if self.read_with is None else self.read_with
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -270,7 +402,7 @@ class StreamCounter:
         self._require_whole()
         facts, arrays = saving.to_plain(self._state)
         own = {"items": self._items, "latest": self._latest, "top": self.top, "memory": self._state.budget.given}
-        return facts | own, arrays
+        return facts | own | {"read_with": self.read_with}, arrays
 
     @classmethod
     def from_plain(
@@ -279,10 +411,16 @@ class StreamCounter:
         counter, plan = cls.__new__(cls), saving.plan_of(facts)
         counter._begin(plan, facts["top"], plan.approximate_in or memory, threads)
         counter._items, counter._latest = facts["items"], facts["latest"]
+        counter._read_with = facts.get("read_with", facts.get("input", {}).get("reading"))
         with counter._state.budget.unchecked():  # so that a counter that was saved at its limit opens
             saving.fill(counter._state, facts, arrays)
         return counter
 
     def going_on_from(self, facts: dict[str, Any], arrays: Arrays) -> "StreamCounter":
-        """The counter that gave these, with this one's `top`, `memory` and `threads`."""
-        return self.from_plain(facts | {"top": self.top}, arrays, self._state.budget.given, self._state.threads)
+        """The counter that gave these, with this one's memory, threads and defaults."""
+        counter = self.from_plain(facts, arrays, self._state.budget.given, self._state.threads)
+        counter.set_defaults(self.top, self._score, self._against)
+        return counter
+
+
+Baseline = StreamCounter | str | os.PathLike[str]

@@ -14,18 +14,15 @@ from epimine.streams.budget import MemoryBudget
 from epimine.streams.contents import add_rows, prefix_rows, total_rows
 from epimine.streams.dense import DenseTable, level_starts
 from epimine.streams.expired import ExpiredGroups
-from epimine.streams.items import ENDS, STARTS, Items, Segment
-from epimine.streams.plan import Plan
+from epimine.streams.items import ENDS, NO_ITEMS, STARTS, Items, Segment
+from epimine.streams.per_group import group_prefix
+from epimine.streams.plan import ANY_TYPE, Plan
 from epimine.streams.sparse import SparseTable, node_bytes
-from epimine.streams.wide import SUBTRACT, limbs_for
+from epimine.streams.wide import ADD, SUBTRACT, limbs_for
 
 _DENSE_SPEEDUP = 32  # additions in a dense table that cost as much as one in a trie
 _SMALL_TABLE = 32 * 2**20
 _HUGE_BITS = 40  # no dense table has this many bits in its length
-
-
-def tracked_types(plan: Plan) -> list[str]:
-    return sorted(set(chain.from_iterable(plan.episodes)))
 
 
 class Tally:
@@ -39,12 +36,25 @@ class Tally:
         self.mean_in_gap = 0.0  # and their mean number in recent segments
         self._shape = 0, 0, 0
         self.table: DenseTable | SparseTable = self._new_table(dense=False)
-        if plan.episodes and isinstance(self.table, SparseTable):
-            codes = {name: code for code, name in enumerate(tracked_types(plan))}
-            sequences = [[codes[name] for name in episode] for episode in plan.episodes]
-            if plan.mergeable:
-                sequences = [sequence[start:] for sequence in sequences for start in range(len(sequence))]
-            self.table.track(sequences, len(codes) + 1)
+        self._any_type_of = NO_ITEMS.types  # for each type that has been tracked, its group's `ANY_TYPE`
+
+    def track(self, types: Names) -> None:
+        """Give the table places for the given episodes: under `per_group`, in each group that has new types."""
+        plan, known = self._plan, len(self._any_type_of)
+        if not plan.episodes or len(types) == known:
+            return
+        assert isinstance(self.table, SparseTable)
+        prefixes = list(dict.fromkeys(map(group_prefix, types.names[known:]))) if plan.per_group else [""]
+        codes = {name: types.encode([prefix + name for prefix in prefixes]) for name in plan.tracked_types}
+        self.table.track([np.array([codes[name] for name in sequence]) for sequence in plan.tracked], len(types))
+        prefixes = list(map(group_prefix, types.names[known:])) if plan.per_group else [""] * len(types)
+        self._any_type_of = np.append(self._any_type_of, types.encode([prefix + ANY_TYPE for prefix in prefixes]))
+
+    def _count(self, segment: Segment, sign: int = ADD) -> None:
+        if self._plan.has_totals:
+            segment = segment.with_twins(self._any_type_of[segment.types])
+        if segment.size:
+            self.table.count(segment, sign)
 
     def _new_table(self, dense: bool) -> DenseTable | SparseTable:
         for part in ("table", "prefixes"):
@@ -59,23 +69,25 @@ class Tally:
         If the memory runs out, exact counts that are not a window's are left as they were.
         """
         segment = Segment.of(self._plan.max_gap, (earlier, STARTS), (items, STARTS | ENDS))
-        if self._plan.max_gap:
+        if self._plan.max_gap and segment.size:
             distances = segment.distances()
             self.most_in_gap = max(self.most_in_gap, int(distances.max()))
             self.mean_in_gap = max(float(distances.mean()), self.mean_in_gap * 0.9)
         lengths = self.lengths
-        self.lengthen(_per_group(items.groups, groups))
+        self.lengthen(_per_group(items.without_blanks().groups, groups))
         try:
             self.fit(types)
             if isinstance(self.table, SparseTable) and not self._plan.max_gap and not self._plan.episodes:
                 self._require_least_room(segment)
-            self.table.count(segment)
+            self._count(segment)
         except OutOfMemory:
             self.lengths = lengths
             raise
 
     def _require_least_room(self, segment: Segment) -> None:
         """Refuse at once what cannot fit: any choice of one type from each part of a group is a sequence."""
+        if not segment.size:
+            return
         types = segment.types[segment.groups == np.bincount(segment.groups).argmax()]
         parts = np.array_split(types, min(self._plan.max_size, len(types)))
         least = math.prod(len(np.unique(part)) for part in parts) * node_bytes(1)
@@ -84,18 +96,17 @@ class Tally:
 
     def remove(self, oldest: Items, later: Items) -> None:
         """Take back the occurrences that begin at `oldest`. `later` holds the items at which they may go on."""
-        self.lengths -= _per_group(oldest.groups, len(self.lengths))
+        self.lengths -= _per_group(oldest.without_blanks().groups, len(self.lengths))
         table = self.table
         if self._plan.max_gap:
-            table.count(Segment.of(self._plan.max_gap, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+            self._count(Segment.of(self._plan.max_gap, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
         elif isinstance(table, DenseTable):
-            table.undo(oldest)
+            table.undo(oldest.without_blanks())
         else:
             table.take_prefixes(oldest.groups)
-            table.count(Segment.of(None, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
+            self._count(Segment.of(None, (oldest, STARTS | ENDS), (later, ENDS)), SUBTRACT)
             table.take_prefixes(oldest.groups)
-            if later.size:
-                table.count(Segment.of(None, (later, STARTS)))
+            self._count(Segment.of(None, (later, STARTS)))
 
     def lengthen(self, more: Longs) -> None:
         """Note more items for each group, new ones included."""
@@ -116,11 +127,11 @@ class Tally:
         histogram = self.closed + _histogram(lengths)
         return {size: sum(math.perm(length, size) * count for length, count in histogram.items()) for size in sizes}
 
-    def fit(self, types: int, may_change: bool = True) -> None:
-        """Make the table ready for all the items that `lengths` tells of."""
+    def fit(self, types: int, may_change: bool = True, coming: int = 0) -> None:
+        """Make the table ready for all the items that `lengths` tells of, and choose it for `coming` more."""
         groups = len(self.lengths)
         items = int(self.lengths.sum()) + sum(length * count for length, count in self.closed.items())
-        items += self.expired.items
+        items += self.expired.items + coming
         shape = types, groups, items.bit_length()
         longest = max([int(self.lengths.max(initial=1)), self.expired.longest, *self.closed])
         limbs = max(limbs_for(items * self._most_ending_at_one(longest)), len(self.table.counts))
@@ -153,7 +164,7 @@ class Tally:
             nodes = min(starts[-1], items * extended)
             nodes += 0 if plan.max_gap else groups * self._prefixes_after(int(lengths.sum()) // max(groups, 1), types)
             if (
-                starts[-2] <= leeway * _DENSE_SPEEDUP * extended
+                (plan.adjacent or starts[-2] <= leeway * _DENSE_SPEEDUP * extended)
                 and size <= leeway * max(_SMALL_TABLE, 4 * nodes * node_bytes(limbs))
                 and size <= self._budget.room("table", 2 * size) * 7 // 8
                 and (not plan.approximate_in or 2 * starts[-1] <= capacity(plan, limbs + 1))
@@ -164,6 +175,8 @@ class Tally:
 
     def _prefixes_after(self, length: int, types: int) -> int:
         """About how many sequences an item can extend in a group of this length."""
+        if self._plan.adjacent:
+            return self._plan.max_size
         sizes = range(self._plan.max_size)
         choices = math.ceil(self.mean_in_gap) if self._plan.max_gap else types
         return sum(min(min(choices, types) ** size, math.comb(length, size)) for size in sizes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from epimine.errors import EpimineError
+from epimine.log.options import ReadOptions
 from epimine.reading.datasets import with_folder_columns
 from epimine.reading.formats.dataframes import open_frame, open_parquet
 from epimine.reading.formats.delimited import open_delimited
@@ -25,13 +26,17 @@ _OPENERS = {"json": open_json, "spmf": open_spmf, "log": open_log}
 
 def open_table(source: Source, request: Request) -> Table | None:
     """The source as a table, or None if it is empty. It waits for no more of a pipe than it needs to tell."""
-    options = request.options
+    require_text(source, request.options)
     if source.table is not None:
-        if options.tokens or options.pattern:
-            raise EpimineError("--tokens and --pattern read text, not a table. Give a file, or leave them out.")
         return open_frame(source.table, request)
     table = _open_bytes(source, request)
     return with_folder_columns(table, source.path) if table and source.path else table
+
+
+def require_text(source: Source, options: ReadOptions) -> None:
+    """Refuse a table if the options are for text."""
+    if source.table is not None and (options.tokens or options.pattern):
+        raise EpimineError("--tokens and --pattern read text, not a table. Give a file, or leave them out.")
 
 
 def _open_bytes(source: Source, request: Request) -> Table | None:
