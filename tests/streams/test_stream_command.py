@@ -111,9 +111,9 @@ def test_the_table_shows_the_leaders_of_each_size(capsys):
         ("cut.fq --tokens chars", "middle of a FASTQ record"),
         ("log.csv --append", "--checkpoint"),
         ("log.csv --checkpoint log.csv", "not a stream checkpoint"),
-        ("log.csv --checkpoint a.csv -o a.csv", "replace the checkpoint"),
+        ("log.csv --checkpoint a.csv -o a.csv", "replace the file of --checkpoint"),
         ("log.csv --checkpoint no/such", "Cannot write"),
-        ("log.csv --max-gap 2 --scheduler tcp://127.0.0.1:1", "without --max-gap"),
+        ("log.csv --max-gap 2 --scheduler tcp://127.0.0.1:1", "only for the records"),
     ],
 )
 def test_mistakes_are_named(line, cause, capsys):
