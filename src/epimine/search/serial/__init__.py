@@ -1,0 +1,1 @@
+"""Plain serial episodes, depth first."""

@@ -1,0 +1,167 @@
+"""Lists of occurrences: making them from the events of a step, and measuring them."""
+
+from typing import Any
+
+import numpy as np
+
+from epimine.kernels.bits import count_ones
+from epimine.search.serial.vectors import all_ints, load, permute, store
+from epimine.kernels.arrays import Positions, signed, unsigned
+from epimine.kernels.timeline import DISJOINT, GROUPS, WINDOWS
+from epimine.runtime.jit import helper, inline
+from epimine.search.serial.state import NOWHERE, Projection, Row, Setting, Stack
+
+_ZERO = np.int64(0)  # a literal would have a function compiled again
+# Row n lists the bits that the byte n has, and then the others.
+_BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
+
+
+@inline
+def next_position(log: Projection, event: int) -> int:
+    return signed(log.follows[unsigned(event)]) if len(log.follows) else signed(event) + 1
+
+
+@inline
+def list_type(
+    setting: Setting, by_type: Positions, whole: Projection, step: Row, starts: Positions, lasts: Positions, masks: Positions
+) -> int:
+    """Where each window takes in the rest of its group, only the group's first event of the type is listed."""
+    events = by_type[step.begin : step.end]
+    for index in range(len(events)):
+        starts[index] = lasts[index] = events[index]
+    if setting.measure != GROUPS or not setting.counts_starts:
+        return len(events)
+    served = 0
+    for index in range(len(events)):
+        masks[index] = events[index] >= served
+        served = signed(whole.reach[events[index]])
+    return select(starts, lasts, masks, _ZERO, len(events), _ZERO, _ZERO)
+
+
+@inline
+def select(starts: Positions, ends: Positions, masks: Positions, begin: int, end: int, bit: int, target: int) -> int:
+    """Copy the entries whose masks have a bit to `target`, which may be `begin`, and return their number."""
+    place, shift, top_bit = target, all_ints(31 - bit), all_ints(2**31)
+    for index in range(begin, end, 32):
+        chosen = 0
+        for part in range(0, 32, 8):
+            chosen |= ((load(masks, index + part) << shift) >= top_bit) << part
+        chosen &= (1 << min(end - index, 32)) - 1
+        for part in range(0, 32, 8):
+            order = order_of(chosen >> part & 255)
+            store(starts, place, permute(load(starts, index + part), order))
+            store(ends, place, permute(load(ends, index + part), order))
+            place += count_ones(chosen >> part & 255)
+    return place - target
+
+
+@inline
+def order_of(bits: int) -> Any:
+    """For `permute`: the order that brings the lanes with a bit to the front."""
+    return load(_BITS_OF, 8 * bits)
+
+
+@inline
+def list_hits(log: Projection, stack: Stack, level: Row, step: Row, keeps_repeats: bool) -> int:
+    """A hit is an event and its owner, as a place in the prefix's list. Only an owner's first counts."""
+    owners, events = stack.starts[step.begin : step.end], stack.ends[step.begin : step.end]
+    prefix, starts = stack.starts[level.begin : level.end], stack.starts[level.list_top :]
+    if level.overlaps:
+        lasts, length, unserved = stack.ends[level.list_top :], 0, 0
+        for index in range(len(owners)):
+            first = owner = signed(owners[index])
+            while first > unserved and log.reach[prefix[unsigned(first - 1)]] > events[index]:
+                first -= 1
+            for served in range(max(first, unserved), owner + 1):
+                starts[unsigned(length)], lasts[unsigned(length)] = prefix[unsigned(served)], events[index]
+                length += 1
+            unserved = owner + 1
+        return length
+    masks = stack.masks[step.begin : step.end]
+    masks[0] = 1
+    for index in range(1, len(owners)):
+        masks[index] = keeps_repeats | (owners[index] != owners[index - 1])
+    length = select(stack.starts, stack.ends, stack.masks, step.begin, step.end, _ZERO, level.list_top)
+    for index in range(length):
+        starts[index] = prefix[starts[index]]
+    return length
+
+
+@inline
+def _count_windows(log: Projection, window: int, starts: Positions, lasts: Positions) -> int:
+    """Each occurrence adds the windows that hold it and begin after the start before."""
+    support, previous = 0, -window
+    for index in range(len(starts)):
+        began = log.clock[starts[index]]
+        support += min(began + window - log.clock[lasts[index]], began - previous)
+        previous = began
+    return support
+
+
+@inline
+def _count_disjoint(log: Projection, starts: Positions, lasts: Positions) -> int:
+    support = free_from = 0
+    for index in range(len(starts)):
+        counts = log.origin[starts[index]] >= free_from
+        claimed = signed(log.stops[log.origin[lasts[index]]])
+        support += counts
+        free_from = claimed if counts else free_from
+    return support
+
+
+@inline
+def _count_groups(setting: Setting, log: Projection, starts: Positions, masks: Positions) -> int:
+    """An occurrence serves for the later ones of its group that reach no further. Those get no mask."""
+    support = group_end = reached = 0
+    for index in range(len(starts)):
+        start, reach = log.origin[starts[index]], signed(log.reach[starts[index]])
+        masks[index] = (start >= group_end) | (reach > reached) | setting.has_max_gap
+        support += start >= group_end
+        group_end, reached = signed(log.stops[start]), reach
+    return support
+
+
+@inline
+def _count_starts(starts: Positions) -> int:
+    support, previous = 0, -1
+    for start in starts:
+        support += start != previous
+        previous = signed(start)
+    return support
+
+
+@helper
+def settle(
+    setting: Setting, log: Projection, starts: Positions, ends: Positions, masks: Positions, length: int
+) -> tuple[int, int]:
+    """Turn pairs of a start and a last event into a list, in place. Returns its length and its support.
+
+    Under --max-gap a later last event may serve where the first cannot, so the pairs keep their last events.
+    """
+    ends[length] = NOWHERE
+    for index in range(length):
+        masks[index] = (ends[index] != NOWHERE) & (setting.counts_starts | (ends[index] != ends[index + 1]))
+    length = support = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
+    if setting.measure == WINDOWS:
+        support = _count_windows(log, setting.window, starts[:length], ends)
+    elif setting.measure == DISJOINT:
+        support = _count_disjoint(log, starts[:length], ends)
+    elif setting.measure == GROUPS and not setting.counts_starts:
+        support = _count_groups(setting, log, starts[:length], masks)
+        length = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
+    elif setting.has_max_gap:
+        support = _count_starts(starts[:length])
+    if not setting.has_max_gap:
+        pass_lasts(log, starts, ends[:length])
+    return length, support
+
+
+@inline
+def pass_lasts(log: Projection, starts: Positions, ends: Positions) -> None:
+    """Turn last events into ends."""
+    if len(log.follows):
+        for index in range(len(ends)):
+            ends[index] = min(log.follows[ends[index]], log.reach[starts[index]])
+    else:
+        for index in range(len(ends)):
+            ends[index] += 1

@@ -1,0 +1,163 @@
+"""Extending a prefix for 512 starts at a time, where windows are short and types few.
+
+Each start is one bit, and each of the last instants of its window is one *plane*; under `windows`, each tick. A type's
+plane says which starts have that type there. A plane of a *state* says which have matched the prefix by then. A step is
+a running OR of ANDs, and a support is a count of bits.
+
+A *base* is what all extensions of one list share: for each block of 512 starts, the planes of each type, after those
+that say where a match counts. Before the planes in use lie `_MARGIN` more, so that they can be taken four at a time.
+"""
+
+from math import log as logarithm
+
+from epimine.kernels.arrays import Positions, signed, unsigned
+from epimine.runtime.jit import helper, inline
+from epimine.search.serial.lists import next_position
+from epimine.search.serial.state import Projection, Row, Table, Words
+from epimine.search.serial.vectors import all_like, lane_sum, load_double, ones_by_lane, store
+
+_WORDS, _STARTS = 8, 512  # in a block of one plane
+_MARGIN = 4
+MOST_PLANES = 128
+FEWEST_STARTS = 128
+_WORTH_A_BASE = 100  # extensions
+# How many planes of one type and 512 starts take as long as the rows of one occurrence.
+_PLANES_PER_OCCURRENCE = 2.0
+
+
+@inline
+def _plane_of(log: Projection, start: int, event: int, window: int) -> int:
+    """Counted back from the last, which is 0."""
+    if len(log.clock):
+        return log.clock[start] + window - 1 - log.clock[event]
+    return signed(log.reach[start]) - next_position(log, event)
+
+
+@helper
+def planes_needed(log: Projection, starts: Positions, ends: Positions, window: int) -> int:
+    planes = 0
+    for index in range(len(starts)):
+        if ends[index] < log.reach[starts[index]]:
+            planes = max(planes, _plane_of(log, starts[index], ends[index], window) + 1)
+    return planes
+
+
+@helper
+def has_many_extensions(steps: Table, unit: int, support: int, least: int, steps_left: int) -> bool:
+    """Whether a base would be worth making, if further steps lose the same shares of the support as these do.
+
+    With shares r, there are about (support / least) ** x extensions, where the sum of r ** x is 1.
+    """
+    if float(len(steps)) ** steps_left < _WORTH_A_BASE:
+        return False
+    power, total = logarithm(_WORTH_A_BASE) / logarithm((support + 1) / least), 0.0
+    for step in steps:
+        total += (float(step.end) * unit / support) ** power
+    return total >= 1
+
+
+@inline
+def are_quicker(starts: int, types: int, planes: int, support: int, least: int) -> bool:
+    """Than rows, all the way down to the threshold, although the starts that are lost keep their bits."""
+    return types * planes * (starts // _STARTS + 1) < _PLANES_PER_OCCURRENCE * starts * least / support
+
+
+@inline
+def words_needed(starts: int, types: int, planes: int, steps_left: int) -> int:
+    return (starts // _STARTS + 1) * (planes + _MARGIN) * _WORDS * (types + 2 + min(planes, steps_left))
+
+
+@helper
+def build_base(
+    log: Projection, starts: Positions, ends: Positions, window: int, level: Row, steps: Table, slots: Positions, words: Words
+) -> None:
+    """Give a level a base and a state. Its `planes` must be set, and its steps' lanes become their rows in the base."""
+    level.planes, level.blocks = level.planes + _MARGIN, (len(starts) + _STARTS - 1) // _STARTS
+    row, level.width = level.planes * _WORDS, len(steps) + 1
+    level.base, level.first_plane = level.plane_top, _MARGIN
+    level.state = level.base + level.blocks * level.width * row
+    level.plane_top = level.state + level.blocks * row
+    for word in range(unsigned(level.base), unsigned(level.plane_top)):
+        words[word] = 0 if word < unsigned(level.state) else ~0
+    for lane in range(len(steps)):
+        steps[lane].lane, slots[steps[lane].code] = lane, lane + 1
+    previous = -window
+    for block in range(level.blocks):
+        last_plane = level.base + block * level.width * row + row - _WORDS
+        first, stop = block * _STARTS, min((block + 1) * _STARTS, len(starts))
+        for index in range(unsigned(first), unsigned(stop)):
+            start, word, bit = starts[index], last_plane + (signed(index) >> 6 & 7), unsigned(1 << (signed(index) & 63))
+            for event in range(unsigned(ends[index]), unsigned(log.reach[start])):
+                # The types that are not wanted land in row 0, which is set next.
+                words[unsigned(word + slots[log.codes[event]] * row - _plane_of(log, start, event, window) * _WORDS)] |= bit
+        if len(log.clock):
+            counted = words[last_plane + _WORDS - row : last_plane + _WORDS]
+            for word in range(row):
+                counted[word] = 0
+            for index in range(first, stop):
+                began = log.clock[starts[index]]
+                plane = max(level.planes - min(began - previous, window), 0)
+                counted[plane * _WORDS + (index >> 6 & 7)] |= unsigned(1 << (index & 63))
+                previous = began
+            for word in range(_WORDS, row):
+                counted[word] |= counted[word - _WORDS]
+    for step in steps:
+        slots[step.code] = 0
+
+
+@inline
+def step_state(words: Words, level: Row, lane: int, counts_windows: bool) -> None:
+    """Write the state of a step at the level's top. Each step leaves one more plane empty, and then unset."""
+    row, first = level.planes * _WORDS, level.first_plane * _WORDS
+    state, target, steps = level.state - _WORDS, level.plane_top, level.base + (lane + 1) * row
+    for _ in range(level.blocks):
+        matched = all_like(load_double(words, steps), 0)
+        if counts_windows:
+            for word in range(first - 3 * _WORDS, first, _WORDS):
+                store(words, target + word, matched)
+        for word in range(first, row, _WORDS):
+            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+            store(words, target + word, matched)
+        state, target, steps = state + row, target + row, steps + level.width * row
+
+
+@inline
+def count_starts(words: Words, level: Row, lane: int) -> int:
+    row, first = level.planes * _WORDS, level.first_plane * _WORDS
+    state, steps = level.state - _WORDS, level.base + (lane + 1) * row
+    support = nothing = all_like(load_double(words, steps), 0)
+    for _ in range(level.blocks):
+        matched = nothing
+        for word in range(first, row, _WORDS):
+            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+        support = support + ones_by_lane(matched)
+        state, steps = state + row, steps + level.width * row
+    return lane_sum(support)
+
+
+@inline
+def count_windows(words: Words, level: Row, lane: int) -> int:
+    """A start adds one for each plane in which it has matched and counts.
+
+    Those are its last few planes. So of their number, the lowest bit is the XOR of all planes, the next is that of
+    every other one, and the rest is the sum of every fourth.
+    """
+    row = level.planes * _WORDS
+    first = row - ((level.planes - level.first_plane + 3) & -4) * _WORDS
+    state, counted, steps = level.state - _WORDS, level.base, level.base + (lane + 1) * row
+    ones = twos = fours = nothing = all_like(load_double(words, steps), 0)
+    for _ in range(level.blocks):
+        matched = odd = half_odd = nothing
+        for four in range(first, row, 4 * _WORDS):
+            for place in range(4):
+                word = four + place * _WORDS
+                matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+                adds = matched & load_double(words, counted + word)
+                odd = odd ^ adds
+                if place & 1 == 0:
+                    half_odd = half_odd ^ adds
+                if place == 0:
+                    fours = fours + ones_by_lane(adds)
+        ones, twos = ones + ones_by_lane(odd), twos + ones_by_lane(half_odd)
+        state, counted, steps = state + row, counted + level.width * row, steps + level.width * row
+    return lane_sum(ones) + 2 * lane_sum(twos) + 4 * lane_sum(fours)

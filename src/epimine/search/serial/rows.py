@@ -1,0 +1,147 @@
+"""Extending a prefix that at most 32 types may follow, for all of them in one vector step an occurrence.
+
+Each type has a *lane*, and each position a *row* with a byte for each lane: the number of events up to and with the
+next one of that type, or FAR if it is that many or more. Under `windows` a second row has the time until then, in
+units so coarse that a window fits a byte. Rows are 8, 16 or 32 bytes wide, and a vector's further lanes mean nothing.
+"""
+
+import numpy as np
+
+from epimine.kernels.arrays import Positions, signed, unsigned
+from epimine.kernels.bits import count_ones
+from epimine.runtime.jit import helper, inline
+from epimine.search.serial.state import NOWHERE, Projection, Row
+from epimine.search.serial.vectors import (
+    VECTOR_BYTES,
+    all_bytes,
+    all_ints,
+    all_like,
+    as_ints,
+    as_shorts,
+    capped_difference,
+    capped_sum,
+    lesser,
+    load,
+    permute,
+    store,
+    tally_at_most,
+)
+
+LANES, FAR = VECTOR_BYTES, 255
+_BLOCK = 64  # occurrences between two looks at whether any type can still be frequent
+# Row n is 0 in lane n and FAR elsewhere. The last row is for types without a lane.
+_ALL_BUT = (FAR - FAR * np.eye(LANES + 1, LANES, dtype=np.uint8)).ravel()
+
+
+@inline
+def width_for(lanes: int) -> int:
+    return 8 if lanes <= 8 else 16 if lanes <= 16 else LANES
+
+
+@helper
+def fill_rows(log: Projection, slots: Positions, first: int, stop: int, rows: int, width: int, coarseness: int) -> None:
+    """For the positions from `first` up to and with `stop`. `slots` has one more than each event's lane, or 0.
+
+    A narrow row is written as the last lanes of a vector. The others spill over the rows before, which come next.
+    """
+    spill = LANES - width
+    distances = delays = all_bytes(FAR)
+    store(log.distances, rows + stop * width - spill, distances)
+    for position in range(stop - 1, first - 1, -1):
+        lane = min(unsigned(slots[unsigned(position - first)] - 1), unsigned(width))
+        distances = capped_sum(distances & load(_ALL_BUT, (spill + lane) * LANES), all_bytes(1))
+        store(log.distances, rows + position * width - spill, distances)
+    if len(log.clock):
+        store(log.delays, rows + stop * width - spill, delays)
+        for position in range(stop - 1, first - 1, -1):
+            lane = min(unsigned(slots[unsigned(position - first)] - 1), unsigned(width))
+            passed = (log.clock[unsigned(position + 1)] >> coarseness) - (log.clock[unsigned(position)] >> coarseness)
+            delays = capped_sum(delays, all_bytes(min(passed, FAR))) & load(_ALL_BUT, (spill + lane) * LANES)
+            store(log.delays, rows + position * width - spill, delays)
+
+
+@inline
+def count_followers(
+    log: Projection, level: Row, starts: Positions, ends: Positions, masks: Positions, least: int, totals: Positions
+) -> int:
+    """Count for each lane the occurrences that it may follow. Returns a bit for each lane with `least` or more."""
+    rows, width, lanes = level.rows, level.width, level.lanes
+    sums = as_ints(all_bytes(0))
+    done = 0
+    while done < len(starts) and lanes:
+        # Until more than the spare occurrences have been seen, no lane can be ruled out.
+        stop = min(done + min(max(len(starts) - least - done, _BLOCK), FAR), len(starts))
+        tallies = all_bytes(0)
+        for index in range(unsigned(done), unsigned(stop)):
+            room = all_bytes(min(signed(log.reach[starts[index]] - ends[index]), FAR))
+            distances = load(log.distances, rows + ends[index] * width)
+            tallies = tally_at_most(tallies, distances, room)
+            masks[index] = room >= distances
+        sums, done = sums + as_ints(tallies), stop
+        lanes &= sums >= all_like(sums, max(least - (len(starts) - done), 0))
+    store(totals, 0, sums)
+    return lanes
+
+
+@inline
+def weigh_followers(
+    log: Projection,
+    level: Row,
+    starts: Positions,
+    ends: Positions,
+    masks: Positions,
+    least: int,
+    window: int,
+    coarseness: int,
+    totals: Positions,
+) -> int:
+    """As `count_followers`, with a bound on the windows, in coarse units, in place of the number of occurrences."""
+    rows, width, previous, unit = level.rows, level.width, -window, 1 << coarseness
+    span = window + 2 * (unit - 1)  # both ends of a delay were rounded
+    sums = as_ints(all_bytes(0))
+    for done in range(0, len(starts), FAR):
+        weights = as_shorts(all_bytes(0))
+        for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
+            began = log.clock[starts[index]]
+            room = all_bytes(max(began + span - log.clock[ends[index]], 0) >> coarseness)
+            own_windows = all_bytes((min(began - previous, window) + unit - 1) >> coarseness)
+            left = capped_difference(room, load(log.delays, rows + ends[index] * width))
+            weights = weights + as_shorts(lesser(left, own_windows))
+            masks[index] = left >= all_bytes(1)
+            previous = began
+        sums = capped_sum(sums, as_ints(weights))
+    store(totals, 0, sums)
+    return level.lanes & (sums >= all_like(sums, min(((least - 1) >> coarseness) + 1, 2**32 - 1)))
+
+
+@inline
+def advance(log: Projection, level: Row, lane: int, ends: Positions) -> None:
+    """Move each end past the next event of a lane, which must be near."""
+    column, width = level.rows + lane, level.width
+    if len(log.follows):
+        for index in range(len(ends)):
+            ends[index] = log.follows[unsigned(ends[index] + log.distances[unsigned(column + ends[index] * width)] - 1)]
+    else:
+        for index in range(len(ends)):
+            ends[index] += log.distances[unsigned(column + ends[index] * width)]
+
+
+@inline
+def find_lasts(log: Projection, level: Row, step: Row, is_certain: bool, starts: Positions, ends: Positions) -> None:
+    """Replace each end by the step's next event, or by NOWHERE if that is out of reach."""
+    column, width, code = level.rows + step.lane, level.width, step.code
+    if is_certain:
+        for index in range(len(ends)):
+            ends[index] += log.distances[unsigned(column + ends[index] * width)] - 1
+        return
+    scanned = 0
+    for index in range(len(ends)):
+        end, reach = signed(ends[index]), signed(log.reach[starts[index]])
+        distance = log.distances[unsigned(column + end * width)]
+        last = end + distance - 1
+        if distance == FAR:
+            last = max(last, scanned)
+            while last < reach and log.codes[unsigned(last)] != code:
+                last += 1
+            scanned = last
+        ends[index] = last if last < reach else NOWHERE

@@ -1,0 +1,132 @@
+"""The stacks of the search: making them, growing them, and sharing their steps between threads."""
+
+import numpy as np
+
+from epimine.kernels.arrays import grown
+from epimine.runtime.memory import require_memory
+from epimine.search.serial.absorbed import MOST_FITS
+from epimine.search.serial.rows import LANES
+from epimine.search.serial.state import LEVEL, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack
+
+# A thread's projections may always take this much. A prefix whose projection would not fit goes without.
+_FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
+_LEVELS = 64
+
+
+class Workspace:
+    """One thread's arrays. They are as long as they could need to be, and what stays untouched is free."""
+
+    def __init__(self, whole: Projection, types: int, records: int) -> None:
+        events = len(whole.reach)
+        flat = max(events, min(2 * events, _FREE_EVENTS)) + SLACK
+        own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // 4))
+        row_bytes = min(4 * LANES * (events + 2), max(_FREE_ROW_BYTES, 8 * events))
+
+        def positions(length: int) -> np.ndarray:
+            return np.empty(length, np.uint32)
+
+        def like(column: np.ndarray) -> np.ndarray:
+            return np.empty(own_events if len(column) else 0, column.dtype)
+
+        own = Projection(
+            codes=positions(own_events),
+            follows=like(whole.follows),
+            reach=positions(own_events),
+            clock=like(whole.clock),
+            origin=like(whole.origin),
+            stops=whole.stops,
+            closes=whole.closes,
+            distances=_aligned(row_bytes // 8).view(np.uint8),
+            delays=_aligned(row_bytes // 8 if len(whole.clock) else 0).view(np.uint8),
+        )
+        lists = 2 * (events + flat + 3 * SLACK)
+        self.stack = Stack(
+            status=np.zeros(1, STATUS),
+            levels=np.zeros(_LEVELS, LEVEL),
+            path=positions(_LEVELS),
+            steps=np.empty(4 * (types + 2 * LANES), STEP),
+            starts=positions(lists),
+            ends=positions(lists),
+            masks=positions(lists),
+            own=own,
+            words=_aligned(max(_FREE_WORDS, 2 * events)),
+            records=np.empty(records, RECORD),
+            answers=np.empty(records, np.bool_),
+        )
+        self.scratch = Scratch(
+            offsets=positions(events + 1),
+            codes=positions(flat),
+            marks=positions(flat),
+            owners=positions(flat),
+            positions=positions(flat),
+            ranks=positions(flat),
+            weights=positions(events + 1),
+            tallies=np.zeros(types + 1, np.int64),
+            slots=np.zeros(types, np.uint32),
+            kept=positions(types),
+            totals=positions(types + LANES),
+            gaps=positions(2 * (MOST_FITS + _LEVELS)),
+        )
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.stack.status["depth"][0] < 0)
+
+    def make_room(self) -> None:
+        """Lengthen whatever made the kernel pause."""
+        depth, _, _, lists, steps = self.stack.status[0].item()
+        self._grow(depth + 2, lists, steps, used=self.stack.levels[max(depth, 0)]["list_top"])
+
+    def _grow(self, levels: int, lists: int, steps: int, used: int) -> None:
+        stack = self.stack
+        if lists > len(stack.starts):
+            require_memory(3 * int(used) * stack.starts.itemsize)
+            starts, ends, masks = (grown(column, 2 * lists, used) for column in (stack.starts, stack.ends, stack.masks))
+            stack = stack._replace(starts=starts, ends=ends, masks=masks)
+        if steps > len(stack.steps):
+            stack = stack._replace(steps=grown(stack.steps, 2 * steps, len(stack.steps)))
+        if levels > len(stack.levels):
+            depth = len(stack.levels)
+            stack = stack._replace(levels=grown(stack.levels, 2 * levels, depth), path=grown(stack.path, 2 * levels, depth))
+            self.scratch = self.scratch._replace(gaps=np.empty(2 * (MOST_FITS + 2 * levels), np.uint32))
+        self.stack = stack
+
+    def share_with(self, other: "Workspace") -> bool:
+        """Give the later half of the waiting steps of the shortest prefix that has any, if that leaves some work here."""
+        ours = self.stack
+        levels = ours.levels[: ours.status["depth"][0] + 1]
+        waiting = levels["last_step"] - levels["next_step"]
+        if waiting.sum() < 2:
+            return False
+        depth = int(np.argmax(waiting > 0))
+        level = levels[depth]
+        steps = ours.steps[level["next_step"] : level["last_step"]]
+        weights = np.cumsum(steps["end"] - steps["begin"])
+        cut = level["next_step"] + min(np.searchsorted(weights, weights[-1] // 2) + 1, len(steps) - 1)
+
+        other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
+        theirs = other.stack
+        theirs.status[0] = (depth, 0, 0, 0, 0)
+        copied = [
+            (depth + 1, ("levels", "path")),
+            (level["step_top"], ("steps",)),
+            (level["plane_top"], ("words",)),
+            (level["list_top"], ("starts", "ends", "masks")),
+        ]
+        for length, names in copied:
+            _copy(ours, theirs, names, length)
+        _copy(ours.own, theirs.own, ("codes", "follows", "reach", "clock", "origin"), level["event_top"])
+        _copy(ours.own, theirs.own, ("distances", "delays"), level["row_top"])
+        theirs.levels[depth]["next_step"] = level["last_step"] = cut
+        return True
+
+
+def _copy(source: tuple, target: tuple, names: tuple[str, ...], length: int) -> None:
+    for name in names:
+        getattr(target, name)[:length] = getattr(source, name)[:length]
+
+
+def _aligned(length: int) -> np.ndarray:
+    """So that no block of a plane straddles cache lines."""
+    words = np.empty(length + 8, np.uint64)
+    return words[-words.ctypes.data // 8 % 8 :][:length]

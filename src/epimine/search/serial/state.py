@@ -1,0 +1,144 @@
+"""The state of the search, as arrays that its kernels and its driver share.
+
+An *occurrence* of a prefix is a start and an end. The end is the first position that the next step may take, so the
+events that can follow are those from the end up to the start's reach: its *remainder*. In a list of occurrences the
+starts rise and the ends never fall. Under `head` a list has every start, and otherwise only minimal occurrences.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epimine.kernels.arrays import Bytes, Flags, Longs, Positions
+
+Words = NDArray[np.uint64]
+Table = NDArray[Any]  # of one of the record types below
+Row = Any  # of a `Table`
+
+
+class Projection(NamedTuple):
+    """The whole log, or the part of it that a prefix can still use, with rows if its types are few.
+
+    A thread keeps its projections one after another in the same arrays. There each begins with a position for each
+    start, which needs only `reach`, `clock` and `origin`.
+    """
+
+    codes: Positions
+    follows: Positions  # for each event, the first position that the next step may take; empty if that is the next
+    reach: Positions  # for each start, the first position beyond its window
+    clock: Longs  # under `windows`: the time, with groups and long lulls one window apart. It has an end marker.
+    origin: Positions  # the position in the log, where the measure or --keep needs it
+    stops: Positions  # by origin: the end of an event's instant under `disjoint`, and of its group under `groups`
+    closes: Positions  # under --max-gap, which has no projections: for each event, the first position too long after
+    distances: Bytes  # see `rows`
+    delays: Bytes
+
+
+def _fields(*names: str) -> np.dtype:
+    return np.dtype([(name, np.int64) for name in names], align=True)
+
+
+# A level is a prefix on the path, with the steps that may extend it. Level 0 is the empty prefix.
+LEVEL = _fields(
+    "method",  # how a step gets its list
+    "is_exact",  # whether the steps' bounds are their supports
+    "begin",  # of its list
+    "end",
+    "next_step",
+    "last_step",
+    "breaks_order",  # whether its heaviest step was moved to the end
+    "missing",  # how many types of --include it lacks
+    "is_projected",  # whether its positions are those of the thread's own arrays
+    "lanes",  # a bit for each lane that may still follow; 0 if it has no rows
+    "lane_table",  # under ROWS, where `steps` has the type of each lane
+    "rows",  # under ROWS, position p's row begins at rows + p * width
+    "width",
+    "has_far",  # under ROWS, whether a remainder may be too long for a byte
+    "overlaps",  # under HITS, whether a hit may serve more starts than its owner
+    "base",  # under PLANES: see `planes`
+    "state",
+    "blocks",
+    "planes",
+    "first_plane",
+    "list_top",  # how much of the thread's arrays it and the levels before use
+    "step_top",
+    "event_top",
+    "row_top",
+    "plane_top",
+)
+BY_TYPE, HITS, ROWS, PLANES = range(4)
+# A step's bound is no less than its support. It has a lane under ROWS, and otherwise a span of hits or of `by_type`.
+STEP = _fields("code", "bound", "lane", "begin", "end")
+# Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
+RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
+STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted")
+
+
+class Setting(NamedTuple):
+    """How the search counts. It holds no arrays, since a call copies every field of its tuples."""
+
+    measure: int
+    window: int
+    has_max_gap: bool
+    counts_starts: bool  # whether a support is its list's length: under `head`, or if windows take in whole groups
+    coarseness: int  # under `windows`, bounds count time in units of 2**coarseness ticks
+    has_planes: bool
+    min_size: int
+    repeats: bool
+    last_type: int  # that of --ends-with, or -1
+    prunes_absorbed: bool
+    absorbs_in_front: bool
+
+
+class Types(NamedTuple):
+    by_type: Positions  # as in `Timeline`
+    required: Flags  # for each type, whether --include names it
+    lane_of: Bytes  # for each type, its lane in the rows of the whole log, or NO_LANE
+
+
+NO_LANE = 255
+NOWHERE = 2**32 - 1  # as a position
+SLACK = 64  # at the end of an array or a list, for vectors that pass it
+
+
+class Goal(NamedTuple):
+    floor: int  # the first three are as in `Threshold`
+    floor_size: int
+    max_size: int
+    enough: int  # records for one call
+    long_list: int  # one that is worth dropping early
+    idle_threads: Longs  # one number, which other threads change at any time
+
+
+class Stack(NamedTuple):
+    """One thread's share of a search."""
+
+    status: Table  # one row
+    levels: Table
+    path: Positions  # the types of the prefix in hand
+    steps: Table
+    starts: Positions  # the lists, and the hits
+    ends: Positions
+    masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
+    own: Projection
+    words: Words  # the planes
+    records: Table
+    answers: Flags  # for each record, whether it meets the constraints
+
+
+class Scratch(NamedTuple):
+    """What one thread needs while it extends one prefix."""
+
+    offsets: Positions  # for each occurrence, where its events begin in the next four arrays
+    codes: Positions  # for each event of the remainders, its type,
+    marks: Positions  # its weight and later its type's slot,
+    owners: Positions  # its occurrence,
+    positions: Positions
+    ranks: Positions  # and how many events before it were kept
+    weights: Positions  # for each occurrence
+    tallies: Longs  # for each type, and then the number that stands for zero
+    slots: Positions  # for each type, one more than its place in `kept`; zero between uses
+    kept: Positions  # the types that may be frequent after the prefix
+    totals: Positions  # for each lane or slot
+    gaps: Positions  # for `is_absorbed`

@@ -1,0 +1,229 @@
+"""Extending a prefix that many types may follow, in flat passes over the events of its remainders.
+
+The passes lay the events out, bound each type's support, and drop the types that fall short. What is left becomes a
+projection, or at least a list of hits for each type. Where remainders overlap, an event is laid out once, and its
+*owner* is the last occurrence that it can follow.
+
+The passes have hardly a branch to mispredict. Where a store's address has to be loaded, eight are loaded at once: many
+virtual machines let no load begin until the addresses of all earlier stores are known.
+"""
+
+import numpy as np
+
+from epimine.kernels.arrays import Positions, signed, unsigned
+from epimine.kernels.bits import count_ones
+from epimine.kernels.timeline import HEAD, MINIMAL, WINDOWS
+from epimine.runtime.jit import helper, inline
+from epimine.search.serial.lists import next_position, order_of
+from epimine.search.serial.state import SLACK, Projection, Scratch, Setting, Table
+from epimine.search.serial.vectors import all_ints, lane_of, load, permute, store
+
+_COUNTING = np.arange(8, dtype=np.uint32)
+# Row n has, for each bit of the byte n, how many lower bits are set.
+_RANKS_OF = np.bitwise_count(np.arange(256)[:, None] & (1 << np.arange(8)) - 1).astype(np.uint32).ravel()
+_HIGHEST_ZERO = 2**60
+
+
+@inline
+def _first_position(setting: Setting, log: Projection, end: int) -> int:
+    return next_position(log, end) if setting.has_max_gap else signed(end)
+
+
+@helper
+def measure_remainders(
+    setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch
+) -> bool:
+    """Set the occurrences' offsets, and their weights: the most that an event which they own adds to a support.
+
+    Under `head` remainders are laid out in full if that is not much longer. Returns whether they are left to overlap.
+    """
+    offsets, weights, last = scratch.offsets, scratch.weights, len(starts) - 1
+    apart = shared = 0
+    for index in range(len(starts)):
+        first, stop = _first_position(setting, log, ends[index]), signed(log.reach[starts[index]])
+        if setting.has_max_gap:
+            stop = max(first, min(stop, signed(log.closes[ends[index]])))
+        offsets[index], weights[index] = shared, apart
+        apart += stop - first
+        shared += (min(stop, _first_position(setting, log, ends[index + 1])) if index < last else stop) - first
+    offsets[len(starts)], weights[len(starts)] = shared, apart
+    overlaps = apart > shared
+    if overlaps and setting.measure == HEAD and apart <= min(2 * shared, len(scratch.codes) - SLACK):
+        overlaps = False
+        for index in range(len(starts) + 1):
+            offsets[index] = weights[index]
+
+    if setting.measure == WINDOWS:
+        span = setting.window + (1 << setting.coarseness) - 1
+        for index in range(len(starts)):
+            room = log.clock[starts[index]] + span - log.clock[unsigned(_first_position(setting, log, ends[index]))]
+            weights[index] = max(room, 0) >> setting.coarseness
+    elif overlaps and (setting.measure == HEAD or setting.measure == MINIMAL) and not setting.has_max_gap:
+        oldest = 0
+        for index in range(len(starts)):
+            while oldest < index and log.reach[starts[unsigned(oldest)]] <= ends[index]:
+                oldest += 1
+            weights[index] = index + 1 - oldest
+    else:
+        for index in range(len(starts)):
+            weights[index] = 1
+    return overlaps
+
+
+@helper
+def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, least: int) -> int:
+    """Put in `kept`, in order, the types whose events, repeats and all, weigh `least`. Returns their number."""
+    codes, marks, tallies = scratch.codes, scratch.marks, scratch.tallies
+    events = total = 0
+    for index in range(len(ends)):
+        place, events = events, signed(scratch.offsets[index + 1])
+        shift, weight = _first_position(setting, log, ends[index]) - place, scratch.weights[index]
+        total += (events - place) * weight
+        while True:
+            store(codes, place, load(log.codes, place + shift))
+            store(codes, place + 8, load(log.codes, place + shift + 8))
+            store(marks, place, all_ints(weight))
+            store(marks, place + 8, all_ints(weight))
+            place += 16
+            if place >= events:
+                break
+    store(codes, events, all_ints(0))
+    store(marks, events, all_ints(0))
+
+    # The tallies are not cleared. Instead the number that stands for zero moves past them all.
+    if tallies[-1] > _HIGHEST_ZERO:
+        for code in range(len(tallies)):
+            tallies[code] = 0
+    zero, count = tallies[-1], 0
+    tallies[-1] += total
+    for first in range(0, events, 8):
+        some = load(codes, first)
+        for lane in range(8):
+            code, weight = lane_of(some, lane), marks[unsigned(first + lane)]
+            tally = max(tallies[code] - zero, 0) + weight  # `max` with 0 takes no branch
+            tallies[code] = zero + tally
+            if unsigned(tally - least) < weight:  # it has just reached `least`
+                scratch.kept[unsigned(count)] = code
+                count += 1
+    _shell_sort(scratch.kept[:count])
+    return count
+
+
+@inline
+def _shell_sort(numbers: Positions) -> None:
+    gap = len(numbers)
+    while gap > 1:
+        gap = gap // 3 | 1
+        for index in range(gap, len(numbers)):
+            number, place = numbers[index], index
+            while place >= gap and numbers[unsigned(place - gap)] > number:
+                numbers[unsigned(place)] = numbers[unsigned(place - gap)]
+                place -= gap
+            numbers[unsigned(place)] = number
+
+
+@helper
+def drop_others(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, count: int) -> int:
+    """Keep the events of the kept types, with their slots, owners and positions. Returns their number."""
+    codes, marks, owners, positions = scratch.codes, scratch.marks, scratch.owners, scratch.positions
+    events = 0
+    for index in range(len(ends)):
+        place, events = events, signed(scratch.offsets[index + 1])
+        some = all_ints(_first_position(setting, log, ends[index])) + load(_COUNTING, 0)
+        while True:
+            store(owners, place, all_ints(index))
+            store(owners, place + 8, all_ints(index))
+            store(positions, place, some)
+            store(positions, place + 8, some + all_ints(8))
+            place, some = place + 16, some + all_ints(16)
+            if place >= events:
+                break
+    for slot in range(count):
+        scratch.slots[scratch.kept[slot]] = slot + 1
+    _gather(scratch.slots, codes[:events], marks)
+    for code in scratch.kept[:count]:
+        scratch.slots[code] = 0
+    length = 0
+    for first in range(0, events + 1, 32):
+        chosen = 0
+        for part in range(0, 32, 8):
+            chosen |= (load(marks, first + part) >= all_ints(1)) << part
+        chosen &= (1 << min(events - first, 32)) - 1
+        for part in range(0, 32, 8):
+            bits, place = chosen >> part & 255, first + part
+            store(scratch.ranks, place, all_ints(length) + load(_RANKS_OF, 8 * bits))
+            order = order_of(bits)
+            store(codes, length, permute(load(codes, place), order))
+            store(marks, length, permute(load(marks, place), order))
+            store(owners, length, permute(load(owners, place), order))
+            store(positions, length, permute(load(positions, place), order))
+            length += count_ones(bits)
+    return length
+
+
+@helper
+def project(
+    log: Projection, starts: Positions, ends: Positions, scratch: Scratch, events: int, own: Projection, top: int
+) -> int:
+    """Copy the list's starts and the kept events to `own` from `top` on, and point the list and the events there.
+
+    Returns the length of the longest remainder.
+    """
+    first_event, longest = top + len(starts), 0
+    offsets, ranks, positions = scratch.offsets, scratch.ranks, scratch.positions[:events]
+    # Each remainder was laid out without holes, so a position's place there is a shift away.
+    if len(log.follows):
+        for index in range(events):
+            owner = scratch.owners[index]
+            following = min(log.follows[positions[index]], log.reach[starts[owner]])
+            own.follows[unsigned(first_event + index)] = first_event + ranks[offsets[owner] + following - ends[owner]]
+    if len(log.clock):
+        _gather(log.clock, starts, own.clock[top:])
+        _gather(log.clock, positions, own.clock[first_event:])
+        own.clock[first_event + events] = log.clock[log.reach[starts[-1]]]
+    if len(log.origin):
+        _gather(log.origin, starts, own.origin[top:])
+        _gather(log.origin, positions, own.origin[first_event:])
+    for index in range(len(starts)):
+        end, reach = ranks[offsets[index]], ranks[offsets[index] + log.reach[starts[index]] - ends[index]]
+        longest = max(longest, signed(reach - end))
+        starts[index], ends[index], own.reach[unsigned(top + index)] = top + index, first_event + end, first_event + reach
+    for first in range(0, events, 8):
+        store(own.codes, first_event + first, load(scratch.codes, first))
+        store(scratch.positions, first, all_ints(first_event + first) + load(_COUNTING, 0))
+    return longest
+
+
+@inline
+def _gather(source: np.ndarray, places: Positions, target: np.ndarray) -> None:
+    for index in range(len(places)):
+        target[index] = source[places[index]]
+
+
+@helper
+def scatter_hits(scratch: Scratch, events: int, steps: Table, owners: Positions, hits: Positions, top: int) -> None:
+    """Give each step a span from `top` on, with the kept events of its type and their owners."""
+    places, marks = scratch.totals, scratch.marks
+    for slot in range(len(steps) + 1):
+        places[slot] = 0
+    store(marks, events, all_ints(0))  # so that the last vector's spare lanes go to slot 0, which comes last
+    for first in range(0, events, 8):
+        slots = load(marks, first)
+        for lane in range(8):
+            slot = lane_of(slots, lane)
+            scratch.ranks[unsigned(first + lane)] = places[slot]
+            places[slot] += 1
+    begin = 0
+    for slot in range(len(steps)):
+        end = begin + places[slot + 1]
+        steps[slot].begin, steps[slot].end, places[slot + 1] = top + begin, top + end, begin
+        begin = end
+    places[0] = begin
+    for index in range(events + (-events & 7)):
+        scratch.ranks[index] += places[marks[index]]
+    owners, hits = owners[top:], hits[top:]
+    for first in range(0, events, 8):
+        targets = load(scratch.ranks, first)
+        for lane in range(8):
+            target = lane_of(targets, lane)
+            owners[target], hits[target] = scratch.owners[unsigned(first + lane)], scratch.positions[unsigned(first + lane)]
