@@ -204,24 +204,31 @@ def _put_heaviest_last(stack: Stack, level: Row) -> None:
         if steps[index].end - steps[index].begin >= steps[heaviest].end - steps[heaviest].begin:
             heaviest = index
     spare = stack.steps[level.step_top : level.step_top + 1]
-    spare[0] = steps[-1]
-    steps[-1] = steps[heaviest]
-    steps[heaviest] = spare[0]
-    level.breaks_order = True
+    spare[0] = steps[heaviest]
+    for index in range(heaviest, len(steps) - 1):
+        steps[index] = steps[index + 1]
+    steps[-1] = spare[0]
+    level.moved_from, level.moved_to = level.next_step + heaviest, level.last_step - 1
+
+
+@inline
+def _breaks_order(level: Row) -> bool:
+    """Whether the level's next record would not follow the last one in dictionary order."""
+    return level.moved_to > 0 and (level.next_step == level.moved_from or level.next_step >= level.moved_to)
 
 
 @inline
 def _push(stack: Stack, level: Row, child: Row, length: int, missing: int) -> None:
     """Begin the level of the step whose list is at the top."""
     begin = level.list_top
-    if level.breaks_order and level.next_step == level.last_step:
+    if level.moved_to and level.next_step == level.last_step:
         begin = level.begin
         for index in range(unsigned(length)):
             stack.starts[unsigned(begin + index)] = stack.starts[unsigned(level.list_top + index)]
             stack.ends[unsigned(begin + index)] = stack.ends[unsigned(level.list_top + index)]
     child.begin, child.end, child.list_top = begin, begin + length, begin + length + SLACK
     child.next_step = child.last_step = child.step_top = level.step_top
-    child.breaks_order, child.missing, child.is_projected = False, missing, level.is_projected
+    child.moved_to, child.missing, child.is_projected = 0, missing, level.is_projected
     child.lanes, child.lane_table, child.has_far = level.lanes, level.lane_table, level.has_far
     child.method, child.plane_top = level.method, level.plane_top
     if level.method == PLANES:
@@ -257,7 +264,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
     while status.depth >= 0 and status.records < goal.enough and status.work < _WORK_PER_CALL:
         depth = status.depth
         level, size = stack.levels[unsigned(depth)], depth + 1
-        if (level.breaks_order and status.records) or (status.work > _WORK_BEFORE_SHARING and goal.idle_threads[0]):
+        if (_breaks_order(level) and status.records) or (status.work > _WORK_BEFORE_SHARING and goal.idle_threads[0]):
             return
         if level.next_step == level.last_step:
             status.depth -= 1
@@ -315,5 +322,5 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             continue
         if child.next_step < child.last_step:
             status.depth = size
-            if child.list_top - child.begin > goal.long_list:
+            if length > goal.long_list:
                 _put_heaviest_last(stack, child)

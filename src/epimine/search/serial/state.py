@@ -47,7 +47,8 @@ LEVEL = _fields(
     "end",
     "next_step",
     "last_step",
-    "breaks_order",  # whether its heaviest step was moved to the end
+    "moved_from",  # where its heaviest step was before it was put last
+    "moved_to",  # 0 if none was moved
     "missing",  # how many types of --include it lacks
     "is_projected",  # whether its positions are those of the thread's own arrays
     "lanes",  # a bit for each lane that may still follow; 0 if it has no rows
