@@ -5,16 +5,18 @@ it is. With that type put in, every extension is more specific and has the same 
 and Han, 2004).
 """
 
-from epimine.kernels.arrays import Positions, signed, unsigned
-from epimine.runtime.jit import helper, inline
-from epimine.search.serial.lists import next_position
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.linking import helper, inline
+from epimine.search.serial.lists import next_position, occurs
 from epimine.search.serial.state import Projection, Setting
 
 MOST_FITS = 256  # Trying fewer loses some pruning and no episode.
 
 
 @inline
-def _find_gaps(log: Projection, path: Positions, start: int, in_front: bool, opens: Positions, closes: Positions) -> int:
+def _find_gaps(
+    log: Projection, path: Positions, start: int, in_front: bool, opens: Positions, closes: Positions
+) -> int:
     """Set the widest gap before each step: from the earliest match of the steps before, to the latest of the rest.
 
     Returns the occurrence's end.
@@ -46,14 +48,6 @@ def _holds(log: Projection, code: int, first: int, stop: int) -> bool:
     return first < stop and next_position(log, first) <= stop
 
 
-@inline
-def _occurs(codes: Positions, code: int) -> bool:
-    found = False
-    for other in codes:
-        found |= other == code
-    return found
-
-
 @helper
 def is_absorbed(
     whole: Projection, setting: Setting, path: Positions, origin: Positions, starts: Positions, scratch: Positions
@@ -69,12 +63,12 @@ def is_absorbed(
             for step in range(len(path) - 1, -1, -1):
                 for position in range(opens[step], min(closes[step], opens[step] + MOST_FITS - fits)):
                     steps[fits], codes[fits] = step, whole.codes[position]
-                    fits += setting.repeats or not _occurs(path, codes[fits])
+                    fits += setting.repeats or not occurs(path, signed(codes[fits]))
         tried, fits = fits, 0
         for fit in range(tried):
             step, code = steps[fits], codes[fits] = steps[fit], codes[fit]
             # Under --no-repeats the type must not be one that an extension could have.
-            if setting.repeats or not _occurs(whole.codes[end : whole.reach[start]], code):
+            if setting.repeats or not occurs(whole.codes[end : whole.reach[start]], signed(code)):
                 fits += _holds(whole, code, signed(opens[step]), signed(closes[step]))
         if not fits:
             return False

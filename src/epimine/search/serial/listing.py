@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from operator import call
 from typing import NamedTuple
 
@@ -10,14 +10,14 @@ import nanoarrow
 import numpy as np
 import polars as pl
 
-from epimine.kernels.arrays import Flags, Ints, Longs, Positions, grown, unsigned
-from epimine.kernels.nodes import SERIAL
-from epimine.kernels.text import MARKS
+from epimine.graph.graph import EpisodeGraph
+from epimine.graph.nodes import SERIAL
+from epimine.graph.texts import MARKS
+from epimine.runtime.arrays import Flags, Ints, Longs, Positions, grown
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.strings import to_buffers
 from epimine.runtime.threads import run_all
-from epimine.search.graph import EpisodeGraph
 from epimine.search.serial import texts
 from epimine.search.serial.state import RECORD, Table
 from epimine.search.serial.vectors import VECTOR_BYTES
@@ -73,7 +73,9 @@ class Listing:
 
         def write(piece: Piece, text: np.ndarray, place: int, first_row: int) -> int:
             line = np.empty(largest * longest_word + 2 * VECTOR_BYTES, np.uint8)
-            return texts.write_texts(words, *piece, line, np.empty(largest + 1, np.int64), text, place, views[first_row:])
+            return texts.write_texts(
+                words, *piece, line, np.empty(largest + 1, np.int64), text, place, views[first_row:]
+            )
 
         def sort() -> None:
             for piece, first in zip(pieces, firsts, strict=False):
@@ -118,7 +120,9 @@ def _from_views(views: Ints, text: np.ndarray) -> pl.Series:
     step = 2**texts.BUFFER_BITS
     buffers = [text[first : first + 2 * step - 1] for first in range(0, len(text), step)]
     parts = [None, views.ravel(), *buffers, np.array([len(buffer) for buffer in buffers], np.int64)]
-    return pl.Series(nanoarrow.c_array_from_buffers(nanoarrow.string_view(), len(views), parts, validation_level="none"))
+    return pl.Series(
+        nanoarrow.c_array_from_buffers(nanoarrow.string_view(), len(views), parts, validation_level="none")
+    )
 
 
 @kernel

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from epimine.kernels.bits import count_ones
-from epimine.search.serial.vectors import all_ints, load, permute, store
-from epimine.kernels.arrays import Positions, signed, unsigned
-from epimine.kernels.timeline import DISJOINT, GROUPS, WINDOWS
-from epimine.runtime.jit import helper, inline
+from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, WINDOWS_CODE
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.intrinsics import count_ones
+from epimine.runtime.linking import helper, inline
 from epimine.search.serial.state import NOWHERE, Projection, Row, Setting, Stack
+from epimine.search.serial.vectors import all_ints, load, permute, store
 
 _ZERO = np.int64(0)  # a literal would have a function compiled again
 # Row n lists the bits that the byte n has, and then the others.
@@ -21,15 +21,29 @@ def next_position(log: Projection, event: int) -> int:
     return signed(log.follows[unsigned(event)]) if len(log.follows) else signed(event) + 1
 
 
+@helper
+def occurs(codes: Positions, code: int) -> bool:
+    found = False
+    for other in codes:
+        found |= other == code
+    return found
+
+
 @inline
 def list_type(
-    setting: Setting, by_type: Positions, whole: Projection, step: Row, starts: Positions, lasts: Positions, masks: Positions
+    setting: Setting,
+    by_type: Positions,
+    whole: Projection,
+    step: Row,
+    starts: Positions,
+    lasts: Positions,
+    masks: Positions,
 ) -> int:
     """Where each window takes in the rest of its group, only the group's first event of the type is listed."""
     events = by_type[step.begin : step.end]
     for index in range(len(events)):
         starts[index] = lasts[index] = events[index]
-    if setting.measure != GROUPS or not setting.counts_starts:
+    if setting.measure != GROUPS_CODE or not setting.counts_starts:
         return len(events)
     served = 0
     for index in range(len(events)):
@@ -38,21 +52,27 @@ def list_type(
     return select(starts, lasts, masks, _ZERO, len(events), _ZERO, _ZERO)
 
 
-@inline
+@helper
 def select(starts: Positions, ends: Positions, masks: Positions, begin: int, end: int, bit: int, target: int) -> int:
     """Copy the entries whose masks have a bit to `target`, which may be `begin`, and return their number."""
-    place, shift, top_bit = target, all_ints(31 - bit), all_ints(2**31)
+    place = target
     for index in range(begin, end, 32):
-        chosen = 0
-        for part in range(0, 32, 8):
-            chosen |= ((load(masks, index + part) << shift) >= top_bit) << part
-        chosen &= (1 << min(end - index, 32)) - 1
+        chosen = bits_of(masks, index, end, bit)
         for part in range(0, 32, 8):
             order = order_of(chosen >> part & 255)
             store(starts, place, permute(load(starts, index + part), order))
             store(ends, place, permute(load(ends, index + part), order))
             place += count_ones(chosen >> part & 255)
     return place - target
+
+
+@inline
+def bits_of(masks: Positions, first: int, end: int, bit: int) -> int:
+    """One bit of each of the 32 masks from `first`, as far as they come before `end`."""
+    bits = 0
+    for part in range(0, 32, 8):
+        bits |= ((load(masks, first + part) << all_ints(31 - bit)) >= all_ints(2**31)) << part
+    return bits & (1 << min(end - first, 32)) - 1
 
 
 @inline
@@ -142,11 +162,11 @@ def settle(
     for index in range(length):
         masks[index] = (ends[index] != NOWHERE) & (setting.counts_starts | (ends[index] != ends[index + 1]))
     length = support = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
-    if setting.measure == WINDOWS:
+    if setting.measure == WINDOWS_CODE:
         support = _count_windows(log, setting.window, starts[:length], ends)
-    elif setting.measure == DISJOINT:
+    elif setting.measure == DISJOINT_CODE:
         support = _count_disjoint(log, starts[:length], ends)
-    elif setting.measure == GROUPS and not setting.counts_starts:
+    elif setting.measure == GROUPS_CODE and not setting.counts_starts:
         support = _count_groups(setting, log, starts[:length], masks)
         length = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
     elif setting.has_max_gap:

@@ -8,11 +8,12 @@ A *base* is what all extensions of one list share: for each block of 512 starts,
 that say where a match counts. Before the planes in use lie `_MARGIN` more, so that they can be taken four at a time.
 """
 
-from math import log as logarithm
+from math import log2, sqrt
 
-from epimine.kernels.arrays import Positions, signed, unsigned
-from epimine.runtime.jit import helper, inline
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.linking import helper, inline
 from epimine.search.serial.lists import next_position
+from epimine.search.serial.rows import FAR, ROOM_BITS
 from epimine.search.serial.state import Projection, Row, Table, Words
 from epimine.search.serial.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 
@@ -22,23 +23,31 @@ MOST_PLANES = 128
 FEWEST_STARTS = 128
 _WORTH_A_BASE = 100  # extensions
 # How many planes of one type and 512 starts take as long as the rows of one occurrence.
-_PLANES_PER_OCCURRENCE = 2.0
+_PLANES_PER_OCCURRENCE = 2.5
 
 
 @inline
-def _plane_of(log: Projection, start: int, event: int, window: int) -> int:
-    """Counted back from the last, which is 0."""
+def _remainder(log: Projection, starts: Positions, ends: Positions, index: int, window: int) -> tuple[int, int, int]:
+    """Its first position, the first beyond it, and the number of its last plane. Without a clock, lists are packed."""
     if len(log.clock):
-        return log.clock[start] + window - 1 - log.clock[event]
-    return signed(log.reach[start]) - next_position(log, event)
+        return signed(ends[index]), signed(log.reach[starts[index]]), log.clock[starts[index]] + window - 1
+    first = signed(ends[index] >> ROOM_BITS)
+    stop = first + (ends[index] & FAR)
+    return first, stop, stop
+
+
+@inline
+def _plane_of(log: Projection, event: int) -> int:
+    return log.clock[unsigned(event)] if len(log.clock) else next_position(log, event)
 
 
 @helper
 def planes_needed(log: Projection, starts: Positions, ends: Positions, window: int) -> int:
     planes = 0
-    for index in range(len(starts)):
-        if ends[index] < log.reach[starts[index]]:
-            planes = max(planes, _plane_of(log, starts[index], ends[index], window) + 1)
+    for index in range(len(ends)):
+        first, stop, last_plane = _remainder(log, starts, ends, index, window)
+        if first < stop:
+            planes = max(planes, last_plane - _plane_of(log, first) + 1)
     return planes
 
 
@@ -50,7 +59,7 @@ def has_many_extensions(steps: Table, unit: int, support: int, least: int, steps
     """
     if float(len(steps)) ** steps_left < _WORTH_A_BASE:
         return False
-    power, total = logarithm(_WORTH_A_BASE) / logarithm((support + 1) / least), 0.0
+    power, total = log2(_WORTH_A_BASE) / log2((support + 1) / least), 0.0
     for step in steps:
         total += (float(step.end) * unit / support) ** power
     return total >= 1
@@ -58,8 +67,8 @@ def has_many_extensions(steps: Table, unit: int, support: int, least: int, steps
 
 @inline
 def are_quicker(starts: int, types: int, planes: int, support: int, least: int) -> bool:
-    """Than rows, all the way down to the threshold, although the starts that are lost keep their bits."""
-    return types * planes * (starts // _STARTS + 1) < _PLANES_PER_OCCURRENCE * starts * least / support
+    """Than rows, halfway down to the threshold, where lists have shrunk and planes have not."""
+    return types * planes * (starts // _STARTS + 1) < _PLANES_PER_OCCURRENCE * starts * sqrt(least / support)
 
 
 @inline
@@ -69,9 +78,16 @@ def words_needed(starts: int, types: int, planes: int, steps_left: int) -> int:
 
 @helper
 def build_base(
-    log: Projection, starts: Positions, ends: Positions, window: int, level: Row, steps: Table, slots: Positions, words: Words
+    log: Projection,
+    starts: Positions,
+    ends: Positions,
+    window: int,
+    level: Row,
+    steps: Table,
+    slots: Positions,
+    words: Words,
 ) -> None:
-    """Give a level a base and a state. Its `planes` must be set, and its steps' lanes become their rows in the base."""
+    """Give a level a base and a state. Its `planes` must be set. Its steps become the base's lanes."""
     level.planes, level.blocks = level.planes + _MARGIN, (len(starts) + _STARTS - 1) // _STARTS
     row, level.width = level.planes * _WORDS, len(steps) + 1
     level.base, level.first_plane = level.plane_top, _MARGIN
@@ -80,18 +96,21 @@ def build_base(
     for word in range(unsigned(level.base), unsigned(level.plane_top)):
         words[word] = 0 if word < unsigned(level.state) else ~0
     for lane in range(len(steps)):
-        steps[lane].lane, slots[steps[lane].code] = lane, lane + 1
+        steps[lane].lane = steps[lane].lane + 1 if level.is_projected else steps[lane].code  # its code in the log
+        slots[steps[lane].lane] = lane + 1
     previous = -window
     for block in range(level.blocks):
-        last_plane = level.base + block * level.width * row + row - _WORDS
+        last_word = level.base + block * level.width * row + row - _WORDS
         first, stop = block * _STARTS, min((block + 1) * _STARTS, len(starts))
-        for index in range(unsigned(first), unsigned(stop)):
-            start, word, bit = starts[index], last_plane + (signed(index) >> 6 & 7), unsigned(1 << (signed(index) & 63))
-            for event in range(unsigned(ends[index]), unsigned(log.reach[start])):
+        for index in range(first, stop):
+            event, stop_event, last_plane = _remainder(log, starts, ends, index, window)
+            word, bit = last_word - last_plane * _WORDS + (index >> 6 & 7), unsigned(1 << (index & 63))
+            for position in range(event, stop_event):
                 # The types that are not wanted land in row 0, which is set next.
-                words[unsigned(word + slots[log.codes[event]] * row - _plane_of(log, start, event, window) * _WORDS)] |= bit
+                place = word + slots[log.codes[unsigned(position)]] * row + _plane_of(log, position) * _WORDS
+                words[unsigned(place)] |= bit
         if len(log.clock):
-            counted = words[last_plane + _WORDS - row : last_plane + _WORDS]
+            counted = words[last_word + _WORDS - row : last_word + _WORDS]
             for word in range(row):
                 counted[word] = 0
             for index in range(first, stop):
@@ -102,7 +121,7 @@ def build_base(
             for word in range(_WORDS, row):
                 counted[word] |= counted[word - _WORDS]
     for step in steps:
-        slots[step.code] = 0
+        slots[step.lane] = 0
 
 
 @inline

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Longs, Positions
-from epimine.kernels.measures import windows_added
-from epimine.kernels.timeline import Timeline
+from epimine.counting.supports import windows_added
+from epimine.counting.timeline import Timeline
+from epimine.runtime.arrays import Longs, Positions
 from epimine.runtime.jit import kernel
 from epimine.search.serial.lists import list_type, settle
 from epimine.search.serial.rows import fill_rows
@@ -27,7 +27,13 @@ def fill_shared_rows(whole: Projection, slots: Positions, rows: int, width: int,
 
 @kernel
 def measure_types(
-    setting: Setting, by_type: Positions, whole: Projection, steps: Table, starts: Positions, ends: Positions, masks: Positions
+    setting: Setting,
+    by_type: Positions,
+    whole: Projection,
+    steps: Table,
+    starts: Positions,
+    ends: Positions,
+    masks: Positions,
 ) -> None:
     """Set each step's bound to its support."""
     for step in steps:

@@ -3,18 +3,21 @@
 Each type has a *lane*, and each position a *row* with a byte for each lane: the number of events up to and with the
 next one of that type, or FAR if it is that many or more. Under `windows` a second row has the time until then, in
 units so coarse that a window fits a byte. Rows are 8, 16 or 32 bytes wide, and a vector's further lanes mean nothing.
+
+An occurrence's *room* is the length of its remainder. Where only the number of starts counts, a list is *packed* into
+its ends: each holds the position, and below that the room.
 """
 
 import numpy as np
 
-from epimine.kernels.arrays import Positions, signed, unsigned
-from epimine.kernels.bits import count_ones
-from epimine.runtime.jit import helper, inline
-from epimine.search.serial.state import NOWHERE, Projection, Row
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.linking import helper, inline
+from epimine.runtime.intrinsics import count_ones
+from epimine.search.serial.lists import bits_of, order_of
+from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
 from epimine.search.serial.vectors import (
     VECTOR_BYTES,
     all_bytes,
-    all_ints,
     all_like,
     as_ints,
     as_shorts,
@@ -28,6 +31,9 @@ from epimine.search.serial.vectors import (
 )
 
 LANES, FAR = VECTOR_BYTES, 255
+ROOM_BITS = 8
+MOST_PACKED = 2 ** (32 - ROOM_BITS)  # positions
+_ADVANCE = 2**ROOM_BITS - 1  # one position on, and so one less of room
 _BLOCK = 64  # occurrences between two looks at whether any type can still be frequent
 # Row n is 0 in lane n and FAR elsewhere. The last row is for types without a lane.
 _ALL_BUT = (FAR - FAR * np.eye(LANES + 1, LANES, dtype=np.uint8)).ravel()
@@ -61,24 +67,43 @@ def fill_rows(log: Projection, slots: Positions, first: int, stop: int, rows: in
 
 
 @inline
+def measure_rooms(log: Projection, starts: Positions, ends: Positions, rooms: Positions) -> bool:
+    """Set the lengths of the remainders, up to FAR, and return whether any is FAR."""
+    longest = 0
+    for index in range(len(starts)):
+        room = rooms[index] = min(signed(log.reach[starts[index]] - ends[index]), FAR)
+        longest = max(longest, room)
+    return longest == FAR
+
+
+@inline
+def pack(ends: Positions, rooms: Positions) -> None:
+    for index in range(len(ends)):
+        ends[index] = ends[index] << ROOM_BITS | rooms[index]
+
+
+@inline
 def count_followers(
-    log: Projection, level: Row, starts: Positions, ends: Positions, masks: Positions, least: int, totals: Positions
+    log: Projection, level: Row, ends: Positions, masks: Positions, least: int, totals: Positions
 ) -> int:
-    """Count for each lane the occurrences that it may follow. Returns a bit for each lane with `least` or more."""
+    """Count for each lane the occurrences that it may follow. Returns a bit for each lane with `least` or more.
+
+    Unless the list is packed, its rooms must be in `masks`.
+    """
     rows, width, lanes = level.rows, level.width, level.lanes
+    rooms, shift = (ends, ROOM_BITS) if level.method == PACKED_ROWS else (masks, 0)
     sums = as_ints(all_bytes(0))
     done = 0
-    while done < len(starts) and lanes:
+    while done < len(ends) and lanes:
         # Until more than the spare occurrences have been seen, no lane can be ruled out.
-        stop = min(done + min(max(len(starts) - least - done, _BLOCK), FAR), len(starts))
+        stop = min(done + min(max(len(ends) - least - done, _BLOCK), FAR), len(ends))
         tallies = all_bytes(0)
         for index in range(unsigned(done), unsigned(stop)):
-            room = all_bytes(min(signed(log.reach[starts[index]] - ends[index]), FAR))
-            distances = load(log.distances, rows + ends[index] * width)
+            room, distances = all_bytes(rooms[index]), load(log.distances, rows + (ends[index] >> shift) * width)
             tallies = tally_at_most(tallies, distances, room)
             masks[index] = room >= distances
         sums, done = sums + as_ints(tallies), stop
-        lanes &= sums >= all_like(sums, max(least - (len(starts) - done), 0))
+        lanes &= sums >= all_like(sums, max(least - (len(ends) - done), 0))
     store(totals, 0, sums)
     return lanes
 
@@ -115,21 +140,31 @@ def weigh_followers(
 
 
 @inline
-def advance(log: Projection, level: Row, lane: int, ends: Positions) -> None:
-    """Move each end past the next event of a lane, which must be near."""
-    column, width = level.rows + lane, level.width
+def extend_packed(log: Projection, level: Row, lane: int, packed: Positions, masks: Positions) -> int:
+    """Write a lane's list at the level's top, and return its length."""
+    place = level.list_top
+    for index in range(level.begin, level.end, 32):
+        chosen = bits_of(masks, index, level.end, lane)
+        for part in range(0, 32, 8):
+            store(packed, place, permute(load(packed, index + part), order_of(chosen >> part & 255)))
+            place += count_ones(chosen >> part & 255)
+    extended, column, width = packed[level.list_top : place], level.rows + lane, level.width
     if len(log.follows):
-        for index in range(len(ends)):
-            ends[index] = log.follows[unsigned(ends[index] + log.distances[unsigned(column + ends[index] * width)] - 1)]
+        for index in range(len(extended)):
+            end = extended[index] >> ROOM_BITS
+            distance = log.follows[unsigned(end + log.distances[unsigned(column + end * width)] - 1)] - end
+            extended[index] += distance * _ADVANCE
     else:
-        for index in range(len(ends)):
-            ends[index] += log.distances[unsigned(column + ends[index] * width)]
+        for index in range(len(extended)):
+            extended[index] += log.distances[unsigned(column + (extended[index] >> ROOM_BITS) * width)] * _ADVANCE
+    return len(extended)
 
 
 @inline
 def find_lasts(log: Projection, level: Row, step: Row, is_certain: bool, starts: Positions, ends: Positions) -> None:
     """Replace each end by the step's next event, or by NOWHERE if that is out of reach."""
-    column, width, code = level.rows + step.lane, level.width, step.code
+    column, width = level.rows + step.lane, level.width
+    code = step.lane + 1 if level.is_projected else step.code
     if is_certain:
         for index in range(len(ends)):
             ends[index] += log.distances[unsigned(column + ends[index] * width)] - 1

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from epimine.kernels.arrays import Flags, Longs, grown
-from epimine.kernels.timeline import GROUPS, HEAD, WINDOWS, build_timeline
+from epimine.counting.measures import GROUPS_CODE, HEAD_CODE, WINDOWS_CODE
+from epimine.counting.scope import Scope
+from epimine.counting.timeline import build_timeline
 from epimine.log.eventlog import EventLog
-from epimine.log.scope import Scope
+from epimine.runtime.arrays import Longs, grown
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.search.query import Query
@@ -39,23 +40,25 @@ class SerialSearch:
         events, firsts = len(log), log.group_starts[:-1]
         positions = np.arange(events, dtype=np.uint32)
         self._most_events = int((line.reach - positions).max(initial=0))
-        whole_groups = line.measure == GROUPS and not len(line.closes) and (line.reach[firsts] == log.group_starts[1:]).all()
-        counts_starts = bool(whole_groups) or line.measure == HEAD
+        whole_groups = (
+            line.measure == GROUPS_CODE and not len(line.closes) and (line.reach[firsts] == log.group_starts[1:]).all()
+        )
+        counts_starts = bool(whole_groups) or line.measure == HEAD_CODE
         prunes = query.keep != "all" and query.max_size >= self._most_events and not len(line.closes)
         follows = line.opens[line.after] if len(line.opens) else line.after
-        needs_origin = prunes or (scope.measure in ("disjoint", "groups") and not counts_starts)
+        needs_origin = prunes or (not scope.measure.counts_overlaps and not counts_starts)
         self.whole = Projection(
             codes=grown(line.types, events + SLACK, events),
             follows=follows[:0] if (follows - positions).max(initial=1) == 1 else follows,
             reach=line.reach,
-            clock=np.empty(events + 1 if line.measure == WINDOWS else 0, np.int64),
+            clock=np.empty(events + 1 if line.measure == WINDOWS_CODE else 0, np.int64),
             origin=positions if needs_origin else np.empty(0, np.uint32),
-            stops=line.group_ends if line.measure == GROUPS else line.after,
+            stops=line.group_ends if line.measure == GROUPS_CODE else line.after,
             closes=line.closes[line.after] if len(line.closes) else line.closes,
             distances=np.empty(0, np.uint8),
             delays=np.empty(0, np.uint8),
         )
-        if line.measure == WINDOWS:
+        if line.measure == WINDOWS_CODE:
             fill_clock(line, self.whole.clock)
         required = np.zeros(len(log.type_names), np.bool_)
         required[[log.type_codes[name] for name in query.include]] = True
@@ -65,8 +68,12 @@ class SerialSearch:
             has_max_gap=len(line.closes) > 0,
             min_size=query.min_size,
             counts_starts=counts_starts,
-            coarseness=((line.window - 1) // (FAR - 2)).bit_length() if line.measure == WINDOWS else 0,
-            has_planes=not (prunes or scope.has_gaps) and (counts_starts or (line.measure == WINDOWS and (log.ties == 'unordered' or bool(np.diff(self.whole.clock).all())))),
+            coarseness=((line.window - 1) // (FAR - 2)).bit_length() if line.measure == WINDOWS_CODE else 0,
+            has_planes=not (prunes or scope.has_gaps)
+            and (
+                counts_starts
+                or (line.measure == WINDOWS_CODE and (log.ties == "unordered" or bool(np.diff(self.whole.clock).all())))
+            ),
             repeats=bool(query.repeats),
             last_type=log.type_codes[query.ends_with] if query.ends_with else -1,
             prunes_absorbed=prunes,
@@ -78,13 +85,17 @@ class SerialSearch:
 
     def _type_steps(self, codes: Longs) -> Table:
         steps = np.empty(len(codes), STEP)
-        steps["code"], steps["begin"], steps["end"] = codes, self.line.type_starts[codes], self.line.type_starts[codes + 1]
+        steps["code"], steps["begin"], steps["end"] = (
+            codes,
+            self.line.type_starts[codes],
+            self.line.type_starts[codes + 1],
+        )
         steps["bound"] = 2**63 - 1
         return steps
 
     @cached_property
     def type_supports(self) -> Longs:
-        if self.line.measure == HEAD:
+        if self.line.measure == HEAD_CODE:
             return self._counts
         steps = self._type_steps(np.arange(len(self._counts)))
         starts, ends, masks = np.empty((3, self._counts.max(initial=0) + SLACK), np.uint32)
@@ -92,7 +103,7 @@ class SerialSearch:
         return steps["bound"].copy()
 
     def first_limits(self, top: int) -> tuple[int, int]:
-        bounded = self.needed and self.line.measure != HEAD
+        bounded = self.needed and self.line.measure != HEAD_CODE
         highest = self.type_supports[self.needed].min() if bounded else self.type_supports.max(initial=0)
         return int(highest), self.query.min_size + len(self.needed) + 3
 
@@ -108,8 +119,8 @@ class SerialSearch:
 
     def _begin(self, workspace: Workspace, threshold: Threshold) -> None:
         """Set up the empty prefix, with a step for each frequent type."""
-        is_head = self.line.measure == HEAD
-        supports = self.type_supports if self.line.measure == WINDOWS else self._counts
+        is_head = self.line.measure == HEAD_CODE
+        supports = self.type_supports if self.line.measure == WINDOWS_CODE else self._counts
         firsts = np.flatnonzero(supports >= threshold.floor)
         followers = np.flatnonzero(self._counts) if is_head else firsts
         if threshold.max_size > 2 and not len(self.line.closes):
@@ -122,6 +133,7 @@ class SerialSearch:
         stack.steps[LANES : LANES + len(firsts)] = self._type_steps(firsts)
         root = stack.levels[0]
         root["method"], root["missing"], root["next_step"] = BY_TYPE, len(self.query.include), LANES
+        root["types"] = len(self._counts)
         root["last_step"] = root["step_top"] = LANES + len(firsts)
         root["rows"], root["width"], root["has_far"] = LANES, width_for(len(self._laned)), self._most_events > FAR
         if (lanes != NO_LANE).all():
@@ -140,7 +152,9 @@ class SerialSearch:
         width, slots = width_for(len(followers)), np.zeros(len(self._counts), np.uint32)
         slots[followers] = np.arange(1, len(followers) + 1)
         length = (events + 1) * width + 2 * LANES
-        self.whole = self.whole._replace(distances=np.empty(length, np.uint8), delays=np.empty(length if has_clock else 0, np.uint8))
+        self.whole = self.whole._replace(
+            distances=np.empty(length, np.uint8), delays=np.empty(length if has_clock else 0, np.uint8)
+        )
         fill_shared_rows(self.whole, slots[self.line.types], LANES, width, self.setting.coarseness)
         self._laned = followers
         self.types = self.types._replace(lane_of=(slots - 1).astype(np.uint8))
@@ -164,7 +178,12 @@ class _Run:
         if not first.is_done or len(self._ready) > 1:
             try:
                 with progress("Mining") as shown:
-                    run_all(self._work, range(threads), threads, lambda _: shown.advance(0, f"{self._threshold.visited:,} episodes"))
+                    run_all(
+                        self._work,
+                        range(threads),
+                        threads,
+                        lambda _: shown.advance(0, f"{self._threshold.visited:,} episodes"),
+                    )
             finally:
                 with self._changed:
                     self._abandoned = True

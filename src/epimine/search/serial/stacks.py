@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from epimine.kernels.arrays import grown
+from epimine.runtime.arrays import grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
-from epimine.search.serial.rows import LANES
-from epimine.search.serial.state import LEVEL, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack
+from epimine.search.serial.rows import LANES, MOST_PACKED
+from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
@@ -19,7 +19,7 @@ class Workspace:
     def __init__(self, whole: Projection, types: int, records: int) -> None:
         events = len(whole.reach)
         flat = max(events, min(2 * events, _FREE_EVENTS)) + SLACK
-        own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // 4))
+        own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // 4), MOST_PACKED - 1)
         row_bytes = min(4 * LANES * (events + 2), max(_FREE_ROW_BYTES, 8 * events))
 
         def positions(length: int) -> np.ndarray:
@@ -44,12 +44,13 @@ class Workspace:
             status=np.zeros(1, STATUS),
             levels=np.zeros(_LEVELS, LEVEL),
             path=positions(_LEVELS),
-            steps=np.empty(4 * (types + 2 * LANES), STEP),
+            steps=np.empty(4 * (types + 2 * SLACK), STEP),
             starts=positions(lists),
             ends=positions(lists),
             masks=positions(lists),
             own=own,
             words=_aligned(max(_FREE_WORDS, 2 * events)),
+            methods=np.zeros(PLANES + 1, np.int64),
             records=np.empty(records, RECORD),
             answers=np.empty(records, np.bool_),
         )
@@ -61,9 +62,10 @@ class Workspace:
             positions=positions(flat),
             ranks=positions(flat),
             weights=positions(events + 1),
-            tallies=np.zeros(types + 1, np.int64),
-            slots=np.zeros(types, np.uint32),
-            kept=positions(types),
+            chosen=positions(flat // 32 + 1),
+            tallies=np.zeros(types + SLACK, np.uint64),
+            slots=np.zeros(types + 1, np.uint32),
+            kept=positions(types + SLACK),
             totals=positions(types + LANES),
             gaps=positions(2 * (MOST_FITS + _LEVELS)),
         )
@@ -74,7 +76,7 @@ class Workspace:
 
     def make_room(self) -> None:
         """Lengthen whatever made the kernel pause."""
-        depth, _, _, lists, steps = self.stack.status[0].item()
+        depth, lists, steps = self.stack.status[["depth", "lists_wanted", "steps_wanted"]].item()
         self._grow(depth + 2, lists, steps, used=self.stack.levels[max(depth, 0)]["list_top"])
 
     def _grow(self, levels: int, lists: int, steps: int, used: int) -> None:
@@ -87,7 +89,9 @@ class Workspace:
             stack = stack._replace(steps=grown(stack.steps, 2 * steps, len(stack.steps)))
         if levels > len(stack.levels):
             depth = len(stack.levels)
-            stack = stack._replace(levels=grown(stack.levels, 2 * levels, depth), path=grown(stack.path, 2 * levels, depth))
+            stack = stack._replace(
+                levels=grown(stack.levels, 2 * levels, depth), path=grown(stack.path, 2 * levels, depth)
+            )
             self.scratch = self.scratch._replace(gaps=np.empty(2 * (MOST_FITS + 2 * levels), np.uint32))
         self.stack = stack
 
@@ -106,7 +110,7 @@ class Workspace:
 
         other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
         theirs = other.stack
-        theirs.status[0] = (depth, 0, 0, 0, 0)
+        theirs.status["depth"] = depth
         copied = [
             (depth + 1, ("levels", "path")),
             (level["step_top"], ("steps",)),

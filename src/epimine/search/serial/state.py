@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.kernels.arrays import Bytes, Flags, Longs, Positions
+from epimine.runtime.arrays import Bytes, Flags, Longs, Positions
 
 Words = NDArray[np.uint64]
 Table = NDArray[Any]  # of one of the record types below
@@ -24,7 +24,7 @@ class Projection(NamedTuple):
     start, which needs only `reach`, `clock` and `origin`.
     """
 
-    codes: Positions
+    codes: Positions  # the types, which a projection numbers anew from 1
     follows: Positions  # for each event, the first position that the next step may take; empty if that is the next
     reach: Positions  # for each start, the first position beyond its window
     clock: Longs  # under `windows`: the time, with groups and long lulls one window apart. It has an end marker.
@@ -42,8 +42,7 @@ def _fields(*names: str) -> np.dtype:
 # A level is a prefix on the path, with the steps that may extend it. Level 0 is the empty prefix.
 LEVEL = _fields(
     "method",  # how a step gets its list
-    "is_exact",  # whether the steps' bounds are their supports
-    "begin",  # of its list
+    "begin",  # of its own list
     "end",
     "next_step",
     "last_step",
@@ -51,13 +50,14 @@ LEVEL = _fields(
     "moved_to",  # 0 if none was moved
     "missing",  # how many types of --include it lacks
     "is_projected",  # whether its positions are those of the thread's own arrays
-    "lanes",  # a bit for each lane that may still follow; 0 if it has no rows
-    "lane_table",  # under ROWS, where `steps` has the type of each lane
-    "rows",  # under ROWS, position p's row begins at rows + p * width
-    "width",
-    "has_far",  # under ROWS, whether a remainder may be too long for a byte
+    "types",  # how many codes its events can have
+    "type_table",  # where `steps` has the type of each lane, and in a projection of each code less one
     "overlaps",  # under HITS, whether a hit may serve more starts than its owner
-    "base",  # under PLANES: see `planes`
+    "lanes",  # a bit for each lane that may still follow; 0 if it has neither rows nor planes
+    "rows",  # position p's row begins at rows + p * width
+    "width",
+    "has_far",  # whether a remainder may be too long for a row
+    "base",  # see `planes`
     "state",
     "blocks",
     "planes",
@@ -68,12 +68,13 @@ LEVEL = _fields(
     "row_top",
     "plane_top",
 )
-BY_TYPE, HITS, ROWS, PLANES = range(4)
-# A step's bound is no less than its support. It has a lane under ROWS, and otherwise a span of hits or of `by_type`.
+BY_TYPE, HITS, ROWS, PACKED_ROWS, PLANES = range(5)  # under the last two, a step's bound is its support
+# A step's bound is no less than its support. It has a span of hits or of `by_type`, or else a lane and a span whose
+# length says how heavy it is.
 STEP = _fields("code", "bound", "lane", "begin", "end")
 # Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
 RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
-STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted")
+STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed")
 
 
 class Setting(NamedTuple):
@@ -99,6 +100,7 @@ class Types(NamedTuple):
 
 
 NO_LANE = 255
+UNBOUNDED = 2**63 - 1
 NOWHERE = 2**32 - 1  # as a position
 SLACK = 64  # at the end of an array or a list, for vectors that pass it
 
@@ -124,6 +126,7 @@ class Stack(NamedTuple):
     masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
     own: Projection
     words: Words  # the planes
+    methods: Longs  # how many records each has given
     records: Table
     answers: Flags  # for each record, whether it meets the constraints
 
@@ -138,8 +141,9 @@ class Scratch(NamedTuple):
     positions: Positions
     ranks: Positions  # and how many events before it were kept
     weights: Positions  # for each occurrence
-    tallies: Longs  # for each type, and then the number that stands for zero
-    slots: Positions  # for each type, one more than its place in `kept`; zero between uses
-    kept: Positions  # the types that may be frequent after the prefix
+    chosen: Positions  # a bit for each of those events that is kept
+    tallies: Words  # for each code; zero between uses
+    slots: Positions  # for each code, one more than its place in `kept`; zero between uses
+    kept: Positions  # the codes that may be frequent after the prefix
     totals: Positions  # for each lane or slot
     gaps: Positions  # for `is_absorbed`

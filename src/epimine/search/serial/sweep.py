@@ -10,18 +10,17 @@ virtual machines let no load begin until the addresses of all earlier stores are
 
 import numpy as np
 
-from epimine.kernels.arrays import Positions, signed, unsigned
-from epimine.kernels.bits import count_ones
-from epimine.kernels.timeline import HEAD, MINIMAL, WINDOWS
-from epimine.runtime.jit import helper, inline
+from epimine.counting.measures import HEAD_CODE, MINIMAL_CODE, WINDOWS_CODE
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.intrinsics import count_ones
+from epimine.runtime.linking import helper, inline
 from epimine.search.serial.lists import next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Scratch, Setting, Table
-from epimine.search.serial.vectors import all_ints, lane_of, load, permute, store
+from epimine.search.serial.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
 
 _COUNTING = np.arange(8, dtype=np.uint32)
 # Row n has, for each bit of the byte n, how many lower bits are set.
 _RANKS_OF = np.bitwise_count(np.arange(256)[:, None] & (1 << np.arange(8)) - 1).astype(np.uint32).ravel()
-_HIGHEST_ZERO = 2**60
 
 
 @inline
@@ -30,9 +29,7 @@ def _first_position(setting: Setting, log: Projection, end: int) -> int:
 
 
 @helper
-def measure_remainders(
-    setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch
-) -> bool:
+def measure_remainders(setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch) -> bool:
     """Set the occurrences' offsets, and their weights: the most that an event which they own adds to a support.
 
     Under `head` remainders are laid out in full if that is not much longer. Returns whether they are left to overlap.
@@ -48,17 +45,17 @@ def measure_remainders(
         shared += (min(stop, _first_position(setting, log, ends[index + 1])) if index < last else stop) - first
     offsets[len(starts)], weights[len(starts)] = shared, apart
     overlaps = apart > shared
-    if overlaps and setting.measure == HEAD and apart <= min(2 * shared, len(scratch.codes) - SLACK):
+    if overlaps and setting.measure == HEAD_CODE and apart <= min(2 * shared, len(scratch.codes) - SLACK):
         overlaps = False
         for index in range(len(starts) + 1):
             offsets[index] = weights[index]
 
-    if setting.measure == WINDOWS:
+    if setting.measure == WINDOWS_CODE:
         span = setting.window + (1 << setting.coarseness) - 1
         for index in range(len(starts)):
             room = log.clock[starts[index]] + span - log.clock[unsigned(_first_position(setting, log, ends[index]))]
             weights[index] = max(room, 0) >> setting.coarseness
-    elif overlaps and (setting.measure == HEAD or setting.measure == MINIMAL) and not setting.has_max_gap:
+    elif overlaps and (setting.measure == HEAD_CODE or setting.measure == MINIMAL_CODE) and not setting.has_max_gap:
         oldest = 0
         for index in range(len(starts)):
             while oldest < index and log.reach[starts[unsigned(oldest)]] <= ends[index]:
@@ -71,41 +68,41 @@ def measure_remainders(
 
 
 @helper
-def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, least: int) -> int:
-    """Put in `kept`, in order, the types whose events, repeats and all, weigh `least`. Returns their number."""
-    codes, marks, tallies = scratch.codes, scratch.marks, scratch.tallies
-    events = total = 0
+def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, types: int, least: int) -> int:
+    """Put in `kept`, in order, the codes whose events, repeats and all, weigh `least`. Returns their number."""
+    codes, weights, tallies = scratch.codes, scratch.marks, scratch.tallies
+    events = 0
     for index in range(len(ends)):
         place, events = events, signed(scratch.offsets[index + 1])
-        shift, weight = _first_position(setting, log, ends[index]) - place, scratch.weights[index]
-        total += (events - place) * weight
+        shift, weight = _first_position(setting, log, ends[index]) - place, all_ints(scratch.weights[index])
         while True:
-            store(codes, place, load(log.codes, place + shift))
-            store(codes, place + 8, load(log.codes, place + shift + 8))
-            store(marks, place, all_ints(weight))
-            store(marks, place + 8, all_ints(weight))
+            store(codes, place, load_double(log.codes, place + shift))
+            store(weights, place, weight)
+            store(weights, place + 8, weight)
             place += 16
             if place >= events:
                 break
     store(codes, events, all_ints(0))
-    store(marks, events, all_ints(0))
-
-    # The tallies are not cleared. Instead the number that stands for zero moves past them all.
-    if tallies[-1] > _HIGHEST_ZERO:
-        for code in range(len(tallies)):
-            tallies[code] = 0
-    zero, count = tallies[-1], 0
-    tallies[-1] += total
+    store(weights, events, all_ints(0))
     for first in range(0, events, 8):
         some = load(codes, first)
         for lane in range(8):
-            code, weight = lane_of(some, lane), marks[unsigned(first + lane)]
-            tally = max(tallies[code] - zero, 0) + weight  # `max` with 0 takes no branch
-            tallies[code] = zero + tally
-            if unsigned(tally - least) < weight:  # it has just reached `least`
-                scratch.kept[unsigned(count)] = code
-                count += 1
-    _shell_sort(scratch.kept[:count])
+            tallies[lane_of(some, lane)] += weights[unsigned(first + lane)]
+
+    count = 0
+    if events < types // 16:
+        for code in codes[:events]:
+            scratch.kept[unsigned(count)] = code
+            count += tallies[code] >= unsigned(least)
+            tallies[code] = 0
+        _shell_sort(scratch.kept[:count])
+        return count
+    for first in range(0, types, 8):
+        some_tallies = load_double(tallies, first)
+        store(tallies, first, all_like(some_tallies, 0))
+        bits = some_tallies >= all_like(some_tallies, least)
+        store(scratch.kept, count, all_ints(first) + order_of(bits))
+        count += count_ones(bits)
     return count
 
 
@@ -123,9 +120,34 @@ def _shell_sort(numbers: Positions) -> None:
 
 
 @helper
-def drop_others(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, count: int) -> int:
-    """Keep the events of the kept types, with their slots, owners and positions. Returns their number."""
-    codes, marks, owners, positions = scratch.codes, scratch.marks, scratch.owners, scratch.positions
+def drop_others(scratch: Scratch, events: int, count: int) -> int:
+    """Leave in `marks` the slots of the kept types' events, and return their number."""
+    marks = scratch.marks
+    for slot in range(count):
+        scratch.slots[scratch.kept[slot]] = slot + 1
+    _gather(scratch.slots, scratch.codes[:events], marks)
+    for code in scratch.kept[:count]:
+        scratch.slots[code] = 0
+    for first in range(0, events + 1, 32):
+        chosen = 0
+        for part in range(0, 32, 8):
+            chosen |= (load(marks, first + part) >= all_ints(1)) << part
+        scratch.chosen[unsigned(first >> 5)] = chosen & (1 << min(events - first, 32)) - 1
+    length = 0
+    for first in range(0, events + 1, 32):
+        chosen = signed(scratch.chosen[unsigned(first >> 5)])
+        for part in range(0, 32, 8):
+            bits = chosen >> part & 255
+            store(scratch.ranks, first + part, all_ints(length) + load(_RANKS_OF, 8 * bits))
+            store(marks, length, permute(load(marks, first + part), order_of(bits)))
+            length += count_ones(bits)
+    return length
+
+
+@helper
+def locate_kept(setting: Setting, log: Projection, ends: Positions, scratch: Scratch) -> None:
+    """Set the owners and positions of the kept events."""
+    owners, positions = scratch.owners, scratch.positions
     events = 0
     for index in range(len(ends)):
         place, events = events, signed(scratch.offsets[index + 1])
@@ -138,27 +160,14 @@ def drop_others(setting: Setting, log: Projection, ends: Positions, scratch: Scr
             place, some = place + 16, some + all_ints(16)
             if place >= events:
                 break
-    for slot in range(count):
-        scratch.slots[scratch.kept[slot]] = slot + 1
-    _gather(scratch.slots, codes[:events], marks)
-    for code in scratch.kept[:count]:
-        scratch.slots[code] = 0
     length = 0
-    for first in range(0, events + 1, 32):
-        chosen = 0
+    for first in range(0, events, 32):
+        chosen = signed(scratch.chosen[unsigned(first >> 5)])
         for part in range(0, 32, 8):
-            chosen |= (load(marks, first + part) >= all_ints(1)) << part
-        chosen &= (1 << min(events - first, 32)) - 1
-        for part in range(0, 32, 8):
-            bits, place = chosen >> part & 255, first + part
-            store(scratch.ranks, place, all_ints(length) + load(_RANKS_OF, 8 * bits))
-            order = order_of(bits)
-            store(codes, length, permute(load(codes, place), order))
-            store(marks, length, permute(load(marks, place), order))
-            store(owners, length, permute(load(owners, place), order))
-            store(positions, length, permute(load(positions, place), order))
-            length += count_ones(bits)
-    return length
+            order = order_of(chosen >> part & 255)
+            store(owners, length, permute(load(owners, first + part), order))
+            store(positions, length, permute(load(positions, first + part), order))
+            length += count_ones(chosen >> part & 255)
 
 
 @helper
@@ -187,9 +196,13 @@ def project(
     for index in range(len(starts)):
         end, reach = ranks[offsets[index]], ranks[offsets[index] + log.reach[starts[index]] - ends[index]]
         longest = max(longest, signed(reach - end))
-        starts[index], ends[index], own.reach[unsigned(top + index)] = top + index, first_event + end, first_event + reach
+        starts[index], ends[index], own.reach[unsigned(top + index)] = (
+            top + index,
+            first_event + end,
+            first_event + reach,
+        )
     for first in range(0, events, 8):
-        store(own.codes, first_event + first, load(scratch.codes, first))
+        store(own.codes, first_event + first, load(scratch.marks, first))
         store(scratch.positions, first, all_ints(first_event + first) + load(_COUNTING, 0))
     return longest
 
@@ -226,4 +239,7 @@ def scatter_hits(scratch: Scratch, events: int, steps: Table, owners: Positions,
         targets = load(scratch.ranks, first)
         for lane in range(8):
             target = lane_of(targets, lane)
-            owners[target], hits[target] = scratch.owners[unsigned(first + lane)], scratch.positions[unsigned(first + lane)]
+            owners[target], hits[target] = (
+                scratch.owners[unsigned(first + lane)],
+                scratch.positions[unsigned(first + lane)],
+            )

@@ -5,8 +5,9 @@ A view is a place in a buffer, so an episode shares the bytes of its first exten
 
 from typing import NamedTuple
 
-from epimine.kernels.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unsigned
-from epimine.runtime.jit import inline, kernel
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unsigned
+from epimine.runtime.jit import kernel
+from epimine.runtime.linking import inline
 from epimine.search.serial.state import Table
 from epimine.search.serial.vectors import VECTOR_BYTES, load, store
 
@@ -35,7 +36,9 @@ def survey(records: Table, answers: Flags, is_used: Flags) -> tuple[int, int, in
 
 
 @kernel
-def write_keys(records: Table, answers: Flags, highest: int, size_bits: int, row_bits: int, row: int, keys: Longs) -> None:
+def write_keys(
+    records: Table, answers: Flags, highest: int, size_bits: int, row_bits: int, row: int, keys: Longs
+) -> None:
     """From `row` on, a number for each answer that sorts by support descending, then size, then row."""
     for index in range(len(records)):
         if answers[index]:
@@ -67,7 +70,15 @@ def _copy(source: Bytes, begin: int, end: int, target: Bytes, place: int) -> Non
 
 @kernel
 def write_texts(
-    words: Words, prefix: Positions, records: Table, answers: Flags, line: Bytes, ends: Longs, text: Bytes, place: int, views: Ints
+    words: Words,
+    prefix: Positions,
+    records: Table,
+    answers: Flags,
+    line: Bytes,
+    ends: Longs,
+    text: Bytes,
+    place: int,
+    views: Ints,
 ) -> int:
     """Write the answers' texts from `place` on, and their views. Returns the place after; with no `text`, only that.
 

@@ -1,0 +1,186 @@
+"""Giving a prefix its steps, in whichever way suits it, and giving a step its list."""
+
+from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.intrinsics import trailing_zeros
+from epimine.runtime.linking import helper, inline
+from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
+from epimine.search.serial.planes import (
+    MOST_PLANES,
+    are_quicker,
+    build_base,
+    count_starts,
+    count_windows,
+    has_many_extensions,
+    planes_needed,
+    words_needed,
+)
+from epimine.search.serial.rows import (
+    FAR,
+    LANES,
+    MOST_PACKED,
+    count_followers,
+    fill_rows,
+    find_lasts,
+    measure_rooms,
+    pack,
+    weigh_followers,
+    width_for,
+)
+from epimine.search.serial.state import (
+    HITS,
+    NO_LANE,
+    PACKED_ROWS,
+    PLANES,
+    ROWS,
+    SLACK,
+    UNBOUNDED,
+    Projection,
+    Row,
+    Scratch,
+    Setting,
+    Stack,
+    Types,
+)
+from epimine.search.serial.sweep import drop_others, find_types, locate_kept, measure_remainders, project, scatter_hits
+
+
+@inline
+def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, level: Row, step: Row) -> tuple[int, int]:
+    """Write a step's list at the level's top, and return its length and its support. The level must not be packed."""
+    top = level.list_top
+    starts, ends, masks = stack.starts[top:], stack.ends[top:], stack.masks[top:]
+    if level.method == ROWS:
+        length = select(stack.starts, stack.ends, stack.masks, level.begin, level.end, step.lane, top)
+        find_lasts(log, level, step, not (level.has_far or setting.coarseness), starts[:length], ends[:length])
+    elif level.method == HITS:
+        length = list_hits(log, stack, level, step, setting.has_max_gap)
+    else:
+        length = list_type(setting, types.by_type, log, step, starts, ends, masks)
+    if setting.counts_starts and level.method != ROWS:
+        pass_lasts(log, starts, ends[:length])
+        return length, length
+    return settle(setting, log, starts, ends, masks, length)
+
+
+@inline
+def _use_shared_rows(types: Types, level: Row, codes: Positions) -> bool:
+    if level.is_projected:
+        return False
+    lanes = 0
+    for code in codes:
+        if types.lane_of[code] == NO_LANE:
+            return False
+        lanes |= 1 << types.lane_of[code]
+    level.lanes = lanes
+    return True
+
+
+@inline
+def sweep(
+    setting: Setting, types: Types, log: Projection, stack: Stack, scratch: Scratch, level: Row, least: int, is_last: bool
+) -> None:
+    """Find the types that may follow a level's list. It gets either lanes, or its steps and their hits."""
+    own, starts, ends = stack.own, stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
+    overlaps = measure_remainders(setting, log, starts, ends, scratch)
+    laid_out = signed(scratch.offsets[unsigned(len(starts))])
+    stack.status[0].work += laid_out
+    count = find_types(setting, log, ends, scratch, level.types, ((least - 1) >> setting.coarseness) + 1)
+    if not count or _use_shared_rows(types, level, scratch.kept[:count]):
+        return
+    table = level.step_top
+    for slot in range(count):
+        code = signed(scratch.kept[slot])
+        stack.steps[table + slot].code = stack.steps[level.type_table + code - 1].code if level.is_projected else code
+    level.step_top += count
+
+    events, width = drop_others(scratch, laid_out, count), width_for(count)
+    first, row_top = level.event_top + len(starts), level.row_top + (events + 1) * width + LANES
+    may_project = first + events + SLACK < len(own.codes) and not (is_last or setting.has_max_gap)
+    gets_rows = may_project and count <= LANES and row_top + LANES <= len(own.distances)
+    if not gets_rows or len(log.follows) or len(log.clock) or len(log.origin):
+        locate_kept(setting, log, ends, scratch)
+    if gets_rows or (may_project and (4 * events < 3 * laid_out or not level.is_projected)):
+        level.has_far = project(log, starts, ends, scratch, events, own, level.event_top) >= FAR
+        level.is_projected, level.event_top, level.types, level.type_table = True, first + events + 1, count + 1, table
+    if gets_rows:
+        level.lanes, level.rows, level.width = (1 << count) - 1, level.row_top + LANES - first * width, width
+        level.row_top = row_top
+        fill_rows(own, scratch.marks, first, first + events, level.rows, width, setting.coarseness)
+        return
+    level.next_step = level.step_top
+    level.last_step = level.step_top = level.next_step + count
+    steps = stack.steps[level.next_step : level.last_step]
+    scatter_hits(scratch, events, steps, stack.starts, stack.ends, level.list_top)
+    for slot in range(count):
+        steps[slot].code, steps[slot].bound = stack.steps[table + slot].code, UNBOUNDED
+    level.method, level.overlaps = HITS, overlaps and setting.measure == HEAD_CODE
+    level.list_top += events + SLACK
+
+
+@inline
+def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Positions, level: Row, least: int) -> None:
+    """Give a level that has rows its steps."""
+    starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
+    masks = stack.masks[level.begin :]
+    if setting.measure == WINDOWS_CODE:
+        level.method = ROWS
+        lanes = weigh_followers(log, level, starts, ends, masks, least, setting.window, setting.coarseness, totals)
+    else:
+        if level.method != PACKED_ROWS:
+            level.method, level.has_far = ROWS, measure_rooms(log, starts, ends, masks)
+            needs_starts = setting.prunes_absorbed or not setting.counts_starts
+            if not (needs_starts or level.has_far) and len(log.reach) <= MOST_PACKED - 1:
+                level.method = PACKED_ROWS
+                pack(ends, masks)
+        lanes = count_followers(log, level, ends, masks, least, totals)
+    level.lanes = lanes
+    level.next_step = top = level.step_top
+    while lanes:
+        lane = trailing_zeros(lanes)
+        lanes &= lanes - 1
+        step = stack.steps[unsigned(top)]
+        step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
+        step.bound = UNBOUNDED if setting.measure == WINDOWS_CODE else totals[unsigned(lane)]
+        step.begin, step.end = 0, totals[unsigned(lane)]
+        top += 1
+    level.last_step = level.step_top = top
+
+
+@inline
+def try_planes(
+    setting: Setting, log: Projection, stack: Stack, slots: Positions, level: Row, support: int, least: int, steps_left: int
+) -> None:
+    """Give a level that has rows and steps a base, if that promises to be quicker."""
+    starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
+    steps = stack.steps[level.next_step : level.last_step]
+    if not has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left):
+        return
+    level.planes = planes = planes_needed(log, starts, ends, setting.window)
+    fits = level.plane_top + words_needed(len(starts), len(steps), planes, steps_left) <= len(stack.words)
+    if fits and planes <= MOST_PLANES and are_quicker(len(starts), len(steps), planes, support, least):
+        build_base(log, starts, ends, setting.window, level, steps, slots, stack.words)
+        level.method, level.lanes, level.type_table = PLANES, (1 << len(steps)) - 1, level.next_step
+
+
+@inline
+def count_planes(setting: Setting, stack: Stack, level: Row, least: int) -> None:
+    """Give a level that has a state its steps."""
+    level.next_step = top = level.step_top
+    lanes = level.lanes
+    while lanes:
+        lane = trailing_zeros(lanes)
+        lanes &= lanes - 1
+        if setting.measure == WINDOWS_CODE:
+            support = count_windows(stack.words, level, lane)
+        else:
+            support = count_starts(stack.words, level, lane)
+        stack.status[0].work += level.blocks * level.planes
+        if support >= least:
+            step = stack.steps[unsigned(top)]
+            step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
+            step.bound, step.begin, step.end = support, 0, support
+            top += 1
+        else:
+            level.lanes ^= 1 << lane
+    level.last_step = level.step_top = top
