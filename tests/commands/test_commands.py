@@ -130,7 +130,7 @@ def test_a_first_mine_compiles_the_counting_kernels_in_another_process(tmp_path)
 import sys
 from epimine.cli.app import run
 assert run(sys.argv[1:]) == 0
-from epimine.search.depth_first.descend import descend
+from epimine.search.serial.descend import descend
 from epimine.counting.evaluate import count_candidates
 assert descend.stats.cache_misses and count_candidates.stats.cache_hits and not count_candidates.stats.cache_misses
 """

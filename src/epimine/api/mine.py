@@ -9,7 +9,7 @@ from epimine.api.options import MiningKeywords, ResourceKeywords, SearchKeywords
 from epimine.counting.measures import DEFAULT_MEASURE, MeasureName
 from epimine.errors import EpimineError, yes_or_no
 from epimine.log.clock import Duration
-from epimine.results.tables import episode_table, ranked
+from epimine.results.tables import episode_table, first_rows, ranked
 from epimine.search.backend import MemoryBackend
 from epimine.search.query import Query
 from epimine.search.strategy import frequent_episodes
@@ -78,10 +78,11 @@ def mine(
                 "--score needs the whole log in memory. Leave out --memory and --scheduler, or score a part of the log."
             )
         backend, scope = Question(window, measure, min_gap, max_gap, query=query).ask(source)
-        found, texts = ranked(frequent_episodes(backend, scope, query), query.top, backend.threads)
-        table = episode_table(texts, found.sizes, found.supports, backend.divisor(scope))
+        answer, divisor = frequent_episodes(backend, scope, query), backend.divisor(scope)
         if not (score and isinstance(backend, MemoryBackend)):
-            return table
+            return episode_table(*first_rows(answer, query.top, backend.threads), divisor)
         from epimine.significance.score import scores
 
+        found, texts = ranked(answer, query.top, backend.threads)
+        table = episode_table(texts, found.sizes, found.supports, divisor)
         return table.hstack(scores(backend.log, scope, *found, backend.threads))

@@ -24,7 +24,7 @@ from epimine.graph.nodes import (
     index_nodes,
     want_operands,
 )
-from epimine.graph.texts import MARKS, lay_out, rank_sequences, write_texts
+from epimine.graph.texts import ARROW, MARKS, lay_out, rank_sequences, write_texts
 from epimine.runtime.arrays import Flags, Integers, Ints, Longs, grown
 from epimine.runtime.memory import require_memory
 from epimine.runtime.strings import from_buffers, to_buffers
@@ -36,6 +36,20 @@ _BYTES_PER_NODE = 70  # with its hash slots, while the arrays grow
 def candidates_of(op: Any, left: Any, right: Any) -> Ints:
     """Rows (op, left, right) from arrays or single numbers."""
     return np.stack(np.broadcast_arrays(op, left, right), axis=1).astype(np.int32)
+
+
+def texts_of_types(names: Sequence[str]) -> pl.Series:
+    texts = pl.Series(names, dtype=pl.String)
+    special = texts.str.contains(NEEDS_QUOTES).arg_true()
+    return texts.scatter(special, [quote(names[code]) for code in special]) if len(special) else texts
+
+
+def in_dictionary_order(type_texts: pl.Series) -> bool:
+    """Whether serial episodes of these sorted types sort by text as they do step by step.
+
+    'A' comes before 'A (x)', but 'A -> B' after 'A (x) -> B'.
+    """
+    return (type_texts + ARROW).is_sorted()
 
 
 class EpisodeGraph:
@@ -137,19 +151,16 @@ class EpisodeGraph:
 
     @cached_property
     def _type_texts(self) -> pl.Series:
-        texts = pl.Series(self.type_names, dtype=pl.String)
-        special = texts.str.contains(NEEDS_QUOTES).arg_true()
-        return texts.scatter(special, [quote(self.type_names[code]) for code in special]) if len(special) else texts
+        return texts_of_types(self.type_names)
 
     def text_ranks(self) -> Longs | None:
         """Numbers up to the graph's length that order nodes of one size as their texts do, if that is quick to tell."""
         types = len(self.type_names)
         longer = self.nodes[types:]
-        # 'A' comes before 'A (x)', but 'A -> B' after 'A (x) -> B'.
         if (
             (longer[:, OP] != SERIAL).any()
             or (longer[:, RIGHT] >= types).any()
-            or not (self._type_texts + MARKS[0]).is_sorted()
+            or not in_dictionary_order(self._type_texts)
         ):
             return None
         ranks = np.empty(len(self), np.int64)

@@ -16,7 +16,8 @@ from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, inline, kernel
 
 # The texts begin with these marks, as if they were nodes -5 to -1, so that one routine copies everything.
-MARKS = [PUNCTUATION[Shape.SERIAL][1], PUNCTUATION[Shape.SIMULTANEOUS][1], *PUNCTUATION[Shape.PARALLEL]]
+ARROW = PUNCTUATION[Shape.SERIAL][1]
+MARKS = [ARROW, PUNCTUATION[Shape.SIMULTANEOUS][1], *PUNCTUATION[Shape.PARALLEL]]
 _THEN, _AND, _OPEN, _COMMA, _CLOSE = range(-len(MARKS), 0)
 _SHIFT = len(MARKS)
 

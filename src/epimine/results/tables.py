@@ -6,7 +6,7 @@ import polars as pl
 from epimine.log.build import stable_order
 from epimine.runtime.arrays import Integers, Longs, Supports
 from epimine.runtime.threads import run_all
-from epimine.search.threshold import Found
+from epimine.search.threshold import Answer, Columns, Found
 
 _ROWS_WORTH_SHARING = 20_000
 _MOST_SHARES = 4  # each writes the texts of its episodes' parts again
@@ -33,15 +33,24 @@ def episode_table(texts: pl.Series, sizes: Integers, supports: Supports, divisor
     return pl.DataFrame(
         {
             "episode": texts,
-            "size": sizes.astype(np.int64),
+            "size": sizes.astype(np.int64, copy=False),
             "support": support_column(supports),
             "frequency": ratios(supports, max(divisor, 1)),
         }
     )
 
 
-def ranked(found: Found, top: int | None, threads: int = 1) -> tuple[Found, pl.Series]:
+def first_rows(answer: Answer, top: int | None, threads: int) -> Columns:
+    """As `ranked`, for a caller that needs no graph."""
+    if columns := answer.columns(threads):
+        return Columns(columns.texts[:top], columns.sizes[:top], columns.supports[:top])
+    found, texts = ranked(answer, top, threads)
+    return Columns(texts, found.sizes, found.supports)
+
+
+def ranked(answer: Answer, top: int | None, threads: int = 1) -> tuple[Found, pl.Series]:
     """The first `top` episodes by support descending, then size, then text; and their texts."""
+    found = answer.found()
     graph, supports, sizes = found.graph, found.supports, found.sizes
     most, size_bits, text_bits = (
         supports.max(initial=0),

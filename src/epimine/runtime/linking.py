@@ -8,9 +8,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba.core import codegen, compiler, registry, types
+from numba import types
+from numba.core import codegen, compiler, registry
 from numba.core.typing import templates
 from numba.extending import lower_builtin
+
+from epimine.runtime.jit import Function
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -23,7 +26,7 @@ class _Library(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-def link(function: Callable[..., Any], always_inline: bool) -> None:
+def _link(function: Callable[..., Any], always_inline: bool) -> None:
     """Let kernels call a function, with positional arguments."""
 
     @cache
@@ -50,11 +53,13 @@ def link(function: Callable[..., Any], always_inline: bool) -> None:
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
 
-def helper(function):
-    link(function, False)
+def helper(function: Function) -> Function:
+    """As `jit.helper`."""
+    _link(function, always_inline=False)
     return function
 
 
-def inline(function):
-    link(function, True)
+def inline(function: Function) -> Function:
+    """As `jit.inline`."""
+    _link(function, always_inline=True)
     return function

@@ -9,8 +9,11 @@ from epimine.search.query import Query
 from epimine.search.threshold import Found
 
 
-def most_specific(found: Found, query: Query, scope: Scope) -> Found:
-    """The episodes with no more specific one in their class: all of `found`, or those of equal support."""
+def most_specific(found: Found, query: Query, scope: Scope, is_pruned: bool) -> Found:
+    """The episodes with no more specific one in their class: all of `found`, or those of equal support.
+
+    If `found` is pruned, it lacks some episodes that would not be kept.
+    """
     graph = found.graph
     by_support = query.keep == "closed"
     classes = np.unique(found.supports, return_inverse=True)[1] if by_support else np.zeros(len(found.nodes), np.int64)
@@ -30,6 +33,6 @@ def most_specific(found: Found, query: Query, scope: Scope) -> Found:
     # Where support is monotone, the episodes between two of a class are of that class, so single moves reach all.
     # That holds also where only deleting a first step can lower it, unless supports must be equal: what is between
     # may then have more.
-    if not (scope.is_monotone if by_support else scope.is_monotone_after_first):
+    if is_pruned or not (scope.is_monotone if by_support else scope.is_monotone_after_first):
         kept[kept] = ~are_contained(graph, found.nodes[kept], classes[kept])
     return found.where(kept)

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.counting.scope import Scope, divisor_of
+from epimine.errors import EpimineError
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.events import SortedEvents
 from epimine.search.backend import Backend, MemoryBackend
-from epimine.search.depth_first.search import DepthFirstSearch
 from epimine.search.narrowing import narrowed, needs_of, sample_of
+from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import Query
-from epimine.search.threshold import Found
+from epimine.search.serial.listing import Listing
+from epimine.search.serial.search import SerialSearch
+from epimine.search.threshold import Answer, Found
 from epimine.search.top_k import Search, ThresholdGuess, guess_from, top_k
 
 _LEAST_TO_TRUST = 5  # a support in a sample
@@ -28,11 +31,11 @@ class _Preview(NamedTuple):
     guess: ThresholdGuess | None = None
 
 
-def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Found:
+def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     """The answer, and perhaps more episodes that tie with the last of a `top`."""
     divisor, threads = backend.divisor(scope), backend.threads
     least = query.least_support(divisor)
-    if least > divisor or not set(query.needed) <= set(backend.type_names):
+    if least > divisor or not all(name in backend.type_names for name in query.needed):
         return _nothing_found(backend.type_names)
     if (log := backend.whole_log(scope)) is not None:
         log = narrowed(log, scope, query, least, threads)
@@ -47,7 +50,7 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Found:
 
 def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:
     if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
-        return DepthFirstSearch(backend.log, scope, query, backend.threads)
+        return SerialSearch(backend.log, scope, query, backend.threads)
     from epimine.search.levelwise.search import LevelwiseSearch  # its kernels would slow the start of the other
 
     # Each thread that makes candidates holds its own, for which a limit on memory leaves no room.
@@ -93,9 +96,11 @@ def _preview(
     if (is_whole and _is_plain(query)) or query.kind == "parallel" or not _suits_depth_first(log, scope, least):
         return _Preview(least)
     if _may_run_away(query):
-        top_k(DepthFirstSearch(log, scope, query, threads), query, least, None)  # it raises if they are too many
+        if query.keep != "all":  # the levels list them all, however few are kept
+            query = replace(query, keep="all", max_results=max(query.max_results, DEFAULT_MAX_RESULTS))
+        top_k(SerialSearch(log, scope, query, threads), query, least, None)  # it raises if they are too many
     elif query.top and query.keep == "all":
-        supports = top_k(DepthFirstSearch(log, scope, query, threads), query, least, query.top).supports
+        supports = top_k(SerialSearch(log, scope, query, threads), query, least, query.top).supports
         if len(supports) >= query.top:
             return _Preview(int(supports.min()))
     return _Preview(least)
@@ -105,7 +110,7 @@ def _nothing_found(type_names: Sequence[str]) -> Found:
     return Found(EpisodeGraph(type_names), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def answer(search: Search, query: Query, scope: Scope, least: int, guess: ThresholdGuess | None = None) -> Found:
+def answer(search: Search, query: Query, scope: Scope, least: int, guess: ThresholdGuess | None = None) -> Answer:
     """Run a search as often as `top` and `keep` need."""
     if query.keep == "all":
         return top_k(search, query, least, query.top, guess)
@@ -115,7 +120,13 @@ def answer(search: Search, query: Query, scope: Scope, least: int, guess: Thresh
     top = query.top if query.uses_top_k else None
     while True:
         found = top_k(search, query, least, top, guess)
-        kept = most_specific(found, query, scope)
-        if top is None or len(found.nodes) < top or len(kept.nodes) >= (query.top or 0):
-            return kept
-        top = 3 * len(found.nodes)
+        kept = most_specific(found.found(), query, scope, is_pruned=isinstance(found, Listing) and found.is_pruned)
+        if top is None or len(found.supports) < top or len(kept.nodes) >= (query.top or 0):
+            break
+        top = 3 * len(found.supports)
+    if min(len(kept.nodes), query.top or len(kept.nodes)) > query.max_results:
+        raise EpimineError(
+            f"--keep {query.keep} leaves {len(kept.nodes):,} episodes, which is more than --max-results "
+            f"{query.max_results:,}. Raise --min-support or --min-frequency, set a --max-size, or shorten --window."
+        )
+    return kept

@@ -1,8 +1,9 @@
 """The support that an episode needs: fixed, or rising as the best `top` are found."""
 
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Protocol
 
 import numpy as np
+import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.graph.graph import EpisodeGraph
@@ -14,6 +15,30 @@ from epimine.search.query import ANY_SIZE, Query
 # Episodes that are no answer but lead to one take memory too.
 _VISITS_PER_RESULT = 4
 _BYTES_PER_EPISODE = 120
+_SMALL_SIZE = 2  # a --min-size up to this is never what makes a search long
+
+
+class Columns(NamedTuple):
+    """Rows by support descending, then size, then text."""
+
+    texts: pl.Series
+    sizes: Integers
+    supports: Supports
+
+
+class Answer(Protocol):
+    """The episodes that a search found, in no order and in whatever form is quickest for it."""
+
+    @property
+    def supports(self) -> Supports: ...
+    @property
+    def sizes(self) -> Integers: ...
+
+    def found(self) -> "Found":
+        """The episodes as nodes of a graph."""
+
+    def columns(self, threads: int) -> Columns | None:
+        """The sorted rows, if there is a quicker way to them than through the graph."""
 
 
 class Found(NamedTuple):
@@ -30,6 +55,12 @@ class Found(NamedTuple):
     def where(self, kept: np.ndarray) -> "Found":
         return Found(self.graph, self.nodes[kept], self.supports[kept])
 
+    def found(self) -> "Found":
+        return self
+
+    def columns(self, threads: int) -> None:
+        return None
+
 
 class Threshold:
     """An episode needs a support of `floor`, and one more if it is larger than `floor_size`."""
@@ -39,7 +70,7 @@ class Threshold:
         self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
         self.visited = self.answers = self.largest = 0
         self._query = query
-        self._seen: list[Supports] = []
+        self._seen: list[Supports] = [np.empty(0, np.int64)]
         self._top_supports: Supports = np.empty(0, np.int64)
         self._top_sizes: Longs = np.empty(0, np.int64)
 
@@ -64,7 +95,9 @@ class Threshold:
                 self._seen.append(supports)
             self._raise_floor(supports[is_answer], sizes[is_answer])
         most = self._query.max_results
-        if self.answers > most or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
+        # Under --keep, --max-results counts the rows that are kept. Those that they are chosen from may be more.
+        most_answers = most if self._query.keep == "all" else max(most, DEFAULT_MAX_RESULTS)
+        if self.answers > most_answers or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
             self.give_up(f"The search passed --max-results {most:,}.")
 
     def size_held_back(self) -> bool:
@@ -99,6 +132,8 @@ class Threshold:
         mend = (
             "Ask for a smaller --top or set a --min-support" if self.top else "Raise --min-support or --min-frequency"
         )
+        if self.top and self._query.min_size > _SMALL_SIZE:
+            mend = "Lower --min-size, ask for a smaller --top or set a --min-support"
         raise EpimineError(
             f"{cause} It had found {self.visited:,} episodes with a support of {self.floor:,} or more, of up to "
             f"{self.largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."

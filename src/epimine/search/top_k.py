@@ -14,7 +14,7 @@ from epimine.errors import EpimineError
 from epimine.runtime.arrays import Supports
 from epimine.runtime.memory import OutOfMemory
 from epimine.search.query import Query
-from epimine.search.threshold import Found, Threshold
+from epimine.search.threshold import Answer, Threshold
 
 _ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
 
@@ -27,16 +27,17 @@ class ThresholdGuess(NamedTuple):
 
 
 class Search(Protocol):
-    type_supports: Supports
+    @property
+    def type_supports(self) -> Supports: ...
 
     def first_limits(self, top: int) -> tuple[int, int]:
         """The floor and the largest size with which to begin looking for the first `top` episodes."""
 
-    def run(self, threshold: Threshold) -> Found:
+    def run(self, threshold: Threshold) -> Answer:
         """Every episode that meets the query's constraints and the threshold, as it stands at the end."""
 
 
-def top_k(search: Search, query: Query, least: int, top: int | None, guess: ThresholdGuess | None = None) -> Found:
+def top_k(search: Search, query: Query, least: int, top: int | None, guess: ThresholdGuess | None = None) -> Answer:
     """At least the first `top` episodes with a support of `least` or more; all of them if there is no `top`."""
     if top is None:
         return _run(search, Threshold(query, least, query.max_size))
@@ -48,10 +49,12 @@ def top_k(search: Search, query: Query, least: int, top: int | None, guess: Thre
         found = _run(search, threshold)
         if threshold.size_held_back():
             threshold = threshold.deeper()
-        elif len(found.nodes) >= top or threshold.floor == least:
+        elif len(found.supports) >= top or threshold.floor == least:
             return found
         else:
-            floor = _lower(threshold.floor, threshold.seen_supports(), top / max(len(found.nodes), 1), next(lowerings))
+            floor = _lower(
+                threshold.floor, threshold.seen_supports(), top / max(len(found.supports), 1), next(lowerings)
+            )
             threshold = Threshold(
                 query, max(floor, least), max(threshold.max_size, _with_headroom(threshold.largest)), top
             )
@@ -65,7 +68,7 @@ def guess_from(sample: Search, query: Query, least: int) -> ThresholdGuess | Non
         found = top_k(sample, query, least, top)
     except EpimineError:
         return None
-    support = found.supports.min() if len(found.nodes) >= top else least
+    support = found.supports.min() if len(found.supports) >= top else least
     return ThresholdGuess(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
 
 
@@ -78,7 +81,7 @@ def _with_headroom(size: int) -> int:
     return size + size // 4 + 3
 
 
-def _run(search: Search, threshold: Threshold) -> Found:
+def _run(search: Search, threshold: Threshold) -> Answer:
     try:
         return search.run(threshold)
     except (OutOfMemory, MemoryError) as error:

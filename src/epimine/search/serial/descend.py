@@ -28,6 +28,7 @@ from epimine.search.serial.state import (
 
 # Work is counted in occurrences and events visited.
 _WORK_PER_CALL, _WORK_BEFORE_SHARING, _WORK_PER_STEP = 10_000_000, 50_000, 30
+_FEW_TYPES = 8
 
 
 @inline
@@ -164,7 +165,10 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         if child.lanes and child.method != PLANES:
             count_rows(setting, log, stack, scratch.totals, child, least)
             suits_planes = setting.has_planes and (child.method == PACKED_ROWS or setting.measure == WINDOWS_CODE)
-            if suits_planes and length >= FEWEST_STARTS and child.last_step > child.next_step + 1:
+            steps = child.last_step - child.next_step
+            # Among few types, a single one has far more minimal occurrences than its extensions.
+            will_shrink = setting.measure == WINDOWS_CODE and size == 1 and steps <= _FEW_TYPES
+            if suits_planes and length >= FEWEST_STARTS and steps > 1 and not will_shrink:
                 try_planes(setting, log, stack, scratch.slots, child, support, least, goal.max_size - size)
         if child.method == PLANES:
             count_planes(setting, stack, child, least)

@@ -3,7 +3,7 @@
 from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.linking import inline
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.planes import (
     MOST_PLANES,
@@ -78,7 +78,14 @@ def _use_shared_rows(types: Types, level: Row, codes: Positions) -> bool:
 
 @inline
 def sweep(
-    setting: Setting, types: Types, log: Projection, stack: Stack, scratch: Scratch, level: Row, least: int, is_last: bool
+    setting: Setting,
+    types: Types,
+    log: Projection,
+    stack: Stack,
+    scratch: Scratch,
+    level: Row,
+    least: int,
+    is_last: bool,
 ) -> None:
     """Find the types that may follow a level's list. It gets either lanes, or its steps and their hits."""
     own, starts, ends = stack.own, stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
@@ -149,7 +156,14 @@ def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Position
 
 @inline
 def try_planes(
-    setting: Setting, log: Projection, stack: Stack, slots: Positions, level: Row, support: int, least: int, steps_left: int
+    setting: Setting,
+    log: Projection,
+    stack: Stack,
+    slots: Positions,
+    level: Row,
+    support: int,
+    least: int,
+    steps_left: int,
 ) -> None:
     """Give a level that has rows and steps a base, if that promises to be quicker."""
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]

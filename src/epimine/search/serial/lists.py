@@ -8,10 +8,9 @@ from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.linking import helper, inline
+from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, Projection, Row, Setting, Stack
-from epimine.search.serial.vectors import all_ints, load, permute, store
 
-_ZERO = np.int64(0)  # a literal would have a function compiled again
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
 
@@ -49,7 +48,7 @@ def list_type(
     for index in range(len(events)):
         masks[index] = events[index] >= served
         served = signed(whole.reach[events[index]])
-    return select(starts, lasts, masks, _ZERO, len(events), _ZERO, _ZERO)
+    return select(starts, lasts, masks, 0, len(events), 0, 0)
 
 
 @helper
@@ -101,7 +100,7 @@ def list_hits(log: Projection, stack: Stack, level: Row, step: Row, keeps_repeat
     masks[0] = 1
     for index in range(1, len(owners)):
         masks[index] = keeps_repeats | (owners[index] != owners[index - 1])
-    length = select(stack.starts, stack.ends, stack.masks, step.begin, step.end, _ZERO, level.list_top)
+    length = select(stack.starts, stack.ends, stack.masks, step.begin, step.end, 0, level.list_top)
     for index in range(length):
         starts[index] = prefix[starts[index]]
     return length
@@ -161,14 +160,14 @@ def settle(
     ends[length] = NOWHERE
     for index in range(length):
         masks[index] = (ends[index] != NOWHERE) & (setting.counts_starts | (ends[index] != ends[index + 1]))
-    length = support = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
+    length = support = select(starts, ends, masks, 0, length, 0, 0)
     if setting.measure == WINDOWS_CODE:
         support = _count_windows(log, setting.window, starts[:length], ends)
     elif setting.measure == DISJOINT_CODE:
         support = _count_disjoint(log, starts[:length], ends)
     elif setting.measure == GROUPS_CODE and not setting.counts_starts:
         support = _count_groups(setting, log, starts[:length], masks)
-        length = select(starts, ends, masks, _ZERO, length, _ZERO, _ZERO)
+        length = select(starts, ends, masks, 0, length, 0, 0)
     elif setting.has_max_gap:
         support = _count_starts(starts[:length])
     if not setting.has_max_gap:

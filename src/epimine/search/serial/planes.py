@@ -12,10 +12,10 @@ from math import log2, sqrt
 
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.linking import helper, inline
+from epimine.runtime.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 from epimine.search.serial.lists import next_position
 from epimine.search.serial.rows import FAR, ROOM_BITS
 from epimine.search.serial.state import Projection, Row, Table, Words
-from epimine.search.serial.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 
 _WORDS, _STARTS = 8, 512  # in a block of one plane
 _MARGIN = 4

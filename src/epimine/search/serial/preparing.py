@@ -1,32 +1,174 @@
-"""What the search works out once for a log: its positions, its clock, and the rows of its commonest types."""
+"""What the search works out once for a log: how to count, the whole log as a projection, and its rows."""
+
+from functools import cached_property
 
 import numpy as np
 
+from epimine.counting.scope import Scope
 from epimine.counting.supports import windows_added
-from epimine.counting.timeline import Timeline
-from epimine.runtime.arrays import Longs, Positions
+from epimine.counting.timeline import Timeline, build_timeline
+from epimine.log.events import SortedEvents
+from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
+from epimine.search.query import Query
 from epimine.search.serial.lists import list_type, settle
-from epimine.search.serial.rows import fill_rows
-from epimine.search.serial.state import Projection, Setting, Table
+from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
+from epimine.search.serial.stacks import aligned
+from epimine.search.serial.state import (
+    BY_TYPE,
+    NO_LANE,
+    SLACK,
+    STEP,
+    UNBOUNDED,
+    Projection,
+    Setting,
+    Stack,
+    Table,
+    Types,
+)
+
+_SHARE_WITH_LANES = 0.75  # of the events, for the whole log to get rows
+_FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32
+
+
+class PreparedLog:
+    def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
+        self._scope, self._query = scope, query
+        line = build_timeline(log, scope, threads)
+        self._type_starts, self.counts = line.type_starts, np.diff(line.type_starts)[:-1]
+        self._most_events, has_ties = _survey(line)
+        self._first_type = log.type_codes[query.starts_with] if query.starts_with else None
+        self.setting = _setting_of(log, line, scope, query, self._most_events)
+        self.whole = _whole_log(line, scope, self.setting, has_ties)
+        required = np.zeros(len(self.counts), np.bool_)
+        required[[log.type_codes[name] for name in query.include]] = True
+        self.types = Types(line.by_type, required, np.full(len(self.counts), NO_LANE, np.uint8))
+        self._lane_types = np.empty(0, np.int64)
+
+    @cached_property
+    def type_supports(self) -> Longs:
+        if self._scope.measure.counts_starts:
+            return self.counts
+        steps = self._type_steps(np.arange(len(self.counts)))
+        starts, ends, masks = np.empty((3, self.counts.max(initial=0) + SLACK), np.uint32)
+        _measure_types(self.setting, self.types.by_type, self.whole, steps, starts, ends, masks)
+        return steps["bound"].copy()
+
+    def begin(self, stack: Stack, floor: int, max_size: int) -> None:
+        """Set up the empty prefix, with a step for each type that may be frequent."""
+        measure = self._scope.measure
+        firsts = np.flatnonzero((self.type_supports if measure.counts_windows else self.counts) >= floor)
+        followers = np.flatnonzero(self.counts) if measure.rare_types_may_follow else firsts
+        if max_size > 2 and not self.setting.has_max_gap:
+            self._share_rows(followers)
+        if self._first_type is not None:
+            firsts = firsts[firsts == self._first_type]
+        stack.status[0], stack.levels[0] = 0, 0
+        stack.steps["code"][: len(self._lane_types)] = self._lane_types
+        stack.steps[LANES : LANES + len(firsts)] = self._type_steps(firsts)
+        root, lanes = stack.levels[0], self.types.lane_of[followers]
+        root["method"], root["missing"], root["types"] = BY_TYPE, len(self._query.include), len(self.counts)
+        root["next_step"], root["last_step"], root["step_top"] = LANES, LANES + len(firsts), LANES + len(firsts)
+        root["rows"], root["width"], root["has_far"] = LANES, width_for(len(self._lane_types)), self._most_events > FAR
+        if (lanes != NO_LANE).all():
+            root["lanes"] = sum(1 << lane for lane in lanes.tolist())
+
+    def _type_steps(self, codes: Longs) -> Table:
+        steps = np.empty(len(codes), STEP)
+        steps["code"], steps["bound"] = codes, UNBOUNDED
+        steps["begin"], steps["end"] = self._type_starts[codes], self._type_starts[codes + 1]
+        return steps
+
+    def _share_rows(self, followers: Longs) -> None:
+        """Give the whole log rows for the commonest of the types that may follow, if those are most of its events."""
+        whole, counts = self.whole, self.counts[followers]
+        events, tables = len(whole.reach), 2 if len(whole.clock) else 1
+        lanes = LANES if tables * LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
+        if len(followers) > lanes:
+            followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
+        has_them = (self.types.lane_of[followers] != NO_LANE).all()
+        if has_them or self.counts[followers].sum() < _SHARE_WITH_LANES * counts.sum():
+            return
+        width, slots = width_for(len(followers)), np.zeros(len(self.counts), np.uint32)
+        slots[followers] = np.arange(1, len(followers) + 1)
+        length = (events + 1) * width + 2 * LANES
+        if length > len(whole.distances):
+            delays = aligned(length if tables == 2 else 0, np.uint8)
+            self.whole = whole._replace(distances=aligned(length, np.uint8), delays=delays)
+        _fill_shared_rows(self.whole, slots, np.empty(events, np.uint32), width, self.setting.coarseness)
+        self._lane_types, self.types = followers, self.types._replace(lane_of=(slots - 1).astype(np.uint8))
+
+
+def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, most_events: int) -> Setting:
+    measure, has_max_gap = scope.measure, scope.max_gap is not None
+    takes_whole_groups = measure.once_per_group and not has_max_gap
+    takes_whole_groups &= bool((line.reach[log.group_starts[:-1]] == log.group_starts[1:]).all())
+    # An absorbed prefix's extensions must all have room for one more step.
+    prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
+    has_planes = not (prunes or scope.has_gaps)
+    if measure.counts_windows and log.ties == "row-order":  # a plane is one tick, and has no order within it
+        has_planes &= bool((log.times[1:] != log.times[:-1]).all())
+    return Setting(
+        measure=line.measure,
+        window=line.window,
+        has_max_gap=has_max_gap,
+        counts_starts=takes_whole_groups or measure.counts_starts,
+        coarseness=((line.window - 1) // (FAR - 2)).bit_length() if measure.counts_windows else 0,
+        has_planes=has_planes,
+        min_size=query.min_size,
+        repeats=bool(query.repeats),
+        last_type=log.type_codes[query.ends_with] if query.ends_with else -1,
+        prunes_absorbed=prunes,
+        absorbs_in_front=takes_whole_groups and not query.starts_with,
+    )
+
+
+def _whole_log(line: Timeline, scope: Scope, setting: Setting, has_ties: bool) -> Projection:
+    events, measure = len(line.times), scope.measure
+    needs_origin = setting.prunes_absorbed or not (measure.counts_overlaps or setting.counts_starts)
+    clock = np.empty(events + 1 if measure.counts_windows else 0, np.int64)
+    if measure.counts_windows:
+        _fill_clock(line, clock)
+    return Projection(
+        codes=grown(line.types, events + SLACK, events),
+        follows=line.opens[line.after] if len(line.opens) else line.after if has_ties else np.empty(0, np.uint32),
+        reach=line.reach,
+        clock=clock,
+        origin=np.arange(events if needs_origin else 0, dtype=np.uint32),
+        stops=line.group_ends if measure.once_per_group else line.after,
+        closes=line.closes[line.after] if setting.has_max_gap else line.closes,
+        distances=np.empty(0, np.uint8),
+        delays=np.empty(0, np.uint8),
+    )
 
 
 @kernel
-def fill_clock(line: Timeline, clock: Longs) -> None:
-    now = 0
-    for position in range(len(line.times)):
-        now += windows_added(line, position - 1, position, position) if position else 0
-        clock[position] = now
+def _survey(line: Timeline) -> tuple[int, bool]:
+    """The most events in a window, and whether any instant has several."""
+    most_events = most_at_once = 0
+    for position in range(len(line.reach)):
+        most_events = max(most_events, line.reach[position] - position)
+        most_at_once = max(most_at_once, line.after[position] - position)
+    return most_events, most_at_once > 1
+
+
+@kernel
+def _fill_clock(line: Timeline, clock: Longs) -> None:
+    clock[0] = now = 0
+    for position in range(1, len(line.times)):
+        clock[position] = now = now + windows_added(line, position - 1, position, position)
     clock[len(line.times)] = now + line.window
 
 
 @kernel
-def fill_shared_rows(whole: Projection, slots: Positions, rows: int, width: int, coarseness: int) -> None:
-    fill_rows(whole, slots, np.int64(0), len(whole.reach), rows, width, coarseness)
+def _fill_shared_rows(whole: Projection, slots: Positions, marks: Positions, width: int, coarseness: int) -> None:
+    for position in range(len(marks)):
+        marks[position] = slots[whole.codes[position]]
+    fill_rows(whole, marks, signed(0), len(marks), signed(LANES), width, coarseness)
 
 
 @kernel
-def measure_types(
+def _measure_types(
     setting: Setting,
     by_type: Positions,
     whole: Projection,

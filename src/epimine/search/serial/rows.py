@@ -11,11 +11,9 @@ its ends: each holds the position, and below that the room.
 import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.linking import helper, inline
 from epimine.runtime.intrinsics import count_ones
-from epimine.search.serial.lists import bits_of, order_of
-from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
-from epimine.search.serial.vectors import (
+from epimine.runtime.linking import helper, inline
+from epimine.runtime.vectors import (
     VECTOR_BYTES,
     all_bytes,
     all_like,
@@ -29,6 +27,8 @@ from epimine.search.serial.vectors import (
     store,
     tally_at_most,
 )
+from epimine.search.serial.lists import bits_of, order_of
+from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
 
 LANES, FAR = VECTOR_BYTES, 255
 ROOM_BITS = 8

@@ -10,7 +10,8 @@ from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, ST
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
-_LEVELS = 64
+_LEVELS = 64  # at first
+_CACHE_LINE = 64  # bytes
 
 
 class Workspace:
@@ -36,8 +37,8 @@ class Workspace:
             origin=like(whole.origin),
             stops=whole.stops,
             closes=whole.closes,
-            distances=_aligned(row_bytes // 8).view(np.uint8),
-            delays=_aligned(row_bytes // 8 if len(whole.clock) else 0).view(np.uint8),
+            distances=aligned(row_bytes, np.uint8),
+            delays=aligned(row_bytes if len(whole.clock) else 0, np.uint8),
         )
         lists = 2 * (events + flat + 3 * SLACK)
         self.stack = Stack(
@@ -49,7 +50,7 @@ class Workspace:
             ends=positions(lists),
             masks=positions(lists),
             own=own,
-            words=_aligned(max(_FREE_WORDS, 2 * events)),
+            words=aligned(max(_FREE_WORDS, 2 * events), np.uint64),
             methods=np.zeros(PLANES + 1, np.int64),
             records=np.empty(records, RECORD),
             answers=np.empty(records, np.bool_),
@@ -96,7 +97,7 @@ class Workspace:
         self.stack = stack
 
     def share_with(self, other: "Workspace") -> bool:
-        """Give the later half of the waiting steps of the shortest prefix that has any, if that leaves some work here."""
+        """Give away the later half of the shortest prefix's waiting steps, if that leaves some work here."""
         ours = self.stack
         levels = ours.levels[: ours.status["depth"][0] + 1]
         waiting = levels["last_step"] - levels["next_step"]
@@ -130,7 +131,7 @@ def _copy(source: tuple, target: tuple, names: tuple[str, ...], length: int) -> 
         getattr(target, name)[:length] = getattr(source, name)[:length]
 
 
-def _aligned(length: int) -> np.ndarray:
-    """So that no block of a plane straddles cache lines."""
-    words = np.empty(length + 8, np.uint64)
-    return words[-words.ctypes.data // 8 % 8 :][:length]
+def aligned(length: int, dtype: type) -> np.ndarray:
+    """An array that begins a cache line, so that no row or block of a plane straddles two."""
+    memory = np.empty(length * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][: len(memory) - _CACHE_LINE].view(dtype)

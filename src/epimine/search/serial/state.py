@@ -147,3 +147,11 @@ class Scratch(NamedTuple):
     kept: Positions  # the codes that may be frequent after the prefix
     totals: Positions  # for each lane or slot
     gaps: Positions  # for `is_absorbed`
+
+
+class Piece(NamedTuple):
+    """Records that follow each other in dictionary order."""
+
+    prefix: Positions  # of the first
+    records: Table
+    answers: Flags

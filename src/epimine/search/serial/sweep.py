@@ -14,9 +14,9 @@ from epimine.counting.measures import HEAD_CODE, MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.linking import helper, inline
+from epimine.runtime.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
 from epimine.search.serial.lists import next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Scratch, Setting, Table
-from epimine.search.serial.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
 
 _COUNTING = np.arange(8, dtype=np.uint32)
 # Row n has, for each bit of the byte n, how many lower bits are set.

@@ -1,7 +1,7 @@
 """Vectors of unsigned integers as values in kernels, which Numba has no type for.
 
-They are LLVM's generic vectors, so a kernel compiles for any processor. `+`, `&`, `|`, `^` and `<<` work lane by lane, and a
-comparison gives an integer with a bit for each lane. Under NUMBA_BOUNDSCHECK, loads and stores are checked too.
+They are LLVM's generic vectors, so a kernel compiles for any processor. `+`, `&`, `|`, `^` and `<<` work lane by lane,
+and `>=` gives an integer with a bit for each lane. Under NUMBA_BOUNDSCHECK, loads and stores are checked too.
 """
 
 import operator
@@ -36,8 +36,9 @@ def _call(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Vector) -> Any:
-    array = context.make_array(array_type)(context, builder, array)
+def _address(context: Any, builder: Any, array_type: Any, arguments: Any, vector: Vector) -> Any:
+    """The first two arguments are an array and an index."""
+    array, index = context.make_array(array_type)(context, builder, arguments[0]), arguments[1]
     if context.enable_boundscheck:
         for end in (index, builder.add(index, index.type(vector.lanes - 1))):
             cgutils.do_boundscheck(context, builder, end, array.nitems)
@@ -49,7 +50,7 @@ def _loader(size: int) -> Any:
         vector = Vector(array.dtype, 8 * size // array.dtype.bitwidth)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_address(context, builder, array, *arguments, vector), align=1)
+            return builder.load(_address(context, builder, array, arguments, vector), align=1)
 
         return vector(array, types.int64), emit
 
@@ -89,7 +90,7 @@ def ones_by_lane(context: Any, vector: Any) -> Any:
 @intrinsic
 def store(context: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], vector), align=1)
+        builder.store(arguments[2], _address(context, builder, array, arguments, vector), align=1)
         return context.get_dummy_value()
 
     return (types.none(array, types.int64, vector), emit) if array.dtype == vector.dtype else None

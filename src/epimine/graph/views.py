@@ -1,0 +1,51 @@
+"""Writing texts as Arrow's string views, which Polars takes without a copy.
+
+A view is four 32-bit numbers that name a stretch of a buffer. So texts can share bytes, and sorting moves none.
+"""
+
+import nanoarrow
+import numpy as np
+import polars as pl
+
+from epimine.runtime.arrays import Bytes, Ints, unsigned
+from epimine.runtime.linking import inline
+from epimine.runtime.vectors import VECTOR_BYTES, load, store
+
+_BUFFER_BITS = 30  # a view has 31 bits for its place, so a buffer begins every 2**_BUFFER_BITS bytes
+_MOST_INLINE = 12  # so short a text lies in its view
+
+
+def from_views(views: Ints, text: Bytes) -> pl.Series:
+    """The series shares the memory of both."""
+    step = 2**_BUFFER_BITS
+    buffers = [text[first : first + 2 * step - 1] for first in range(0, len(text), step)]
+    parts = [None, views.ravel(), *buffers, np.array([len(buffer) for buffer in buffers], np.int64)]
+    array = nanoarrow.c_array_from_buffers(nanoarrow.string_view(), len(views), parts, validation_level="none")
+    return pl.Series(array)
+
+
+@inline
+def copy_bytes(source: Bytes, begin: int, end: int, target: Bytes, place: int) -> None:
+    """It may read and write up to VECTOR_BYTES too many."""
+    while begin < end:
+        store(target, place, load(source, begin))
+        begin, place = begin + VECTOR_BYTES, place + VECTOR_BYTES
+
+
+@inline
+def write_view(text: Bytes, place: int, length: int, view: Ints) -> None:
+    """`text` must go on for 12 bytes from `place`."""
+    view[0], view[1] = length, _four_bytes(text, place, length)
+    if length > _MOST_INLINE:
+        view[2], view[3] = place >> _BUFFER_BITS, place & (1 << _BUFFER_BITS) - 1
+    else:
+        view[2], view[3] = _four_bytes(text, place + 4, length - 4), _four_bytes(text, place + 8, length - 8)
+
+
+@inline
+def _four_bytes(text: Bytes, place: int, length: int) -> int:
+    """As a little-endian number, with zeros after `length` bytes."""
+    number = 0
+    for index in range(4):
+        number |= text[unsigned(place + index)] << 8 * index
+    return number & (1 << 8 * min(max(length, 0), 4)) - 1

@@ -1,1 +1,0 @@
-"""The depth-first search for plain serial episodes."""

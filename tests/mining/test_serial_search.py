@@ -1,0 +1,224 @@
+"""The depth-first search: each of its ways of counting, its pruning for --keep, and its limits."""
+
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import reference
+from logs import call, log_of
+from random_logs import random_log
+from random_options import MEASURES, random_query
+
+import epimine
+from epimine import EpimineError
+from epimine.graph import views
+from epimine.search import strategy
+from epimine.search.serial import preparing, search, stacks, state
+
+METHODS = {name: getattr(state, name) for name in ("HITS", "ROWS", "PACKED_ROWS", "PLANES")}
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """How often the searches of a test took each path."""
+    counts, descend, share_with = Counter(), search.descend, stacks.Workspace.share_with
+
+    def watched(setting, types, whole, goal, stack, scratch):
+        stack.methods[:] = 0
+        descend(setting, types, whole, goal, stack, scratch)
+        levels = stack.levels[: stack.status["depth"][0] + 1]
+        counts.update({name: int(stack.methods[method]) for name, method in METHODS.items()})
+        counts.update(
+            absorbed=int(stack.status["absorbed"][0]),
+            projected=int(levels["is_projected"].any()),
+            shared_rows=int(((levels["lanes"] != 0) & (levels["is_projected"] == 0)).any()),
+            far=int(((levels["method"] == state.ROWS) & (levels["has_far"] != 0)).any()),
+            reordered=int(levels["moved_to"].any()),
+        )
+
+    def shared(self, other):
+        counts["shared"] += (was_shared := share_with(self, other))
+        return was_shared
+
+    monkeypatch.setattr(search, "descend", watched)
+    monkeypatch.setattr(stacks.Workspace, "share_with", shared)
+    return counts
+
+
+def by_levels(log, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(strategy, "_suits_depth_first", lambda *_: False)
+        return epimine.mine(log, **options)
+
+
+def simulated(seed, events, types, steps=(1,), group=10**9, skew=1.3, **options):
+    numbers = np.random.default_rng(seed)
+    table = {
+        "time": np.cumsum(numbers.choice(steps, events)),
+        "type": numbers.zipf(skew, events) % types,
+        "group": np.arange(events) // group,
+    }
+    return epimine.read(pl.DataFrame(table), time="time", event="type", by="group", **options)
+
+
+def random_case(rng, measure):
+    steps = rng.choice([[1], [1], [0, 1], [0, 1, 1, 2, 5], [1] * 6 + [300], [0, 700, 1000, 40_000]])
+    log = simulated(
+        rng.getrandbits(32),
+        events=rng.choice([1500, 4000]),
+        types=rng.choice([3, 6, 12, 24, 60, 2000]),
+        steps=steps,
+        group=rng.choice([12, 40, 400] if measure == "groups" else [40, 1000, 10**9]),
+        skew=rng.choice([1.05, 1.3, 1.7]),
+        ties=rng.choice(["unordered", "unordered", "row-order"]),
+    )
+    tick = 1000 if 1000 in steps else 1
+    options = {"measure": measure, "window": tick * rng.choice([4, 9, 20, 70, 400]), "max_size": rng.choice([2, 4, 6])}
+    if measure == "groups" and rng.random() < 0.6:
+        options["window"] = "inf"
+    if measure != "head":
+        options |= rng.choice([{}] * 4 + [{"min_gap": 2 * tick}, {"max_gap": 4 * tick}, {"min_gap": 1, "max_gap": 5}])
+    options["min_support"] = epimine.mine(log, top=1200, **options)["support"][-1] + 1
+    draws = {"min_size": 2, "repeats": False, "include": ["1", "2"], "starts_with": "2", "ends_with": "1"}
+    return log, options | {name: value for name, value in draws.items() if rng.random() < 0.12}
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_every_path_agrees_with_the_levelwise_search(measure, seen, monkeypatch):
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 50)
+    for seed in range(40):
+        rng = random.Random(f"{measure} {seed}")
+        log, options = random_case(rng, measure)
+        with monkeypatch.context() as patch:
+            patch.setattr(search, "_LONG_LIST", rng.choice([20, 2**16]))
+            patch.setattr(preparing, "_SHARE_WITH_LANES", rng.choice([0, 0.75, 2]))
+            # Without room for a projection, for rows or for planes, a prefix goes on without.
+            for name in ("_FREE_EVENTS", "_FREE_ROW_BYTES", "_FREE_WORDS"):
+                if rng.random() < 0.15:
+                    patch.setattr(stacks, name, 0)
+            mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
+        assert mined.equals(by_levels(log, **options)), (seed, options)
+    expected = {"HITS", "ROWS", "projected", "shared_rows", "far", "reordered", "shared"}
+    expected |= {"windows": {"PLANES"}, "head": {"PACKED_ROWS", "PLANES"}, "groups": {"PACKED_ROWS"}}.get(
+        measure, set()
+    )
+    assert expected <= set(+seen)
+
+
+@pytest.mark.parametrize(
+    ("measure", "window", "support", "steps"),
+    [
+        ("head", 14, 150, [1]),
+        ("head", 14, 150, [0, 1, 1, 2]),
+        ("windows", 14, 400, [1]),
+        ("windows", 15, 400, [0, 1, 1, 2]),
+        ("groups", "inf", 60, [1]),
+        ("groups", "inf", 60, [0, 1, 1, 2]),
+    ],
+)
+def test_dense_logs_are_counted_in_planes(measure, window, support, steps, seen):
+    log = simulated(1, 8000, 4, steps, group=12 if measure == "groups" else 3000, skew=1.05)
+    options = {"measure": measure, "window": window, "min_support": support}
+    mined = epimine.mine(log, **options)
+    assert seen["PLANES"] > mined.height / 2 > 100
+    assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_pruning_for_keep_agrees_with_the_reference(measure, seen):
+    for seed in range(150):
+        rng = random.Random(f"keep {measure} {seed}")
+        events, options = random_log(rng, 7), random_query(rng, "serial", measure)
+        options = {"keep": "closed"} | options | {"simultaneous": False, "max_size": 7}
+        assert call(epimine.mine, events, **options).rows() == reference.mine(events, **options), (events, options)
+    assert seen["absorbed"]
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("keep", ["closed", "maximal"])
+def test_pruning_for_keep_agrees_with_the_levelwise_search(measure, keep, seen):
+    for seed in range(12):
+        rng = random.Random(f"{keep} {measure} {seed}")
+        routine = rng.choices("ABCDEFG", k=7)
+        steps, events = rng.choice([[1], [0, 1, 1, 2]]), []
+        for group in range(25):
+            time = 0
+            for name in routine * rng.choice([1, 1, 2]):
+                time += rng.choice(steps)
+                events.append((str(group), time, name if rng.random() < 0.9 else rng.choice("ABCXYZ")))
+        options = {"measure": measure, "keep": keep, "min_support": rng.choice([6, 15]), "window": rng.choice([7, 9])}
+        options |= rng.choice([{}, {}, {"repeats": False}, {"top": 15}, {"starts_with": routine[1]}, {"min_size": 3}])
+        if measure == "groups" and seed % 2:
+            options |= {"window": "inf", "min_support": 15}
+        if measure != "head" and seed % 4 == 0:
+            options["min_gap"] = 2
+        assert epimine.mine(log_of(events), **options).equals(by_levels(log_of(events), **options)), (seed, options)
+    assert seen["absorbed"]
+
+
+def twins(length=40):
+    return log_of([(str(group), time, f"t{time}") for group in range(20) for time in range(length)])
+
+
+@pytest.mark.parametrize("keep", ["closed", "maximal"])
+@pytest.mark.parametrize("more", [{}, {"repeats": False}, {"top": 5}, {"max_size": 40}, {"measure": "disjoint"}])
+def test_one_long_routine_is_one_row(keep, more):
+    options = {"window": "inf", "measure": "groups", "min_support": 10, "keep": keep, "max_results": 1} | more
+    assert epimine.mine(twins(), **options)["episode"].to_list() == [" -> ".join(f"t{time}" for time in range(40))]
+
+
+def test_a_size_limit_closes_shorter_episodes():
+    options = {"window": "inf", "measure": "groups", "min_support": 10, "keep": "closed", "max_size": 2}
+    assert epimine.mine(twins(3), **options)["episode"].to_list() == ["t0 -> t1", "t0 -> t2", "t1 -> t2"]
+    with pytest.raises(EpimineError, match=r"leaves 3 episodes, which is more than max_results"):
+        epimine.mine(twins(3), max_results=2, **options)
+
+
+@pytest.mark.parametrize(("options", "mend"), [({"min_size": 30, "top": 10}, "min_size"), ({"top": 3_000_000}, "top")])
+def test_a_top_that_takes_too_much_work_is_refused(options, mend, monkeypatch):
+    monkeypatch.setattr(search, "_WORK_PER_RESULT", 1)
+    with pytest.raises(EpimineError, match=rf"the work that max_results.*{mend}"):
+        epimine.mine(simulated(0, 2000, 4, skew=1.05), window=200, **options)
+
+
+def test_texts_of_any_length_and_script():
+    names = ["a", "ab", "é", "a" * 11, "b" * 12, "c" * 13, "日本語" * 4, "x, y", "z" * 100]
+    events = random_log(random.Random(2), 14, names, 1)
+    for more in ({}, {"min_size": 3}, {"ends_with": "a"}):
+        options = {"window": 30, "measure": "groups", "min_support": 1, "max_size": 4} | more
+        mined, expected = call(epimine.mine, events, **options), reference.mine(events, **options)
+        assert mined.rows() == expected
+        assert (mined["episode"] == pl.Series([row.episode for row in expected], dtype=pl.String)).all()
+
+
+def test_views_reach_into_later_buffers(monkeypatch):
+    monkeypatch.setattr(views, "_BUFFER_BITS", 5)
+    text = np.frombuffer(bytes(range(48, 120)), np.uint8)
+    rows = np.zeros((2, 4), np.int32)
+    with np.errstate(over="ignore"):
+        views.write_view(text.astype(np.int64), 20, 30, rows[0])
+        views.write_view(text.astype(np.int64), 50, 20, rows[1])
+    assert views.from_views(rows, text).to_list() == [bytes(text[20:50]).decode(), bytes(text[50:70]).decode()]
+
+
+def test_the_kernels_compile_for_a_generic_processor():
+    code = """
+import epimine, test_serial_search as tests
+print([epimine.mine(*case[:1], **case[1]).write_csv() for case in tests.generic_cases()])
+"""
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "PYTHONPATH": path}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == str([epimine.mine(log, **options).write_csv() for log, options in generic_cases()])
+
+
+def generic_cases():
+    for types in (4, 200):
+        for measure in ("windows", "head", "disjoint"):
+            yield simulated(0, 5000, types, skew=1.05), {"window": 14, "measure": measure, "top": 2000}
