@@ -3,7 +3,7 @@
 All state is in arrays, so a search of any depth needs no recursion, and its waiting steps can move to another thread.
 """
 
-from epimine.counting.measures import WINDOWS_CODE
+from epimine.counting.measures import MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.linking import inline
@@ -78,7 +78,7 @@ def _push(stack: Stack, depth: int, length: int, missing: int) -> None:
             stack.starts[unsigned(begin + index)] = stack.starts[unsigned(level.list_top + index)]
             stack.ends[unsigned(begin + index)] = stack.ends[unsigned(level.list_top + index)]
     child.begin, child.end, child.list_top = begin, begin + length, begin + length + SLACK
-    child.next_step = child.last_step = child.moved_to = 0
+    child.next_step = child.last_step = child.next_probe = child.moved_to = 0
     child.missing = missing
     if level.method == PLANES:
         child.state, child.first_plane = level.plane_top, level.first_plane + 1
@@ -105,6 +105,10 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
     status = stack.status[0]
     status.records = status.work = 0
     is_constrained = setting.last_type >= 0 or stack.levels[0].missing > 0
+    # Without --max-gap, a type that cannot follow a prefix cannot follow a longer one either. Bounds show most of
+    # those; the supports of the needed types are then probed first, unless more steps can raise them.
+    prunes_by_needs = is_constrained and not setting.has_max_gap
+    probes = prunes_by_needs and setting.measure != MINIMAL_CODE
     log, is_projected = whole, 0  # choosing anew for every step would copy all its fields
     while status.depth >= 0 and status.records < goal.enough and status.work < _WORK_PER_CALL:
         depth = status.depth
@@ -118,24 +122,28 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             log, is_projected = stack.own if level.is_projected else whole, level.is_projected
         if not _has_room(stack, scratch, level, depth):
             return
-        step = stack.steps[unsigned(level.next_step)]
-        level.next_step += 1
+        is_probe = 0 < level.next_probe < level.last_step
+        step = stack.steps[unsigned(level.next_probe if is_probe else level.next_step)]
+        level.next_probe += is_probe
+        level.next_step += not is_probe
         code, least, missing = step.code, _least_support(goal, size), level.missing
-        if step.bound < least:
-            continue
         lacks_end = setting.last_type >= 0 and code != setting.last_type
         if is_constrained or not setting.repeats:
             is_repeat = occurs(stack.path[:depth], code)
             missing -= types.required[code] and not is_repeat
+            if is_probe and missing == level.missing and code != setting.last_type:
+                continue
             if (is_repeat and not setting.repeats) or size + max(missing, lacks_end) > goal.max_size:
                 continue
         stack.path[unsigned(depth)] = code
 
         length, support = 0, step.bound
-        if level.method < PACKED_ROWS:
+        if level.method < PACKED_ROWS and support >= least:
             length, support = list_step(setting, types, log, stack, level, step)
         status.work += length + _WORK_PER_STEP
-        if support < least:
+        if is_probe and support < least:
+            level.next_step = level.last_step
+        if is_probe or support < least:
             continue
         if setting.prunes_absorbed:
             starts = stack.starts[level.list_top : level.list_top + length]
@@ -172,10 +180,11 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
                 try_planes(setting, log, stack, scratch.slots, child, support, least, goal.max_size - size)
         if child.method == PLANES:
             count_planes(setting, stack, child, least)
-        # Without --max-gap, a type that cannot follow this prefix cannot follow a longer one either.
-        if is_constrained and not setting.has_max_gap and not _can_meet_goal(setting, types, stack, child, size):
+        if prunes_by_needs and not _can_meet_goal(setting, types, stack, child, size):
             continue
         if child.next_step < child.last_step:
             status.depth = size
+            if probes and child.method < PACKED_ROWS:
+                child.next_probe = child.next_step
             if length > goal.long_list:
                 _put_heaviest_last(stack, child)

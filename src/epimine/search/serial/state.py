@@ -46,6 +46,7 @@ LEVEL = _fields(
     "end",
     "next_step",
     "last_step",
+    "next_probe",  # the next step to test for being needed and yet too rare; 0 if none is tested
     "moved_from",  # where its heaviest step was before it was put last
     "moved_to",  # 0 if none was moved
     "missing",  # how many types of --include it lacks
