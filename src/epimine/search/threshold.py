@@ -69,6 +69,7 @@ class Threshold:
         self.max_size, self._deep_support = min(max_size, query.max_size), 0
         self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
         self.visited = self.answers = self.largest = 0
+        self._room = 0  # there is memory for so many episodes
         self._query = query
         self._seen: list[Supports] = [np.empty(0, np.int64)]
         self._top_supports: Supports = np.empty(0, np.int64)
@@ -83,7 +84,9 @@ class Threshold:
     def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray) -> None:
         """Take note of new frequent episodes. Raises the floor, or an error if there are too many."""
         self.visited += len(supports)
-        require_memory(self.visited * _BYTES_PER_EPISODE)
+        if self.visited > self._room:  # asking takes as long as finding thousands of episodes
+            self._room = self.visited + self.visited // 4
+            require_memory(self._room * _BYTES_PER_EPISODE)
         self.largest = max(self.largest, int(sizes.max(initial=0)))
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))
