@@ -16,24 +16,11 @@ import stream_reference as reference
 
 from epimine import EpimineError, StreamCounter, parse
 from epimine.runtime import interrupts
-from epimine.streams import state, tally
 from epimine.streams.dense import DenseTable
 
 HERE = Path(__file__).parent
 EXAMPLES = [case for case in json.loads((HERE.parent / "examples.json").read_text()) if case["call"] == "stream"]
 NAMES = ["A", "B", "A B", "A!", "é", "7", "07"]
-
-
-@pytest.fixture(params=["chosen", "dense", "sparse", "changing"])
-def tables(request, monkeypatch):
-    """Each kind of table, and runs and backlogs so short that a short stream has many."""
-    if request.param == "chosen":
-        return
-    rng = random.Random(0)
-    chance = {"dense": 1, "sparse": 0, "changing": 0.5}[request.param]
-    monkeypatch.setattr(tally.Tally, "_wants_dense", lambda self, *_: not self._plan.episodes and rng.random() < chance)
-    for name, value in {"_FIRST_BATCH": 3, "_FEW_ITEMS": 20, "_UNDO_COST": 1}.items():
-        monkeypatch.setattr(state, name, value)
 
 
 def random_events(rng, length):
