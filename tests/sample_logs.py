@@ -35,7 +35,7 @@ def _rows():
         time += timedelta(minutes=chance.choice([0, 0, 3, 11, 23]))
         yield {
             "time": time,
-            "event": chance.choice(["pump 1 off", "pump 2 off", "valve 3 off", "café open"]),
+            "event": chance.choice(["pump 1 off", "pump 2 off", "valve off 3 min", "café open"]),
             "unit": chance.choice(["north", "north", "south", ""]),
             "level": chance.choice(["error", "info"]),
             "logged": time + timedelta(seconds=90),

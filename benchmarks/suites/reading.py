@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import epimine
-from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_process
+from benchmarks.harness import EPIMINE, Bench, best_time, best_times, print_table, run_process
 
 ROWS = 10_000_000
 RAW_LINES = 600_000
@@ -68,16 +68,19 @@ def large_csv(bench: Bench) -> None:
 
 def raw_lines(bench: Bench) -> None:
     """Repeating a sample would let the masks run on few distinct messages, so each copy gets other digits."""
-    table, path = [], bench.scratch / "raw.log"
+    table, slowdowns, path = [], [], bench.scratch / "raw.log"
     for name in ("OpenStack", "Zookeeper"):
         _write_varied(bench.data / "logs" / f"{name}_2k.log", path)
-        seconds, log = best_time(lambda: epimine.read(path))
+        log = epimine.read(path)
+        seconds, older = best_times([lambda: epimine.read(path), lambda: epimine.read(path, mask_version="0.1")], 3)
+        slowdowns.append(seconds / older)
         table.append(
             (name, log.origin.rows, path.stat().st_size // RAW_LINES, len(log.type_names), RAW_LINES / seconds)
         )
     path.unlink()
     print_table(("lines like", "lines", "bytes a line", "types", "lines a second"), table)
     bench.goal("raw lines a second, on the slower log", min(row[-1] for row in table), at_least=500_000)
+    bench.goal("time for raw lines, as a multiple of that with the masks of 0.1", max(slowdowns), at_most=1.33)
 
 
 def _write_varied(sample: Path, path: Path) -> None:
@@ -96,19 +99,19 @@ def _write_varied(sample: Path, path: Path) -> None:
 
 def template_agreement(bench: Bench) -> None:
     """Grouping accuracy is the share of lines whose template has exactly the lines that Loghub's has."""
-    labelled = bench.data / "logs" / "OpenStack_2k.log_structured.csv"
-    columns = {"time": ["Date", "Time"], "ties": "row-order"}
-    theirs = _types(epimine.read(labelled, event="EventId", **columns))
     table = []
-    for source, log in (
-        ("raw lines", bench.log("openstack", ties="row-order")),
-        ("Content column", epimine.read(labelled, event="Content", templates=True, **columns)),
-    ):
-        pairs = pl.DataFrame({"ours": _types(log), "theirs": theirs})
-        both = pl.len().over("ours", "theirs")
-        accuracy = pairs.select(((both == pl.len().over("ours")) & (both == pl.len().over("theirs"))).mean()).item()
-        table.append((source, pairs["ours"].n_unique(), theirs.n_unique(), accuracy))
-    print_table(("OpenStack", "templates", "Loghub's", "grouping accuracy"), table)
+    for labelled in sorted((bench.data / "logs").glob("*_structured.csv")):
+        theirs = _types(epimine.read(labelled, time="LineId", event="EventId"))
+        accuracies = []
+        for version in ("0.1", None):
+            ours = _types(epimine.read(labelled, time="LineId", event="Content", templates=True, mask_version=version))
+            both = pl.len().over("ours", "theirs")
+            agrees = (both == pl.len().over("ours")) & (both == pl.len().over("theirs"))
+            accuracies.append(pl.DataFrame({"ours": ours, "theirs": theirs}).select(agrees.mean()).item())
+        table.append((labelled.name.partition("_")[0], ours.n_unique(), theirs.n_unique(), *accuracies))
+    print_table(("log", "templates", "Loghub's", "grouping accuracy with the masks of 0.1", "grouping accuracy"), table)
+    bench.goal("mean grouping accuracy", sum(row[-1] for row in table) / len(table), at_least=0.82)
+    bench.goal("logs that the masks of 0.1 group better", sum(row[-2] > row[-1] for row in table), at_most=0)
 
 
 def _types(log: epimine.EventLog) -> pl.Series:

@@ -135,6 +135,6 @@ def _model_of(record: dict[str, Any]) -> Model:
             text = as_plain_episode(text)
         rules += [Rule(parse(text), target, scores) for target in targets or [None]]
     if record["version"] == 1:  # then, ties were unordered in every format unless the user said otherwise
-        reading = {"ties": "unordered"} | reading
+        reading = {"ties": "unordered", "mask_version": "0.1"} | reading
     reading = event_options(ReadOptions(**reading))
     return Model(rules, record["window"], record.get("horizon"), record.get("quiet"), reading)

@@ -43,6 +43,8 @@ class ReadKeywords(TypedDict, total=False):
     year: int | None
     templates: bool
     mask: Texts | None
+    no_mask: Texts | None
+    mask_version: Literal["0.1"] | None
     pattern: str | None
     tokens: Literal["chars", "words", "lines", "dna"] | None
     input_format: InputFormat | None

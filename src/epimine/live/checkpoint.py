@@ -91,7 +91,7 @@ def _from_version_1(old: dict[str, Any], columns: Arrays) -> tuple[dict[str, Any
     held = {"is_ordinary" if name == "turn" else name: column for name, column in old["waiting"].items()}
     rules = [rule | {"episode": parse(as_plain_episode(rule["episode"])).text} for rule in old["terms"]["rules"]]
     facts = {
-        "terms": {"--ties": "unordered"} | old["terms"] | {"rules": rules},
+        "terms": {"--ties": "unordered", "--mask-version": "0.1"} | old["terms"] | {"rules": rules},
         "unknown terms": ["--decimal-mark"],
         "position": position.to_json(),
         "clock": old["clock"],

@@ -285,6 +285,9 @@ class _Loop:
         facts = saved.facts
         if self._ties is None:
             self._use_ties(facts["terms"].get("--ties"))
+        if self._log.options.mask_version is None:  # the saved state names types by the masks that it was made with
+            options = replace(self._log.options, mask_version=facts["terms"].get("--mask-version"))
+            self._log = replace(self._log, options=options)
         terms = self._terms()
         if "--ties" not in facts["terms"]:  # no event has been read
             terms.pop("--ties", None)

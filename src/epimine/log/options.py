@@ -82,6 +82,10 @@ class ReadOptions:
         Turn messages into types by masking numbers, addresses, paths and ids. A raw log's always are.
     mask
         A regular expression for more text to mask in messages.
+    no_mask
+        A regular expression for text that stays in a masked message, such as a fault code.
+    mask_version
+        Mask messages as this earlier release did. Models and checkpoints that it saved do so by themselves.
     pattern
         A regular expression for a raw log's lines. Its named groups, such as (?P<time>...) and (?P<message>...),
         are the columns.
@@ -123,6 +127,8 @@ class ReadOptions:
     year: int | None = _option(None, example=2021, stored=False, needs="input")
     templates: bool = _option(False, example=True)
     mask: list[str] | None = _option(None, example=["pump|valve"], example_with={"templates": True})
+    no_mask: list[str] | None = _option(None, example=["pump [12]"], example_with={"templates": True})
+    mask_version: Literal["0.1"] | None = _option(None, example="0.1", example_with={"templates": True})
     pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<group>\S+) (?P<event>.*)", needs="file")
     tokens: Literal["chars", "words", "lines", "dna"] | None = _option(None, example="words", needs="input")
     input_format: InputFormat | None = _file_option(None, example="csv")

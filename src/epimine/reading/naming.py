@@ -39,10 +39,11 @@ def column_text(frame: pl.DataFrame, column: str | None) -> pl.Series:
 
 def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> TypesAndGroups:
     def type_part(column: str) -> tuple[pl.Series, pl.Series]:
-        if table.verbatim and not (options.templates or options.mask):
+        has_masks = bool(options.mask or options.no_mask)
+        if table.verbatim and not (options.templates or has_masks):
             return frame[column], frame[column].unique()
-        if options.templates or column == table.message or (options.mask and table.message not in choice.roles.event):
-            return by_distinct(as_text(frame[column]), lambda texts: tidy(templates(texts, options.mask or ())))
+        if options.templates or column == table.message or (has_masks and table.message not in choice.roles.event):
+            return by_distinct(as_text(frame[column]), lambda texts: tidy(templates(texts, options)))
         return by_distinct(as_text(frame[column]), tidy)
 
     types = [type_part(column) for column in choice.roles.event]

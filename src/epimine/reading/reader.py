@@ -21,7 +21,7 @@ from epimine.reading.columns import no_such_column
 from epimine.reading.naming import TypesAndGroups, column_text, names_of
 from epimine.reading.parts import Part, Parts
 from epimine.reading.table import Fault
-from epimine.reading.templates import check_mask
+from epimine.reading.templates import check_masks
 from epimine.reading.times.instants import ColumnError
 from epimine.reading.times.reader import TimeReader
 from epimine.reading.times.rivals import UndecidedError
@@ -68,8 +68,7 @@ class Reader:
         self.is_live = on_bad_row is not None
         self._need_time = need_time or options.reads_times
         self._keep_columns, self._reread = keep_columns, source if reread else None
-        for mask in options.mask or ():
-            check_mask(mask)
+        check_masks(options)
         self._notes: dict[str, None] = {}
         self._moments: tuple[Fraction | None, Fraction | None] | None = None
         self._times = TimeReader(options, self._note, settled)

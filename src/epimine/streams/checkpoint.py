@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -118,6 +119,8 @@ class CheckpointedFeed(StreamFeed):
             return
         facts, arrays = saving.read(self._path)
         saved = facts.get("input", {})
+        if self._reading.mask_version is None:  # the counts name types by the masks that they were made with
+            self._reading = replace(self._reading, mask_version=saved.get("reading", {}).get("mask_version"))
         self._check_options(facts, saved)
         self.counter = self.counter.going_on_from(facts, arrays)
         self.counter.read_with = event_options(self._reading)

@@ -31,7 +31,7 @@ def _from_version_1(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, An
         position = facts.pop("position")
         progress = {"records": [], "paths": facts.pop("files", []), "from_version_1": True}
         facts["input"] = {
-            "reading": {name: value or None for name, value in facts.pop("reading").items()},
+            "reading": {name: value or None for name, value in facts.pop("reading").items()} | {"mask_version": "0.1"},
             "progress": progress | {"position": position, "position_with_last_row": position},
         }
     return facts, arrays

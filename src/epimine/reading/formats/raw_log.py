@@ -13,8 +13,9 @@ from epimine.reading.formats.line_layout import LINE, LineLayout, most
 from epimine.reading.formats.logfmt import logfmt_layout, time_keys
 from epimine.reading.formats.timed_lines import LEVELS, text_after_time, timed_layout
 from epimine.reading.table import Piece, Request, Roles, Table, numbered
-from epimine.reading.templates import COLOUR_CODE, MASK, check_pattern, on_all_cores
+from epimine.reading.templates import COLOUR_CODE, check_pattern, on_all_cores
 from epimine.reading.text import lines_of, shown
+from epimine.reading.values import MASK
 from epimine.runtime.messages import counted
 
 _LONGEST_IN_HEAD = 20_000  # characters
