@@ -25,6 +25,7 @@ _HOMES = {
     "features": "api.cases",
     "find": "api.find",
     "find_cascades": "api.causes",
+    "funnel": "api.funnel",
     "inspect": "api.inspect",
     "learn_causes": "api.causes",
     "mine": "api.mine",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from epimine.api.causes import learn_causes as learn_causes
     from epimine.api.count import count as count
     from epimine.api.find import find as find
+    from epimine.api.funnel import funnel as funnel
     from epimine.api.inspect import inspect as inspect
     from epimine.api.mine import mine as mine
     from epimine.api.predict import backtest as backtest

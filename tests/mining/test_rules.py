@@ -21,6 +21,12 @@ def test_rules_agree_with_the_reference(kind, measure):
         assert (found["confidence"] <= 1).all()
         assert pairs == reference.rules(events, **options), (events, options)
         assert call(epimine.rules, events, **options | {"top": 3}).equals(found.head(3))
+        for antecedent, episode, consequent in found.select("antecedent", "episode", "consequent").rows():
+            first, steps = (reference.steps_of(reference.parse(text)) for text in (antecedent, episode))
+            rest = reference.compose(reference.SERIAL, steps[len(first) :]) if steps[: len(first)] == first else None
+            assert consequent == (rest and reference.show(rest)), (antecedent, episode)
+        if kind != "parallel":
+            assert call(epimine.rules, events, **options, forward=True).equals(found.drop_nulls("consequent"))
 
 
 @pytest.mark.parametrize("measure", ["windows", "minimal", "disjoint", "groups"])
@@ -43,9 +49,9 @@ def test_lift_and_delay():
     events = events_of("A@0 B@2 A@20 B@24 A@40 C@41 B@90")
     found = call(epimine.rules, events, window=10, min_support=2)
     # B is in 30 of the 100 windows, and follows two of the three As, after 2 and 4 ticks.
-    assert found.rows() == [("A", "A -> B", 2, 2 / 3, pytest.approx(2 / 3 / 0.3), 3.0)]
+    assert found.rows() == [("A", "A -> B", 2, 2 / 3, pytest.approx(2 / 3 / 0.3), 3.0, "B")]
 
 
 def test_the_antecedent_of_a_set_may_come_last():
     found = call(epimine.rules, events_of("A@0 B@2 | B@0 A@6 | A@0"), window=10, kind="parallel", measure="groups")
-    assert found.rows() == [("A", "{A, B}", 2, 2 / 3, 1.0, 1.0), ("B", "{A, B}", 2, 1.0, 1.0, 3.0)]
+    assert found.rows() == [("A", "{A, B}", 2, 2 / 3, 1.0, 1.0, None), ("B", "{A, B}", 2, 1.0, 1.0, 3.0, None)]

@@ -8,7 +8,7 @@ import polars as pl
 from epimine.api.inputs import AnyLog, Question, opened
 from epimine.api.options import MiningKeywords, ResourceKeywords, SearchKeywords, only, public
 from epimine.counting.measures import MeasureName, measure_for_rules
-from epimine.errors import exact_share
+from epimine.errors import EpimineError, exact_share, yes_or_no
 from epimine.log.clock import Duration
 from epimine.results.rules import rule_table
 from epimine.results.tables import ranked
@@ -28,6 +28,7 @@ def rules(
     window: Duration,
     measure: MeasureName | None = None,
     min_confidence: Share = 0,
+    forward: bool = False,
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     **options: Unpack[MiningKeywords],
@@ -43,6 +44,8 @@ def rules(
         From `read` or `scan`.
     min_confidence
         Keep the rules with at least this confidence, from 0 to 1.
+    forward
+        Keep the rules whose antecedent is a prefix, so that the rest comes after it.
     window, measure, min_gap, max_gap, **options
         As in `mine`.
 
@@ -57,6 +60,8 @@ def rules(
         the measure "groups" or an endless window.
     delay
         The mean time from the end of the antecedent to the end of the episode, over its minimal occurrences.
+    consequent
+        The steps after the antecedent, where that is a prefix.
 
     Examples
     --------
@@ -66,13 +71,15 @@ def rules(
     """
     query, least = Query.of(**only(SearchKeywords, options)), exact_share(min_confidence, "--min-confidence")
     query, top = replace(query, min_size=max(query.min_size, 2)), query.top
+    if yes_or_no(forward, "--forward") and query.kind == "parallel":
+        raise EpimineError("--forward keeps the rules whose antecedent comes first, and --kind parallel has no order.")
     default = measure_for_rules(query.kind == "serial", min_gap is not None or max_gap is not None)
     with opened(log, **only(ResourceKeywords, options)) as source:
         backend, scope = Question(window, measure or default, min_gap, max_gap, query=query).ask(source)
         counter = backend.counter(scope)
         while True:
             found, _ = ranked(frequent_episodes(backend, scope, query), query.top)
-            confident = confident_rules(found, counter, least, query.max_results)
+            confident = confident_rules(found, counter, least, query.max_results, forward)
             if top is None or query.top is None or len(confident.rows) >= top or len(found.nodes) < query.top:
                 return rule_table(found, confident, counter, backend.clock, top)
             if query.top >= _MANY_EPISODES:

@@ -92,7 +92,7 @@ def alert_tables(
     log = LiveInput(source, options, follow, columns, may_lack=() if model is None else learnt_columns)
     watcher_for = partial(RuleWatcher, rules, min_gap=min_gap, max_gap=max_gap)
     tables = follow_log(log, watcher_for, lateness=lateness, checkpoint=checkpoint, stop=stop)
-    load_kernels()
+    load_kernels(for_patterns=any(rule.episode.is_pattern for rule in rules.rules))
     return tables
 
 

@@ -21,6 +21,7 @@ COMMANDS = (
     "mine",
     "count",
     "find",
+    "funnel",
     "rules",
     "causes",
     "cascades",

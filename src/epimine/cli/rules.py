@@ -19,6 +19,7 @@ def rules(
     *,
     window: shared.Window,
     min_confidence: Annotated[str, Parameter(help="Keep the rules with at least this confidence, from 0 to 1.")] = "0",
+    forward: Annotated[bool, Parameter(help="Keep the rules whose antecedent is the episode's first steps.")] = False,
     measure: Annotated[
         MeasureName | None,
         Parameter(help="What a support counts. The default is head; minimal with gaps; disjoint for other kinds."),
@@ -39,7 +40,9 @@ def rules(
     is_table = chosen_format(output, files) == "table"
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
-        frame = epimine.rules(log, measure=measure, min_confidence=min_confidence, **scope, **asdict(search))
+        frame = epimine.rules(
+            log, measure=measure, min_confidence=min_confidence, forward=forward, **scope, **asdict(search)
+        )
     default = measure_for_rules(search.kind == "serial", min_gap is not None or max_gap is not None)
     above = [
         what_was_read(log.description),

@@ -7,7 +7,7 @@ from epimine.counting.counter import Counter
 from epimine.counting.measures import GROUPS, MINIMAL, WINDOWS
 from epimine.log.clock import Clock
 from epimine.results.tables import ratios, sorting_order, support_column
-from epimine.search.rules import Rules, counted_once, total_delays
+from epimine.search.rules import Rules, are_prefixes, counted_once, total_delays
 from epimine.search.threshold import Found
 
 
@@ -26,6 +26,10 @@ def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: 
     chances = ratios(counted_once(anywhere, graph, rules.rests), max(anywhere.divisor(), 1))
     minimal = counter.under(MINIMAL)
     delays = ratios(total_delays(minimal, graph, episodes, rules.antecedents), counted_once(minimal, graph, episodes))
+    rests, places = np.unique(rules.rests, return_inverse=True)
+    consequents = (
+        graph.texts(rests).gather(places).set(pl.Series(~are_prefixes(graph, rules.antecedents, episodes)), None)
+    )
     return pl.DataFrame(
         {
             "antecedent": antecedent_texts.gather(order),
@@ -34,5 +38,6 @@ def rule_table(found: Found, rules: Rules, counter: Counter, clock: Clock, top: 
             "confidence": confidences,
             "lift": (pl.Series(confidences) / pl.Series(chances).replace(0.0, None)),
             "delay": clock.durations(pl.Series(delays)),
+            "consequent": consequents,
         }
     )

@@ -9,8 +9,9 @@ from epimine.counting.counter import Counter
 from epimine.counting.evaluate import DELAY
 from epimine.errors import EpimineError
 from epimine.graph.graph import EpisodeGraph, candidates_of
+from epimine.graph.nodes import LEFT, OP, SERIAL
 from epimine.graph.splits import splits_of
-from epimine.runtime.arrays import Integers, Ints, Longs, Supports
+from epimine.runtime.arrays import Flags, Integers, Ints, Longs, Supports
 from epimine.search.threshold import Found
 
 
@@ -24,11 +25,11 @@ class Rules(NamedTuple):
         return Rules._make(column[kept] for column in self)
 
 
-def confident_rules(found: Found, counter: Counter, min_confidence: Fraction, most: int) -> Rules:
-    """In the order of the episodes."""
+def confident_rules(found: Found, counter: Counter, min_confidence: Fraction, most: int, forward: bool) -> Rules:
+    """In the order of the episodes. With `forward`, only those whose antecedent is a prefix."""
     graph = found.graph
     # Where a sub-episode that is no prefix can be rarer than its episode, its rule could have a confidence over 1.
-    splits = splits_of(graph, found.nodes, not counter.scope.is_monotone, most)
+    splits = splits_of(graph, found.nodes, forward or not counter.scope.is_monotone, most)
     if splits is None:
         raise EpimineError(
             f"The {len(found.nodes):,} episodes give more rules than --max-results {most:,}. "
@@ -48,6 +49,15 @@ def confident_rules(found: Found, counter: Counter, min_confidence: Fraction, mo
         supports, bases = supports.astype(object), bases.astype(object)
     passes = supports * min_confidence.denominator >= bases * min_confidence.numerator
     return Rules(rows, antecedents, rests, known[antecedents]).where(passes)
+
+
+def are_prefixes(graph: EpisodeGraph, antecedents: Ints, episodes: Integers) -> Flags:
+    """Whether each antecedent is the first steps of its episode. A serial node is its prefix and one more step."""
+    found = np.zeros(len(episodes), np.bool_)
+    while (is_serial := graph.nodes[episodes, OP] == SERIAL).any():
+        episodes = np.where(is_serial, graph.nodes[episodes, LEFT], episodes)
+        found |= episodes == antecedents
+    return found
 
 
 def counted_once(counter: Counter, graph: EpisodeGraph, nodes: Integers) -> Supports:
