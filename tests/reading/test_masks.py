@@ -13,6 +13,7 @@ SAME = {
     "block kept (size <*>)": ["900 B", "12 KB", "3MB", "1.5 GiB", "1 byte", "40k", "2048 bytes (2 KB)"],
     "reply took <*>": ["5ms", "2.5 s", "1 second", "3 minutes", "1h30m", "<1 sec", "00:01"],
     "lookup of <*> failed": ["mail.example.org", "mail.example.nl", "Web-1.example.com.br", "a.b.example.zone:8080"],
+    "peer <*> left": ["10.0.0.7", "7.0.0.10.dsl.example.at", "www.example.co.in"],
     "evicted pod shop-<*>": ["7d9c5b6f4-xkqzp", "7d9c5b6f4-m2w8r", "66bf9dcb8-bhtvn"],
     "built commit <*>": ["3fa9c1d", "a07be42", "9e1d0cc"],
     "opened <*> again": ["job7_part3_try1", "run12_stage4_task9", "data/2024/in/today"],

@@ -85,6 +85,7 @@ _DAY_OR_MONTH = (
 )
 _VALUES_BY_CONTEXT = (
     rf"{_BEFORE_WORD}(?:{_LABEL}\.){{2,}}(?:{_COUNTRY}|(?:co|ac|or|ne)\.[a-z]{{2}}){_AFTER_WORD}",  # host name
+    rf"(){_MASK}(?:\.{_LABEL}){{2,}}\.[a-z]{{2}}{_AFTER_WORD}",  # one that begins with its address
     rf"{_BEFORE_WORD}{_LABEL}\.(?:{_COUNTRY}|net|io){_AFTER_WORD}",
     rf"{_BEFORE_WORD}(?:(?:[A-Za-z0-9_.-]|{_MASK})+/){{3,}}{_LABEL}()",  # relative path of a folder
     rf"(){_MASK}(?: ?(?:{_SIZE}|{_DURATION})|[KMGT]i?|[kmhd]){_AFTER_WORD}",  # a number with its unit
