@@ -19,6 +19,10 @@ class Items(NamedTuple):
     groups: Ints
     times: Longs  # nanoseconds; empty where no limit is in time
 
+    @classmethod
+    def joined(cls, parts: "list[Items]") -> "Items":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     @property
     def size(self) -> int:
         return len(self.types)
@@ -48,7 +52,7 @@ class Segment(NamedTuple):
     @classmethod
     def of(cls, max_gap: Limit | None, *parts: tuple[Items, int]) -> "Segment":
         """The segment of consecutive parts of the stream, each with the role of its items."""
-        items = Items(*map(np.concatenate, zip(*(part for part, _ in parts), strict=True)))
+        items = Items.joined([part for part, _ in parts])
         roles = np.concatenate([np.full(part.size, role, np.int8) for part, role in parts])
         if (items.groups[1:] < items.groups[:-1]).any():
             order = stable_order(items.groups)
@@ -137,13 +141,20 @@ def of_groups(items: Items, others: Items, groups: int) -> Items:
 def marked(codes: Integers, count: int) -> Flags:
     """For each of `count` codes, whether it is among `codes`."""
     marks = np.zeros(count + 1, np.bool_)  # the last is for blanks
-    marks[codes] = True
+    _mark(codes, marks)
     return marks[:count]
 
 
-def renumbered(types: Ints, codes: Integers) -> Ints:
+@kernel
+def _mark(codes: Integers, marks: Flags) -> None:
+    """Indexing in NumPy would first widen every code, and take four times as long."""
+    for code in codes:
+        marks[code] = True
+
+
+def renumbered(types: Integers, codes: Integers) -> Ints:
     """The new code of each type. Blanks stay."""
-    return np.append(codes, BLANK).astype(np.int32)[types]
+    return np.append(codes, BLANK).astype(np.int32).take(types)
 
 
 def _first_from(items: Items, time: int) -> int:

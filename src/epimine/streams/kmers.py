@@ -7,6 +7,7 @@ import numpy as np
 from epimine.log.names import Names
 from epimine.reading.formats.dna import Bases
 from epimine.reading.formats.dna_kernels import BASES, BLANK
+from epimine.runtime.arrays import Integers
 from epimine.runtime.memory import OutOfMemory
 from epimine.streams.adjacent import Stretches
 from epimine.streams.dense import DenseTable
@@ -32,7 +33,7 @@ def add_kmers(state: CounterState, bases: Bases) -> None:
     tally, context = state.current_tally(), state.plan.max_size - 1
     assert isinstance(tally.table, DenseTable)
     codes = state.types.encode(list(BASES))
-    types = bases.codes if (codes == np.arange(len(BASES))).all() else renumbered(bases.codes, codes)
+    types: Integers = bases.codes if (codes == np.arange(len(BASES))).all() else renumbered(bases.codes, codes)
     earlier = state.backlog.items.types[max(state.backlog.size - context, 0) :].astype(types.dtype)
     bounds = np.append(bases.starts, len(bases))
     blanks = np.diff(np.searchsorted(np.flatnonzero(types == BLANK), bounds))

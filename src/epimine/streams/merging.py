@@ -7,10 +7,12 @@ tell which occurrences can be joined, so the pieces must share no group.
 
 from collections.abc import Iterator
 from itertools import chain, product
+from typing import Any
 
 import numpy as np
 
 from epimine.errors import EpimineError
+from epimine.keywords import flag_of
 from epimine.reading.text import shown
 from epimine.runtime.arrays import Ints, spread
 from epimine.streams.contents import WHOLE_STREAM, SequenceCounts, add_rows, prefix_rows, total_rows
@@ -21,6 +23,19 @@ from epimine.streams.state import CounterState
 from epimine.streams.wide import from_integers, to_integers
 
 _PAIRS_AT_ONCE = 2**18
+# The reading options that decide what a type or a group is. Others, such as --where, may differ between shards.
+_DEFINE_ITEMS = ["tokens", "by", "templates", "mask", "debounce"]
+
+
+def require_like_items(ours: dict[str, Any] | None, theirs: dict[str, Any] | None) -> None:
+    """Given the reading options of two counters. One that has read nothing goes with any."""
+    if ours is None or theirs is None:
+        return
+    names = [*_DEFINE_ITEMS, "event"] if ours.get("event") and theirs.get("event") else _DEFINE_ITEMS
+    if differing := [flag_of(name) for name in names if ours.get(name) != theirs.get(name)]:
+        raise EpimineError(
+            f"Counters that were read with another {' and '.join(differing)} cannot be merged or compared."
+        )
 
 
 def require_no_shared_group(first: CounterState, second: CounterState, prefix: str) -> None:
@@ -53,7 +68,7 @@ def merge_into(first: CounterState, second: CounterState, prefix: str) -> None:
     if plan.last or plan.max_gap:
         later = second.backlog.items
         later = Items(renumbered(later.types, types), groups[later.groups], later.times)
-        items = Items(*map(np.concatenate, zip(first.backlog.items, later, strict=True)))
+        items = Items.joined([first.backlog.items, later])
         first.replace_backlog(items.pick(np.argsort(items.times, kind="stable")) if plan.timed else items)
 
 

@@ -1,6 +1,7 @@
 """A tally as a result table."""
 
 import math
+from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -153,5 +154,13 @@ class _StepTexts:
         return np.argsort(sequence_keys(chain(ranks, [self._last_ranks.take(sequences[-1])])))
 
     def texts(self, sequences: Ints) -> pl.Series:
-        steps = [*(self._inner.gather(codes) for codes in sequences[:-1]), self._last.gather(sequences[-1])]
-        return pl.select(pl.concat_str(steps)).to_series().rename("")
+        """Where the types are few, the text of several steps is looked up at once."""
+        types, inner, parts = len(self._last), sequences[:-1], []
+        tables = [self._inner]  # of the texts of all sequences of 1, 2, ... steps
+        while len(tables) < len(inner) and 0 < len(tables[-1]) * types <= sequences.shape[1] // 16:
+            firsts, lasts = np.divmod(np.arange(len(tables[-1]) * types), types)
+            tables.append(tables[-1].gather(firsts) + self._inner.gather(lasts))
+        for begin in range(0, len(inner), len(tables)):
+            steps = inner[begin : begin + len(tables)]
+            parts.append(tables[len(steps) - 1].gather(reduce(lambda number, codes: number * types + codes, steps)))
+        return pl.select(pl.concat_str([*parts, self._last.gather(sequences[-1])])).to_series().rename("")

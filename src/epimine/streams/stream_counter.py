@@ -12,7 +12,6 @@ import polars as pl
 
 from epimine.episodes import Episode
 from epimine.errors import EpimineError, whole_number, yes_or_no
-from epimine.keywords import flag_of
 from epimine.log.clock import Duration
 from epimine.log.names import Texts
 from epimine.reading.formats.dna import Bases
@@ -24,7 +23,7 @@ from epimine.streams.approximate import ApproximateTable
 from epimine.streams.arrivals import Arrivals, arrivals_of, backwards_cause, name_of, nanoseconds_of
 from epimine.streams.budget import memory_option
 from epimine.streams.kmers import add_kmers, prepare_for_kmers
-from epimine.streams.merging import merge_into, require_no_shared_group
+from epimine.streams.merging import merge_into, require_like_items, require_no_shared_group
 from epimine.streams.per_group import SERIAL_END, shown_groups
 from epimine.streams.plan import LATEST, Plan, steps_of
 from epimine.streams.result import frame_of
@@ -34,8 +33,6 @@ from epimine.streams.wide import to_integers
 
 _BUFFERED_UPDATES = 2**12  # items of `update` that wait to be counted together
 _FROM_ITERATOR = 2**16
-# The reading options that decide what a type or a group is. Others, such as --where, may differ between shards.
-_DEFINE_ITEMS = ["tokens", "by", "templates", "mask", "debounce"]
 
 
 def _backwards(item: int, nanoseconds: int) -> EpimineError:
@@ -130,7 +127,7 @@ class StreamCounter:
             if not isinstance(against, StreamCounter):
                 raise EpimineError(f"--against takes a counter or its file, not a {type(against).__name__}.")
             self.plan.require_comparable(against.plan)
-            self._require_like_items(against)
+            require_like_items(self.read_with, against.read_with)
         return None if top is None else whole_number(top, "--top"), score, against
 
     @property
@@ -142,17 +139,7 @@ class StreamCounter:
     def read_with(self, options: dict[str, Any]) -> None:
         self._read_with = options
         if self._against is not None:
-            self._require_like_items(self._against)
-
-    def _require_like_items(self, other: "StreamCounter") -> None:
-        ours, theirs = self.read_with, other.read_with
-        if ours is None or theirs is None:
-            return
-        names = [*_DEFINE_ITEMS, "event"] if ours.get("event") and theirs.get("event") else _DEFINE_ITEMS
-        if differing := [flag_of(name) for name in names if ours.get(name) != theirs.get(name)]:
-            raise EpimineError(
-                f"Counters that were read with another {' and '.join(differing)} cannot be merged or compared."
-            )
+            require_like_items(options, self._against.read_with)
 
     @property
     def items(self) -> int:
@@ -367,7 +354,7 @@ class StreamCounter:
             raise EpimineError(f"Counters that differ in {' and '.join(differing)} cannot be merged.")
         if self.plan.approximate_in:
             raise EpimineError("Counters with --approximate cannot be merged.")
-        self._require_like_items(later)
+        require_like_items(self.read_with, later.read_with)
         later.count_waiting()
         self.count_waiting()
         prefix = f"{self.items}{SERIAL_END}" if (later.read_with or {}).get("tokens") else ""
