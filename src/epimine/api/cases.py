@@ -146,7 +146,7 @@ def compare(*arguments: Any, **options: Any) -> pl.DataFrame:
     --------
     >>> log = epimine.read("examples/orders.csv", by="order", keep_columns="outcome")
     >>> epimine.compare(log, label="outcome=returned", window=["3d", "inf"]).select("episode", "window").row(0)
-    ('Packed -> !Address changed -> Checked -> Delivered', '3d')
+    ('Packed -> Address changed', 'inf')
     """
     found = comparison(*arguments, **options)
     for sentence in found.verdict():

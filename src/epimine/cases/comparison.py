@@ -22,6 +22,7 @@ _MOST_COUNTED_TYPES = 100
 _RIDGES = (regression.WEAK_RIDGE, 1.0, 100.0)
 _COPIES_OF_A_TABLE = 4  # while it is fitted
 _STANDARD_ERRORS = 2
+_LEAST_SAVING = 0.02  # of the loss without any feature
 
 
 class Scores(NamedTuple):
@@ -103,7 +104,7 @@ def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Fl
     """The ridge of the counts is the one that does best on `is_tuning`, a part of the training groups."""
 
     def predicted(table: Floats, ridge: Floats | float, learnt_on: Flags, scored_on: Flags) -> Floats:
-        return regression.fit(table[learnt_on], cases.is_first[learnt_on], ridge=ridge).logits(table[scored_on])
+        return regression.fit_cases(table[learnt_on], cases.is_first[learnt_on], ridge).logits(table[scored_on])
 
     def tuning_loss(ridge: float) -> float:
         logits = predicted(counts, ridge, is_training & ~is_tuning, is_tuning)
@@ -118,7 +119,9 @@ def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Fl
         ridges = np.repeat([regression.WEAK_RIDGE, ridge], [len(rows), counts.shape[1]])
         by_both = predicted(np.column_stack([presences, counts]), ridges, is_training, ~is_training)
         savings = regression.losses(by_counts, is_first) - regression.losses(by_both, is_first)
-        order_helps = bool(savings.mean() > _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings)))
+        by_chance = _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings))
+        negligible = _LEAST_SAVING * regression.fit_cases(np.empty((len(is_first), 0)), is_first).loss / len(is_first)
+        order_helps = bool(savings.mean() > max(by_chance, negligible))
     figures = (score(logits, is_first) for logits in (by_rows, by_counts) for score in (regression.auc, regression.f1))
     return Scores._make([*figures, order_helps])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from epimine.runtime.arrays import Flags, Floats
+from epimine.runtime.arrays import Flags, Floats, Longs
 
 # It only keeps the weight of a row finite where all its groups are of one class. A stronger ridge would not let a
 # rare row outweigh a rare class.
@@ -21,11 +21,11 @@ class Fit(NamedTuple):
         return self.weights[0] + table @ self.weights[1:]
 
 
-def losses(logits: Floats, firsts: ArrayLike, sizes: ArrayLike = 1) -> Floats:
+def losses(logits: Floats, firsts: Floats | Flags, sizes: Longs | int = 1) -> Floats:
     return np.logaddexp(0, logits) * sizes - logits * firsts
 
 
-def fit(table: Floats, firsts: ArrayLike, sizes: ArrayLike = 1, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+def fit(table: Floats, firsts: Floats, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
     design = np.column_stack([np.ones(len(table)), table])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
@@ -34,6 +34,7 @@ def fit(table: Floats, firsts: ArrayLike, sizes: ArrayLike = 1, ridge: ArrayLike
         return float(losses(design @ weights, firsts, sizes).sum() + ridges @ weights**2 / 2)
 
     weights = np.zeros(design.shape[1])
+    weights[0] = np.log((firsts.sum() + 0.5) / (sizes.sum() - firsts.sum() + 0.5))
     current = objective(weights)
     for _ in range(_MOST_STEPS):
         chances = np.exp(-np.logaddexp(0, -(design @ weights)))
@@ -46,6 +47,14 @@ def fit(table: Floats, firsts: ArrayLike, sizes: ArrayLike = 1, ridge: ArrayLike
             break
         weights, current = weights - step, reached
     return Fit(weights, float(losses(design @ weights, firsts, sizes).sum()))
+
+
+def fit_cases(table: Floats, is_first: Flags, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+    """As `fit`, with a row for each case. Most logs have few distinct rows, and each is fitted once."""
+    rows = np.column_stack([np.zeros(len(table)), table]).copy(order="C")  # so that no row is empty
+    keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+    _, places, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    return fit(table[places], np.bincount(kinds, is_first), np.bincount(kinds), ridge)
 
 
 def auc(logits: Floats, is_first: Flags) -> float:

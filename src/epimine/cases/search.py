@@ -28,10 +28,11 @@ ANY_TYPE = -1
 _LEAST_GAIN = 1e-6
 
 # Work is measured in occurrences visited. Making a candidate and counting it costs this much, however rare it is.
-_WORK_PER_CANDIDATE = 1_000
-# What each layer may take. The fixed part is what lets the search of a small log be complete.
-_FIXED_WORK, _WORK_PER_EVENT = 60_000_000, 300
-_WORK_IN_A_BATCH = 10_000_000
+_WORK_PER_CANDIDATE = 2_000
+_ABSENCE_COSTS = 3  # times as much
+# What a layer of pairs may take; longer episodes get less. The fixed part lets the search of a small log be complete.
+_FIXED_WORK, _WORK_PER_EVENT = 120_000_000, 300
+_WORK_IN_A_BATCH = 20_000_000
 
 
 class SearchSettings(NamedTuple):
@@ -54,7 +55,8 @@ class Layer:
     size: int
     has_absence: bool
     penalty: float  # ln of what a p-value is multiplied by, so that all layers together have a 1 in 100 of a false row
-    work_left: float
+    work_limit: float
+    work_done: int = 0
     tried: dict[Candidate, set[int]] = field(default_factory=lambda: defaultdict(set))  # the types added to each parent
     # These are aligned. They lack the candidates that can neither be a row nor grow into one.
     candidates: list[Candidate] = field(default_factory=list)
@@ -79,38 +81,49 @@ class ContrastSearch:
     def __init__(self, cases: Cases, scopes: Sequence[Scope], settings: SearchSettings, threads: int) -> None:
         events, max_size = cases.events, settings.max_size
         self.columns = Columns(cases, threads)
-        self.is_complete = True  # whether the latest search ended by its bound, and not by its limit on work
+        self.is_complete = True  # whether only the bound has ruled out episodes that have no absence
         self._counters = [case_counter(events, scope.under(GROUPS), threads) for scope in scopes]
         self._is_strict = settings.is_strict
         self._types = [event(name) for name in events.type_names]
         self._events_of_type = np.bincount(events.types, minlength=len(events.type_names)).tolist()
         self._totals = np.bincount(cases.is_first, minlength=2)
         work = _FIXED_WORK + _WORK_PER_EVENT * len(events)
-        self._least_work = work / (2 * settings.top)
-        longest = int(np.diff(events.group_starts).max(initial=1))
+        self._top = settings.top
+        longest = int(np.diff(events.group_starts).max())
         present = np.flatnonzero(self._events_of_type).tolist()
-        self._layers = {
-            (size, has_absence): Layer(
-                size, has_absence, _penalty(size, has_absence, len(present), len(scopes), max_size), work
-            )
-            for size in range(1, min(max_size, longest) + 1)
-            for has_absence in ((False, True) if settings.with_absences else (False,))
-        }
+        self._layers: dict[tuple[int, bool], Layer] = {}
+        for size in range(1, min(max_size, longest) + 1):
+            for has_absence in (False, True) if settings.with_absences else (False,):
+                penalty = _penalty(size, has_absence, len(present), len(scopes), max_size)
+                work_limit = work / max(size + has_absence - 1, 1)
+                self._layers[size, has_absence] = Layer(size, has_absence, penalty, work_limit)
+        self._simplest_first = sorted(self._layers.values(), key=lambda layer: (layer.penalty, layer.size))
+        self._open = self._simplest_first  # the layers that the present search may choose from
         self._singles = self._layers[1, False]
         self._gains, self._bounds = np.empty(0), np.empty(0)  # of each column
         self._refused: list[int] = []
         self._count(self._singles, [Candidate(0, (code,)) for code in present])
 
-    def best(self, strata: Strata, shown: Progress) -> Iterator[Choice]:
-        """The candidate whose gain most exceeds its layer's penalty, and then the next for as long as it is refused."""
+    @property
+    def layer_count(self) -> int:
+        return len(self._layers)
+
+    def best(self, strata: Strata, layers: int, shown: Progress) -> Iterator[Choice]:
+        """The candidate whose gain most exceeds its penalty, and then the next for as long as it is refused.
+
+        It comes from so many of the simplest layers.
+        """
         self._gains, self._bounds = self.columns.judge(strata)
-        self._refused, self.is_complete = [], True
-        # Half of what is left is saved for later rows.
-        allowances = {layer: max(layer.work_left / 2, self._least_work) for layer in self._layers.values()}
+        self._open, self._refused = self._simplest_first[:layers], []
+        # Half of what a layer has left is saved for later rows, each of which is sure of a little.
+        limits = {
+            layer: layer.work_done + max(layer.work_limit - layer.work_done, layer.work_limit / self._top) / 2
+            for layer in self._open
+        }
         while True:
-            for layer in sorted(self._layers.values(), key=lambda layer: (layer.penalty, layer.size)):
+            for layer in self._open:
                 if layer is not self._singles:
-                    allowances[layer] -= self._grow(layer, strata, allowances[layer], shown)
+                    self._grow(layer, strata, limits[layer], shown)
             if (choice := self._leader()) is None:
                 return
             yield choice
@@ -126,7 +139,7 @@ class ContrastSearch:
         return evidence >= (layer.penalty + LEAST_EVIDENCE if self._is_strict else 0)
 
     def _best_merit(self) -> float:
-        return max(self._merits(layer).max(initial=-np.inf) for layer in self._layers.values())
+        return max(self._merits(layer).max(initial=-np.inf) for layer in self._open)
 
     def _leader(self) -> Choice | None:
         """Among equals, one that favours the first class leads, then one with a longer window, then the first type."""
@@ -137,43 +150,39 @@ class ContrastSearch:
             rates = layer.held[place] / self._totals
             return rates[FIRST] < rates[OTHER], layer.size, layer.has_absence, layer.candidates[place]
 
-        layers = self._layers.values()
-        equals = [(layer, place) for layer in layers for place in np.flatnonzero(self._merits(layer) == best).tolist()]
+        equals = [
+            (layer, place) for layer in self._open for place in np.flatnonzero(self._merits(layer) == best).tolist()
+        ]
         layer, place = min(equals, key=lambda each: rank(*each))
         candidate, surprise = layer.candidates[place], max(layer.evidence[place] - layer.penalty, 0) / math.log(10)
         least_gain = layer.penalty + LEAST_EVIDENCE if self._is_strict else _LEAST_GAIN
         column = int(layer.columns[place])
         return Choice(self._episode(candidate), candidate.window, column, layer.held[place], surprise, least_gain)
 
-    def _grow(self, layer: Layer, strata: Strata, allowance: float, shown: Progress) -> int:
-        """Count the layer's candidates that may beat the best, those of the most promising parents first.
-
-        Returns the work that it took.
-        """
-        work, batch_work, batch = 0, 0, []
-        needed = self._needed_gain(layer)
+    def _grow(self, layer: Layer, strata: Strata, work_limit: float, shown: Progress) -> None:
+        """Count the layer's candidates that may beat the best, those of the most promising parents first."""
+        batch: list[Candidate] = []
+        needed, batch_end = self._needed_gain(layer), layer.work_done + _WORK_IN_A_BATCH
         for parent, bound, groups, types in self._growths(layer, needed):
             if bound < needed or not (types := types - layer.tried[parent]):
                 continue
-            if work + batch_work >= allowance:
-                self.is_complete = False
+            if layer.work_done >= work_limit:
+                self.is_complete &= layer.has_absence
                 break
             layer.tried[parent] |= types
-            places = range(layer.size + 1) if layer.has_absence else range(1)
             for code in sorted(types):
-                for place in places:
-                    if layer.has_absence:
-                        batch.append(Candidate(parent.window, parent.steps, (place, code)))
-                    else:
-                        batch.append(Candidate(parent.window, (*parent.steps, code)))
-                visited = sum(self._events_of_type[each] for each in (*parent.steps[-1:], code) if each != ANY_TYPE)
-                batch_work += len(places) * (_WORK_PER_CANDIDATE + groups + visited)
-                if batch_work >= _WORK_IN_A_BATCH:
+                work = _WORK_PER_CANDIDATE + groups + self._events_of_type[parent.steps[-1]]
+                work += 0 if code == ANY_TYPE else self._events_of_type[code]
+                if layer.has_absence:
+                    batch += [parent._replace(absence=(place, code)) for place in range(layer.size + 1)]
+                    layer.work_done += work * _ABSENCE_COSTS * (layer.size + 1)
+                else:
+                    batch.append(Candidate(parent.window, (*parent.steps, code)))
+                    layer.work_done += work
+                if layer.work_done >= batch_end:
                     self._count_and_judge(layer, batch, strata, shown)
-                    work, batch_work, batch, needed = work + batch_work, 0, [], self._needed_gain(layer)
+                    batch, needed, batch_end = [], self._needed_gain(layer), layer.work_done + _WORK_IN_A_BATCH
         self._count_and_judge(layer, batch, strata, shown)
-        layer.work_left -= work + batch_work
-        return work + batch_work
 
     def _needed_gain(self, layer: Layer) -> float:
         """What a candidate of the layer must gain to be the best. It allows for rounding, so that equals are found."""

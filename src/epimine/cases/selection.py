@@ -1,7 +1,8 @@
-"""Forward selection: each row is the episode that adds most to a logistic regression on the rows above it."""
+"""Stepwise selection: add the episode that adds most to a logistic regression on the rows, and drop what it replaces."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,15 +11,16 @@ import numpy as np
 from epimine.cases import regression
 from epimine.cases.classes import Cases
 from epimine.cases.features import Window
-from epimine.cases.search import LEAST_EVIDENCE, Choice, ContrastSearch, SearchSettings
+from epimine.cases.search import Choice, ContrastSearch, SearchSettings
 from epimine.cases.statistics import FIRST, OTHER
-from epimine.episodes import Episode
+from epimine.episodes import Episode, Shape
 from epimine.runtime.arrays import Flags, Floats, Longs
-from epimine.runtime.messages import progress
+from epimine.runtime.messages import Progress, progress
 
 _MOST_STRATA = 32
 _CERTAIN = 8.0  # logits beyond this are as good as equal
 _MOST_REFUSALS = 20
+_TIE = 1e-3  # costs that differ by less are equal
 
 
 class Row(NamedTuple):
@@ -32,36 +34,56 @@ class Row(NamedTuple):
 
 class Selection(NamedTuple):
     rows: list[Row]
-    is_complete: bool  # whether the last search tried all that its bound left
+    is_complete: bool  # as `ContrastSearch.is_complete`
 
 
 @dataclass(frozen=True)
 class _Model:
     """A regression on some rows. Cases that hold the same rows have one profile, so it is fitted on few."""
 
+    rows: Sequence[Choice]
     is_first: Flags
     profile_of_case: Longs
     profiles: Floats
-    fit: regression.Fit
 
     @classmethod
-    def of(cls, is_first: Flags, profile_of_case: Longs, profiles: Floats) -> "_Model":
-        firsts, sizes = np.bincount(profile_of_case, is_first), np.bincount(profile_of_case)
-        return cls(is_first, profile_of_case, profiles, regression.fit(profiles, firsts, sizes))
+    def without_rows(cls, is_first: Flags) -> "_Model":
+        return cls([], is_first, np.zeros(len(is_first), np.int64), np.empty((1, 0)))
 
-    def with_row(self, presence: Flags) -> "_Model":
+    @cached_property
+    def fit(self) -> regression.Fit:
+        firsts, sizes = np.bincount(self.profile_of_case, self.is_first), np.bincount(self.profile_of_case)
+        return regression.fit(self.profiles, firsts, sizes)
+
+    @property
+    def cost(self) -> float:
+        """A row lowers it only if its gain is significant."""
+        return self.fit.loss + sum(row.least_gain for row in self.rows)
+
+    @property
+    def ends_with_copy(self) -> bool:
+        """Whether the last row holds just where an earlier one does, or just where that does not."""
+        agrees = self.profiles[:, :-1] == self.profiles[:, -1:]
+        return bool((agrees.all(axis=0) | ~agrees.any(axis=0)).any())
+
+    def with_row(self, row: Choice, presence: Flags) -> "_Model":
         keys, profile_of_case = np.unique(2 * self.profile_of_case + presence, return_inverse=True)
-        return self.of(self.is_first, profile_of_case, np.column_stack([self.profiles[keys // 2], keys % 2]))
+        profiles = np.column_stack([self.profiles[keys // 2], keys % 2])
+        return _Model([*self.rows, row], self.is_first, profile_of_case, profiles)
 
-    def with_only(self, rows: Sequence[int]) -> "_Model":
-        return self.of(self.is_first, self.profile_of_case, self.profiles[:, rows])
+    def with_only(self, places: Iterable[int]) -> "_Model":
+        places = list(places)
+        return replace(self, rows=[self.rows[place] for place in places], profiles=self.profiles[:, places])
 
     def stratum_of_case(self) -> Longs:
-        if len(self.profiles) <= _MOST_STRATA:
-            return self.profile_of_case
-        logits = self.fit.logits(self.profiles).clip(-_CERTAIN, _CERTAIN)
-        bins = np.digitize(logits, np.linspace(logits.min(), logits.max(), _MOST_STRATA + 1)[1:-1])
-        return np.unique(bins, return_inverse=True)[1][self.profile_of_case]
+        # Profiles repeat once a row has been dropped.
+        keys = np.packbits(self.profiles.astype(bool), axis=1)
+        distinct, stratum_of_profile = np.unique(keys, axis=0, return_inverse=True)
+        if len(distinct) > _MOST_STRATA:
+            logits = self.fit.logits(self.profiles).clip(-_CERTAIN, _CERTAIN)
+            bins = np.digitize(logits, np.linspace(logits.min(), logits.max(), _MOST_STRATA + 1)[1:-1])
+            stratum_of_profile = np.unique(bins, return_inverse=True)[1]
+        return stratum_of_profile.ravel()[self.profile_of_case]
 
 
 def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, threads: int) -> Selection:
@@ -70,37 +92,75 @@ def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, th
         return Selection([], True)
     windows = sorted(windows, key=lambda window: -(window.scope.window or np.inf))
     search = ContrastSearch(cases, [window.scope for window in windows], settings, threads)
-    model = _Model.of(cases.is_first, np.zeros(len(cases), np.int64), np.empty((1, 0)))
-    losses, chosen = [model.fit.loss], []
+    empty = _Model.without_rows(cases.is_first)
     with progress("Comparing") as shown:
-        while len(chosen) < settings.top:
-            choices = search.best(search.columns.strata(model.stratum_of_case()), shown)
-            # Strata only approximate the regression, which has the last word.
-            for choice in islice(choices, _MOST_REFUSALS):
-                larger = model.with_row(search.columns.presence(choice.column))
-                is_copy = choice.column in (each.column for each in chosen)
-                if not is_copy and model.fit.loss - larger.fit.loss >= choice.least_gain:
-                    break
-            else:
-                break
-            model = larger
-            chosen.append(choice)
-            losses.append(model.fit.loss)
-    if settings.is_strict:
-        chosen, model = _without_superseded(chosen, model)
-        losses = [model.with_only(range(count)).fit.loss for count in range(len(chosen) + 1)]
+        if settings.is_strict:
+            model = _significant_rows(search, empty, settings.top, shown)
+            gains = -np.diff([model.with_only(range(count)).fit.loss for count in range(len(model.rows) + 1)])
+        else:
+            model, gains = _any_rows(search, empty, settings.top, shown)
     rows = []
-    for choice, gain in zip(chosen, -np.diff(losses) / losses[0], strict=True):
+    for choice, gain in zip(model.rows, gains / empty.fit.loss, strict=True):
         rates = choice.held / totals
         rows.append(Row(choice.episode, windows[choice.window], rates[FIRST], rates[OTHER], choice.surprise, gain))
     return Selection(rows, search.is_complete)
 
 
-def _without_superseded(chosen: list[Choice], model: _Model) -> tuple[list[Choice], _Model]:
-    """An early row may be a blend of later ones, and add nothing beside them."""
-    for choice in reversed(chosen[:-1]):
-        others = [place for place, other in enumerate(chosen) if other is not choice]
-        smaller = model.with_only(others)
-        if smaller.fit.loss - model.fit.loss < LEAST_EVIDENCE:
-            chosen, model = [chosen[place] for place in others], smaller
-    return chosen, model
+def _any_rows(search: ContrastSearch, model: _Model, top: int, shown: Progress) -> tuple[_Model, Floats]:
+    """The model, and what each of its rows gained."""
+    losses = [model.fit.loss]
+    while len(model.rows) < top and (larger := _with_best_row(search, model, search.layer_count, shown)):
+        model = larger
+        losses.append(model.fit.loss)
+    return model, -np.diff(losses)
+
+
+def _significant_rows(search: ContrastSearch, empty: _Model, top: int, shown: Progress) -> _Model:
+    """The better of two selections.
+
+    The best single episode may be a long one that blends several causes, and then later rows only patch it. So a
+    second selection takes simple episodes first, and longer ones for what those leave.
+    """
+
+    def selected(stages: Iterable[int], most_rows: int) -> _Model:
+        model = empty
+        for layers in stages:
+            while len(model.rows) < most_rows and (larger := _with_best_row(search, model, layers, shown)):
+                model = _without_superseded(larger)
+        return _best_first(model, top)
+
+    greedy = selected([search.layer_count], top)
+    if all(row.episode.shape is Shape.EVENT for row in greedy.rows):
+        return greedy
+    # Simple rows that stand in for a longer one must not take all the room before it can replace them.
+    simple_first = selected(range(1, search.layer_count + 1), 2 * top)
+    return simple_first if simple_first.cost < greedy.cost - _TIE else greedy
+
+
+def _with_best_row(search: ContrastSearch, model: _Model, layers: int, shown: Progress) -> _Model | None:
+    """Strata only approximate the regression, which has the last word."""
+    choices = search.best(search.columns.strata(model.stratum_of_case()), layers, shown)
+    for choice in islice(choices, _MOST_REFUSALS):
+        larger = model.with_row(choice, search.columns.presence(choice.column))
+        if not larger.ends_with_copy and larger.cost < model.cost:
+            return larger
+    return None
+
+
+def _without_superseded(model: _Model) -> _Model:
+    """Drop the rows that are no longer significant beside later ones, the weakest first."""
+    while True:
+        places = range(len(model.rows))
+        smaller = (model.with_only(other for other in places if other != place) for place in places)
+        best = min([model, *smaller], key=lambda each: each.cost)
+        if best is model:
+            return model
+        model = best
+
+
+def _best_first(model: _Model, top: int) -> _Model:
+    order: list[int] = []
+    while len(order) < min(top, len(model.rows)):
+        rest = (place for place in range(len(model.rows)) if place not in order)
+        order.append(min(rest, key=lambda place: model.with_only([*order, place]).fit.loss))
+    return model.with_only(order)
