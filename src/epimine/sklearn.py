@@ -56,7 +56,7 @@ def _as_value_errors() -> Iterator[None]:
         raise VectorizerError(*error.args) from error
 
 
-class EpisodeVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class EpisodeVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn sequences of events into a sparse matrix with a column for each of the episodes that `fit` chose.
 
     A sample is a list of types, whose times are then their positions, or a list of (time, type) pairs.
@@ -160,14 +160,17 @@ class EpisodeVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
         self.windows_ = [window for _, window in chosen]
 
     def _matrix(self, log: EventLog, sample_of_group: Longs, count: int) -> Any:
+        kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+        shape = count, len(self.episodes_)
+        if not len(log):  # then nothing tells whether the times are dates
+            return kind(shape, dtype=np.int64)
         windows = {text: _window_on(log, text, self.measure) for text in set(self.windows_)}
         pairs = [(parse(text), windows[window]) for text, window in zip(self.episodes_, self.windows_, strict=True)]
         groups, columns, supports = supports_at_windows(log, pairs, effective_n_jobs(self.n_jobs))
         supports = supports.astype(np.float64) if supports.dtype == object else supports
-        kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
         # Several of scikit-learn's models take only 32-bit indexes.
         places = sample_of_group[groups].astype(np.int32), columns.astype(np.int32)
-        return kind((supports, places), shape=(count, len(pairs)))
+        return kind((supports, places), shape=shape)
 
 
 def _each_against_the_rest(y: ArrayLike | None, count: int) -> list[NDArray[np.bool_]]:
@@ -216,6 +219,10 @@ def _read_samples(samples: Samples, ties: Ties) -> tuple[EventLog, Longs, int]:
     # Groups are sorted by name, so names of one width keep them in the order of the samples.
     names = pl.Series(np.arange(len(lengths))).cast(pl.String).str.zfill(len(str(len(lengths))))
     columns = {"sample": names.gather(owners), "time": _column(times), "type": _column(events)}
+    for role in ("time", "type"):
+        if columns[role].has_nulls():
+            place = owners[columns[role].is_null().arg_max()]
+            raise EpimineError(f"{_SAMPLE_FORM}, but sample {place} has an event without a {role}.")
     log = epimine.read(pl.DataFrame(columns), time="time", event="type", by="sample", ties=ties)
     return log, np.flatnonzero(lengths), len(lengths)
 
@@ -231,4 +238,5 @@ def _column(values: Any) -> pl.Series:
     """Mixed values take the type that holds them all, as 1 and 1.5 do."""
     if len(values) and isinstance(values[0], np.datetime64):
         return pl.Series(np.array(values, "datetime64[ns]"))
-    return pl.Series(values, strict=False)
+    column = pl.Series(values, strict=False)
+    return column.fill_nan(None) if column.dtype.is_float() else column

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from epimine.api.inputs import Log, Question, keeping, preview
@@ -190,7 +191,9 @@ def _condition_of(label: str | None, labels: Any, at: Moment | None) -> Conditio
         if at is None and labels is None:
             raise EpimineError("Say which groups are the first class, with --label COLUMN=VALUE or --at TIME.")
         if at is None and not is_mapping:
-            raise EpimineError("A table of --labels also needs --label COLUMN=VALUE, which picks the first class.")
+            table = "A table of --labels also needs --label COLUMN=VALUE, which picks the first class."
+            is_list = isinstance(labels, list | tuple | np.ndarray | pl.Series)
+            raise EpimineError("--labels must name its groups: give a mapping, not a list." if is_list else table)
         return None
     if is_mapping:
         raise EpimineError("--labels maps groups to classes, so leave out --label. With it, give a file or a table.")

@@ -1,5 +1,6 @@
 """Which class each group is in: by a condition on its rows, a table of labels, a mapping, or its first time."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -82,7 +83,7 @@ def by_table(log: EventLog, source: Any, condition: Condition) -> Classes:
 
 
 def by_mapping(log: EventLog, mapping: Mapping[Any, Any]) -> Classes:
-    items = [(key, value) for key, value in mapping.items() if value is not None]
+    items = [(key, value) for key, value in mapping.items() if not _is_missing(value)]
     for key, value in items:
         if not isinstance(value, bool | int | float | np.bool_ | np.number) or value not in (0, 1):
             raise EpimineError(f"--labels must map each group to True or False, but {shown(key)} has {value!r}.")
@@ -107,6 +108,10 @@ def by_time(log: EventLog, at: object) -> Classes:
         )
     cases = Cases(log, np.arange(log.group_count), firsts >= tick)
     return _checked(Classes(cases, log.group_names, f"that begin at or after {at}"))
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _meets(values: pl.Series, condition: Condition) -> Flags:

@@ -32,7 +32,8 @@ class Scores(NamedTuple):
     f1: float
     counts_auc: float  # on the counts of types
     counts_f1: float
-    order_helps: bool  # whether the rows and the counts together beat the counts by more than chance
+    # Whether the rows and the counts together beat the counts. None if they do, but by no more than chance might.
+    order_helps: bool | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,8 +80,10 @@ class Comparison:
         )
         if scores.order_helps:
             sentences.append("Order and timing add to the counts of types.")
+        elif scores.order_helps is None:
+            sentences.append("Order may add to the counts of types, but the groups kept out are too few to show it.")
         elif self.rows:
-            sentences.append("Order adds nothing to the counts of types, as far as the groups kept out can show.")
+            sentences.append("Order adds nothing to the counts of types on the groups kept out.")
         return sentences
 
 
@@ -114,14 +117,15 @@ def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Fl
     ridge, is_first = min(_RIDGES, key=tuning_loss), cases.is_first[~is_training]
     by_rows = predicted(presences, regression.WEAK_RIDGE, is_training, ~is_training)
     by_counts = predicted(counts, ridge, is_training, ~is_training)
-    order_helps = False
+    order_helps: bool | None = False
     if not all(map(_is_a_count, rows)):
         ridges = np.repeat([regression.WEAK_RIDGE, ridge], [len(rows), counts.shape[1]])
         by_both = predicted(np.column_stack([presences, counts]), ridges, is_training, ~is_training)
         savings = regression.losses(by_counts, is_first) - regression.losses(by_both, is_first)
         by_chance = _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings))
         negligible = _LEAST_SAVING * regression.fit_cases(np.empty((len(is_first), 0)), is_first).loss / len(is_first)
-        order_helps = bool(savings.mean() > max(by_chance, negligible))
+        if savings.mean() > negligible:
+            order_helps = True if savings.mean() > by_chance else None
     figures = (score(logits, is_first) for logits in (by_rows, by_counts) for score in (regression.auc, regression.f1))
     return Scores._make([*figures, order_helps])
 

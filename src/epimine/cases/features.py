@@ -35,7 +35,7 @@ def supports_at_windows(
     """The group, the feature and the support of every cell that is not 0, for episodes that each have a window."""
     pieces: list[tuple[Ints, Longs, Supports]] = [(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int64))]
     for window in {window for _, window in features}:
-        places = np.flatnonzero([own == window for _, own in features])
+        places = [place for place, (_, own) in enumerate(features) if own == window]
         counter = case_counter(events, window.scope, threads)
         starts, groups, supports = counter.supports_by_group([features[place][0] for place in places])
         pieces.append((groups, np.repeat(places, np.diff(starts)), supports))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from epimine.runtime.arrays import Flags, Floats, Longs
+from epimine.runtime.arrays import Flags, Floats, Integers, Longs
 
 # It only keeps the weight of a row finite where all its groups are of one class. A stronger ridge would not let a
 # rare row outweigh a rare class.
@@ -21,11 +21,11 @@ class Fit(NamedTuple):
         return self.weights[0] + table @ self.weights[1:]
 
 
-def losses(logits: Floats, firsts: Floats | Flags, sizes: Longs | int = 1) -> Floats:
+def losses(logits: Floats, firsts: Integers, sizes: Longs | int = 1) -> Floats:
     return np.logaddexp(0, logits) * sizes - logits * firsts
 
 
-def fit(table: Floats, firsts: Floats, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+def fit(table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
     design = np.column_stack([np.ones(len(table)), table])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))

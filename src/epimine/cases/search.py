@@ -205,7 +205,9 @@ class ContrastSearch:
         ]
         if parents is self._singles:  # a single type was counted for one window only
             windows = range(len(self._counters))
-            hopeful = [(each._replace(window=window), *rest) for each, *rest in hopeful for window in windows]
+            hopeful = [
+                (Candidate(window, each.steps), bound, groups) for each, bound, groups in hopeful for window in windows
+            ]
         if layer.has_absence:
             forbidden = self._worth_forbidding()
             yield from ((*each, forbidden) for each in hopeful)

@@ -1,4 +1,4 @@
-"""Stepwise selection: add the episode that adds most to a logistic regression on the rows, and drop what it replaces."""
+"""Stepwise selection: take the episode that adds most to a logistic regression, and drop the rows it replaces."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
