@@ -78,6 +78,8 @@ else:  # a type checker that saw `__getattr__` would accept any name
     __all__ = ["EpimineError", *_HOMES]
 
     def __getattr__(name: str) -> object:
+        if name == "sklearn":  # an extra, so it is not in `__all__`
+            return import_module("epimine.sklearn")
         if name not in _HOMES:
             raise AttributeError(f"module 'epimine' has no attribute {name!r}")
         return getattr(import_module(f"epimine.{_HOMES[name]}"), name)

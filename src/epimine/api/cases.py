@@ -17,6 +17,7 @@ from epimine.errors import EpimineError, whole_number
 from epimine.log.clock import Duration, as_typed
 from epimine.log.eventlog import EventLog
 from epimine.reading.conditions import Condition, parse_condition
+from epimine.reading.sources import list_sources
 from epimine.reading.times.moments import moment
 from epimine.runtime.messages import note, silenced
 from epimine.runtime.threads import thread_count
@@ -97,6 +98,8 @@ def comparison(
         moment(at, "--at", known.clock, known.options)
     if condition is not None and labels is None:
         log = keeping(log, [condition.column])
+    elif condition is not None:
+        list_sources(labels)  # a file that is missing must not wait for the log
     log, windows = _load(log, window, GROUPS)
     if not len(log):
         raise EpimineError("The log has no events, so there are no groups to compare.")
