@@ -22,6 +22,7 @@ _HOMES = {
     "compare": "api.cases",
     "comparison": "api.cases",
     "count": "api.count",
+    "events": "api.inspect",
     "features": "api.cases",
     "find": "api.find",
     "find_cascades": "api.causes",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from epimine.api.count import count as count
     from epimine.api.find import find as find
     from epimine.api.funnel import funnel as funnel
+    from epimine.api.inspect import events as events
     from epimine.api.inspect import inspect as inspect
     from epimine.api.mine import mine as mine
     from epimine.api.predict import backtest as backtest

@@ -40,6 +40,9 @@ class Case:
 
 
 def events_of(log):
+    """In the order of their rows; but an end has the row of its start, and comes at its own time."""
+    if log.origin.options.with_ends:
+        return log.to_frame().rows()
     return log.to_frame().sort("row", maintain_order=True).rows()
 
 
@@ -153,7 +156,7 @@ def stream(case, notes, request):
     log = epimine.read(case.halves, **case.options | ROWS)
     expected = notes()
     assert streamed(case) == subsequences(events_of(log))
-    assert set(notes()) <= {*expected, *(re.sub(r"--time '\w+' ", "", text) for text in expected)}
+    assert set(notes()) <= {*expected, *(re.sub(r"time='\w+' ", "", text) for text in expected)}
     if log.clock.dated:
         assert streamed(case, max_gap=f"{STREAM_GAP}s") == subsequences(events_of(log), timedelta(seconds=STREAM_GAP))
         assert sorted(notes()) == sorted(expected)
@@ -172,7 +175,9 @@ def assert_an_alert_for_each_event(alerts, log):
 def watch(case, notes, request):
     """It has no totals of merged rows, which only a whole log gives, and it names each bad row as it comes."""
     log = epimine.read(case.whole, **case.options)
-    expected = {text for text in notes() if not re.match(r"Merged|--debounce|\d+% of|Left out \d+ bad", text)}
+    expected = {
+        text for text in notes() if not re.match(r"Merged|--debounce|m.._duration|\d+% of|Left out \d+ bad", text)
+    }
     alerts = epimine.watch(case.whole, episode=list(map(quote, log.type_names)), **case.options)
     assert_an_alert_for_each_event(alerts, log)
     assert {text for text in notes() if not text.startswith("Left out a bad row")} == expected

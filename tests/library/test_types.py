@@ -57,6 +57,7 @@ epimine.read("f", templates="yes")
 epimine.read("f").mine
 epimine.scan("f", time_unit="sec")
 epimine.inspect("f", bye="site")
+epimine.events("f", with_ends="yes")
 epimine.mine(log, window=3, measure="group")
 epimine.mine(log, window=3, kind="sets")
 epimine.mine(log, window=3, min_support=0.5)

@@ -38,9 +38,10 @@ def run_backtest(
 ) -> Prediction:
     """With rules that are `given`, none is chosen."""
     marks = [_events_of(each, log) for each in targets]
-    assert scope.span  # each target has an event
-    first = scope.span[0] if log.start is None else log.start
-    last = scope.span[1] if log.end is None else log.end - 1
+    span = log.event_span()
+    assert span  # each target has an event
+    first = span[0] if log.start is None else log.start
+    last = span[1] if log.end is None else log.end - 1
     boundary = _split_tick(log, split, first, last)
     _check_parts(log, timing, boundary - first if not given else None, last + 1 - boundary)
     is_earlier = log.times < boundary

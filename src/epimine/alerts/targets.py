@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import EventLog
 from epimine.log.options import as_texts
 from epimine.reading.conditions import Condition, parse_condition
 from epimine.reading.text import tidy_one
 from epimine.runtime.arrays import Flags
-from epimine.runtime.strings import has_value
+from epimine.runtime.messages import warn
 
 
 @dataclass(frozen=True)
@@ -24,18 +22,27 @@ class Target:
     @classmethod
     def where(cls, text: str) -> "Target":
         condition = parse_condition(text, "--target-where")
-        return cls(f"{condition.column}{'=' if condition.equal else '!='}{condition.value}", condition)
+        return cls(str(condition), condition)
 
     def in_log(self, log: EventLog) -> Flags:
-        if self.condition is not None:
-            return log.events_where(*self.condition)
-        return log.types == log.type_codes.get(self.name, -1)
+        if (condition := self.condition) is None:
+            return log.types == log.type_codes.get(self.name, -1)
 
-    def in_batch(self, batch: EventBatch) -> Flags:
+        options = log.origin.options
+        on_text = (lambda place, cause: warn(f"{cause} Such rows are no targets.")) if options.skip_bad_rows else None
+        return log.events_meeting(
+            condition.column, lambda texts: condition.met_by(texts, options.decimal_mark, on_text)
+        )
+
+    def in_batch(self, batch: EventBatch, decimal_mark: str | None = None) -> Flags:
         if self.condition is None:
             return (batch.types == self.name).to_numpy()
         assert batch.columns is not None
-        return np.equal(has_value(batch.columns[self.condition.column], self.condition.value), self.condition.equal)
+
+        def mention(place: int, cause: str) -> None:
+            warn(f"Row {batch.rows[place]:,} is no target. {cause}")
+
+        return self.condition.met_by(batch.columns[self.condition.column], decimal_mark, mention)
 
 
 def targets_of(target: Any, target_where: Any) -> list[Target]:

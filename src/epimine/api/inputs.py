@@ -16,6 +16,7 @@ from epimine.log.clock import Clock, Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions, Ties
 from epimine.reading.scanned import ScannedLog
+from epimine.reading.shaping.options import check_shaping
 from epimine.reading.sources import list_sources
 from epimine.runtime.messages import silenced
 from epimine.runtime.threads import thread_count
@@ -106,7 +107,8 @@ def preview(log: Log) -> Preview:
         return Preview(log.clock, log.ties, log.origin.options, log.origin.sources)
     is_long = sum(map(log.estimated_events, log.paths)) >= EVENTS_WORTH_A_PREVIEW
     # Under --where the first rows may all be left out, and then they say nothing about the times.
-    clock = _first_clock(log) if is_long and not log.options.where else Clock(blank=True)
+    are_telling = not log.options.where and not log.options.in_order
+    clock = _first_clock(log) if is_long and are_telling else Clock(blank=True)
     files = [source.path or "/dev/stdin" for source in list_sources(log.source)]
     return Preview(replace(clock, tick=_FINEST_TICK), log.options.ties or "unordered", log.options, files)
 
@@ -139,8 +141,7 @@ class Question:
 
     def check(self, known: Preview) -> None:
         """Refuse what no further row could mend."""
-        if known.options.debounce is not None:
-            known.clock.length(known.options.debounce, "--debounce")
+        check_shaping(known.options, Clock(blank=True) if known.options.in_order else known.clock)
         self._check_fit(self.scope_on(known.clock), known.ties)
 
     def ask(self, source: OpenLog) -> tuple[Backend, Scope]:

@@ -28,11 +28,21 @@ class ReadKeywords(TypedDict, total=False):
     time: Columns | None
     event: Columns | None
     by: Columns | None
+    by_file: bool
     where: Texts | None
+    bins: Texts | None
     start: Moment | None
     end: Moment | None
     ties: Ties | None
     debounce: Duration | None
+    until: str | None
+    state: str | None
+    min_duration: Duration | None
+    max_duration: Duration | None
+    with_ends: bool
+    session_gap: Duration | None
+    period: Duration | None
+    in_order: bool
     resolution: Duration | None
     time_unit: Literal["s", "ms", "us", "ns"] | None
     time_format: str | None

@@ -22,6 +22,8 @@ def count_source(
     """The source may be of any length, and must be in time order within each group."""
 
     def bounds_of(clock: Clock) -> tuple[int | None, int | None]:
+        if reading.in_order:  # the bounds are times, and these are positions
+            return None, None
         start, end = (
             None if time is None else tick_at(time, option, clock, reading)
             for time, option in ((reading.start, "--start"), (reading.end, "--end"))
@@ -40,7 +42,13 @@ def count_source(
                 refuse_unquoted_types(episodes, batch.types.filter(batch.types.is_in(unquoted)))
             yield batch
 
-    counts = count_batches(noting_types(), episodes, scope_of, bounds_of=bounds_of)
+    counts = count_batches(
+        noting_types(),
+        episodes,
+        scope_of,
+        bounds_of=bounds_of,
+        span_of=lambda clock: reader.account.span(clock, bounds_of(clock)),
+    )
     for text in reader.account.tie_notes(counts.offered, counts.events, counts.instants):
         warn(text)
     warn_of_absent(absent, ())

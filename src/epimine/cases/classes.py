@@ -20,7 +20,6 @@ from epimine.reading.text import shown
 from epimine.reading.times.moments import tick_at
 from epimine.runtime.arrays import Flags, Longs
 from epimine.runtime.messages import counted, warn
-from epimine.runtime.strings import has_value
 
 FEWEST_IN_A_CLASS = 10
 
@@ -54,13 +53,15 @@ def by_condition(log: EventLog, condition: Condition) -> Classes:
     event_columns = {name for schema in log.origin.schemas for name in schema.event}
     is_on_type = any(same_name(condition.column, name) for name in event_columns)
     if is_on_type and len(event_columns) == 1 and log.kept is None and not log.origin.options.templates:
-        meets = _meets(pl.Series(log.type_names, dtype=pl.String), condition)[log.types]
+        meets = condition.met_by(pl.Series(log.type_names, dtype=pl.String), log.origin.options.decimal_mark)[log.types]
     else:
-        meets = log.events_where(*condition)
+        meets = log.events_meeting(
+            condition.column, lambda texts: condition.met_by(texts, log.origin.options.decimal_mark)
+        )
     groups, places = np.unique(log.groups_of(np.flatnonzero(meets)), return_index=True)
     is_first = np.zeros(log.group_count, bool)
     is_first[groups] = True
-    first = f"with {_spelt(condition)}"
+    first = f"with {condition}"
     if not is_on_type:
         return _checked(Classes(Cases(log, np.arange(log.group_count), is_first), log.group_names, first))
     # Simultaneous events have no order, so none of them comes before the one that meets the condition.
@@ -78,8 +79,8 @@ def by_table(log: EventLog, source: Any, condition: Condition) -> Classes:
     rows = _label_rows(log, source, condition.column)
     if condition.value:
         rows = rows.filter(pl.col("value") != "")
-    labels = rows.with_columns(is_first=_meets(rows["value"], condition))
-    return _by_names(log, labels, f"with {_spelt(condition)}", lists_first_class=bool(labels["is_first"].all()))
+    labels = rows.with_columns(is_first=condition.met_by(rows["value"], log.origin.options.decimal_mark))
+    return _by_names(log, labels, f"with {condition}", lists_first_class=bool(labels["is_first"].all()))
 
 
 def by_mapping(log: EventLog, mapping: Mapping[Any, Any]) -> Classes:
@@ -112,14 +113,6 @@ def by_time(log: EventLog, at: object) -> Classes:
 
 def _is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _meets(values: pl.Series, condition: Condition) -> Flags:
-    return np.equal(has_value(values, condition.value), condition.equal)
-
-
-def _spelt(condition: Condition) -> str:
-    return f"{condition.column}{'=' if condition.equal else '!='}{condition.value}"
 
 
 def _label_rows(log: EventLog, source: Any, column: str) -> pl.DataFrame:

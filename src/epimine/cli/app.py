@@ -32,6 +32,7 @@ COMMANDS = (
     "stream",
     "report",
     "inspect",
+    "events",
 )
 
 

@@ -1,6 +1,9 @@
 """`epimine inspect`."""
 
 import sys
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import epimine
 from epimine.cli import options as shared
@@ -14,6 +17,16 @@ def inspect(
     files: shared.Files,
     /,
     *,
+    types: Annotated[bool, Parameter(help="Show a row for each type instead, commonest first.")] = False,
+    repeat_within: Annotated[
+        str | None, Parameter(help="With --types, a repeat follows its own type by less than this: 1m for dates.")
+    ] = None,
+    fleeting: Annotated[
+        str | None, Parameter(help="With --types, a fleeting event lasts less than this: 5s for dates.")
+    ] = None,
+    standing: Annotated[
+        str | None, Parameter(help="With --types, a standing event lasts at least this long: 24h for dates.")
+    ] = None,
     threads: shared.Threads = None,
     reading: shared.Reading = shared.READ_AS_IS,
     output: shared.Output = shared.TO_SCREEN,
@@ -22,12 +35,13 @@ def inspect(
 
     For example:
       epimine inspect alarms.csv --by site
+      epimine inspect alarms.csv --by site --until cleared --types
       epimine inspect 'logs/*.log.gz' --where level!=DEBUG
     """
     on_screen = chosen_format(output, files) == "table" and output.output is None
     log = shared.scan_log(files, reading, threads)
-    frame = epimine.inspect(log)
-    if not on_screen:
+    frame = epimine.inspect(log, types=types, repeat_within=repeat_within, fleeting=fleeting, standing=standing)
+    if types or not on_screen:
         write(frame, output)
         return
     blocks = []

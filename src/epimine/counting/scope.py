@@ -82,8 +82,7 @@ class Scope:
     ) -> "Scope":
         """As `of`, with the span of a log in memory."""
         scope = cls.of(log.clock, window, measure, min_gap, max_gap)
-        firsts, lasts = log.first_and_last_times()
-        return replace(scope, span=(int(firsts.min()), int(lasts.max()))) if len(log) else scope
+        return replace(scope, span=log.span or log.event_span())
 
     def under(self, measure: Measure) -> "Scope":
         return replace(self, measure=measure)

@@ -105,7 +105,7 @@ def _from_version_1(old: dict[str, Any], columns: Arrays) -> tuple[dict[str, Any
             columns[f"time histories.{field}"] = columns.pop(f"courses.{old_names.get(field, field)}")
     else:
         columns = _with_lanes(columns)
-    return facts | {"debounce": _debounce_of_version_1(old, columns)}, columns
+    return facts | {"shaping": {"debounce": _debounce_of_version_1(old, columns)}}, columns
 
 
 def _debounce_of_version_1(old: dict[str, Any], columns: Arrays) -> list[tuple[str, str, int]]:

@@ -24,11 +24,12 @@ from epimine.live.feed import Arrival, Feed, LiveInput, Position
 from epimine.live.forgotten import ForgottenGroups
 from epimine.live.reorder import ReorderBuffer
 from epimine.live.report import Report
+from epimine.live.shaping import LiveShaper, frame_of
 from epimine.live.watermark import MOST_LATE_IN_A_ROW, WATERMARK, Watermark
-from epimine.log.batch import EventBatch, refine
+from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
-from epimine.log.debounce import Debouncer
 from epimine.log.options import Ties, event_options
+from epimine.reading.shaping.options import check_shaping
 from epimine.runtime.locks import sole_use
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -63,13 +64,12 @@ class _Loop:
     def __init__(self, log: LiveInput, consumer_for: Callable[[Ties], Consumer], lateness: Duration) -> None:
         self._log, self._consumer_for, self._lateness = log, consumer_for, lateness
         self._wait = ANY_CLOCK.length(lateness, "--lateness")
-        ANY_CLOCK.length(log.options.debounce or 0, "--debounce")
-        self._clock: Clock | None = None  # until the first event
+        check_shaping(log.options, ANY_CLOCK)
+        self._clock: Clock | None = None  # of the rows; None until the first
         self._position = Position()
         self._checkpoint: Checkpoint | None = None
         self._is_saved = True
         self._report, self._guard, self._forgotten = Report(), ClockJumpGuard(), ForgottenGroups()
-        self._debouncer = None if log.options.debounce is None else Debouncer(log.options.debounce)
         self._watermark = Watermark()
         self._use_ties(log.options.ties)
 
@@ -81,8 +81,15 @@ class _Loop:
         self._timed = None
         if isinstance(self._consumer, TimedConsumer) and self._consumer.needs_time_order:
             self._timed, schema["passed"] = self._consumer, pl.Int64
+            if self._log.options.in_order:
+                raise EpimineError(
+                    "An absence at either end of a rule needs one time for all groups, and under --in-order each "
+                    "group has its own. Leave out either."
+                )
         flags = dict.fromkeys(["is_ordinary", *self._consumer.flags], pl.Boolean)
-        self._buffer = ReorderBuffer(schema | flags, self._sorts_ties, is_wary=bool(self._wait))
+        ends = {"end": pl.Int64} if self._log.options.has_durations else {}
+        self._shaper = LiveShaper(self._log.options, ties or "unordered", self._consumer)
+        self._buffer = ReorderBuffer(schema | flags | ends, self._sorts_ties, is_wary=bool(self._wait))
 
     def open(self, checkpoint: Checkpoint | None) -> Feed:
         self._checkpoint = checkpoint
@@ -140,7 +147,8 @@ class _Loop:
         wait = math.floor(ticks) + 1 if self._sorts_ties else math.ceil(ticks)
         arrivals = self._on_time(self._frame_of(batch, clock), clock)
         if arrivals.height:
-            yield from self._deliver(self._buffer.pass_through(arrivals, min(wait, LONGEST)))
+            due = self._buffer.pass_through(arrivals, min(wait, LONGEST))
+            yield from self._deliver(self._shaper.take(due, clock, has_whole_ticks=self._sorts_ties))
         yield from self._pass_deadlines(0.0)
 
     def _on_time(self, arrivals: pl.DataFrame, clock: Clock) -> pl.DataFrame:
@@ -165,8 +173,11 @@ class _Loop:
             seconds = Fraction(silence if self._clock.dated and silence >= TICK_IS_WHOLE_SECONDS else 0)
             passed = self._watermark.after((seconds - self._wait) / self._clock.tick)
         if self._buffer:
-            yield from self._deliver(self._buffer.release(passed.until))
-        yield from self._timed.pass_deadlines(passed)
+            due = self._buffer.release(passed.until)
+            yield from self._deliver(self._shaper.take(due, self._clock, has_whole_ticks=True))
+        yield from self._deliver(self._shaper.before(passed))
+        is_final = silence == math.inf and self._checkpoint is None
+        yield from self._timed.pass_deadlines(self._shaper.settled(passed, self._clock, is_final))
         if self._watermark.is_out_of_order:
             raise EpimineError(
                 f"{MOST_LATE_IN_A_ROW} rows in a row are late. An absence at either end of a rule needs the rows of "
@@ -178,9 +189,12 @@ class _Loop:
             return
         # A date's seconds pass in silence too, but nothing tells how fast a plain number runs.
         patience = float(self._wait) if self._clock.dated or not self._wait else math.inf
-        if self._buffer and silence >= patience + TICK_IS_WHOLE_SECONDS:
-            self._is_saved = False
-            yield from self._deliver(self._buffer.drain())
+        if silence >= patience + TICK_IS_WHOLE_SECONDS:
+            if self._buffer:
+                self._is_saved = False
+                yield from self._deliver(self._shaper.take(self._buffer.drain(), self._clock, has_whole_ticks=True))
+            waited = silence if math.isinf(silence) else silence - patience
+            yield from self._deliver(self._shaper.wait(waited, may_go_on=self._checkpoint is not None))
         yield from self._consumer.pass_time(silence)
         yield from self._pass_deadlines(silence)
 
@@ -189,28 +203,27 @@ class _Loop:
         known = self._clock or clock
         finer = replace(clock, tick=min(known.tick, clock.tick))
         if finer != self._clock:
-            self._consumer.use_clock(finer)
+            self._consumer.use_clock(self._shaper.clock_of(finer))
             finer.length(self._lateness, "--lateness")
-            for part in (self._buffer, self._guard, self._forgotten, self._watermark):
-                part.refine(known, finer)
+            check_shaping(self._log.options, finer)
+            self._shaper.use_clock(finer)
+            self._buffer.refine(known, finer)
+            self._watermark.refine(known, finer)
+            for part in (self._guard, self._forgotten):
+                part.refine(self._shaper.clock_of(known), self._shaper.clock_of(finer))
             self._clock = finer
         return finer
 
     def _frame_of(self, batch: EventBatch, clock: Clock) -> pl.DataFrame:
-        assert batch.times is not None
-        flags, count = self._consumer.flag(batch), len(batch.rows)
-        columns = {
-            "time": refine(batch.times, batch.clock, clock),
-            "type": batch.types,
-            "group": pl.repeat(None, count, dtype=pl.String, eager=True) if batch.groups is None else batch.groups,
-            "row": batch.rows,
-            "is_ordinary": ~np.logical_or.reduce([np.zeros(count, bool), *flags]),
-        }
-        return pl.DataFrame(columns | dict(zip(self._consumer.flags, flags, strict=True)))
+        flags = dict(zip(self._consumer.flags, self._consumer.flag(batch), strict=True))
+        frame = frame_of(batch.on_clock(clock), flags)
+        # The ON and OFF rows of a tick must be paired in the order in which they came.
+        return frame if self._log.options.state is None else frame.with_columns(is_ordinary=True)
 
     def _deliver(self, due: pl.DataFrame) -> Iterator[pl.DataFrame]:
         consumer = self._consumer
-        for piece in self._without_chatter(due).iter_slices(_EVENTS_AT_ONCE):
+        for piece in due.iter_slices(_EVENTS_AT_ONCE):
+            self._is_saved = False
             self._forgotten.check(piece, consumer.lifetime, self._report)
             events, begin = consumer.encode(piece), 0
             while begin < piece.height:
@@ -225,21 +238,15 @@ class _Loop:
                 self._forgotten.add(forgotten.names, self._guard.histories["ahead"][~forgotten.kept])
                 self._guard.keep(forgotten.kept)
 
-    def _without_chatter(self, due: pl.DataFrame) -> pl.DataFrame:
-        assert self._clock is not None
-        if self._debouncer is None or due.is_empty():
-            return due
-        groups = due["group"].fill_null("")
-        batch = EventBatch(due["time"].to_numpy(), due["type"], groups, due["row"].to_numpy(), self._clock)
-        _, is_chatter = self._debouncer.judge(batch)
-        self._debouncer.remember(batch)
-        return due.filter(~is_chatter)
-
     def _report_late(self, rows: Any, times: Any, behind: NDArray[np.uint64], what: str) -> None:
         assert self._clock is not None
         if len(late := np.flatnonzero(behind)):
             first = int(late[0])
-            row, time, delay = rows[first], self._shown(times[first]), self._clock.describe(int(behind[first]))
+            row, time, delay = (
+                rows[first],
+                self._shown(times[first]),
+                self._shaper.clock_of(self._clock).describe(int(behind[first])),
+            )
             self._report.late.add(len(late), f"Row {row:,}, at {time}, is {delay} behind {what}.")
 
     def _turn_back(self, place: int, row: int) -> None:
@@ -255,7 +262,7 @@ class _Loop:
 
     def _shown(self, ticks: int) -> Any:
         assert self._clock is not None
-        return self._clock.times(pl.Series([int(ticks)]))[0]
+        return self._shaper.clock_of(self._clock).times(pl.Series([int(ticks)]))[0]
 
     def _terms(self) -> dict[str, Any]:
         reading = event_options(replace(self._log.options, ties=self._ties))
@@ -275,7 +282,7 @@ class _Loop:
             "clock": clock and asdict(clock) | {"tick": str(clock.tick)},
             "buffer": {"held": buffer.held.to_dict(as_series=False), "times": [buffer.latest, buffer.previous]},
             "forgotten": self._forgotten.to_json(),
-            "debounce": self._debouncer.latest if self._debouncer else [],
+            "shaping": self._shaper.to_json(),
             "consumer": consumer.facts,
         }
         tables = consumer.tables | {"time histories": self._guard.histories}
@@ -295,11 +302,10 @@ class _Loop:
         self._position = Position.from_json(facts["position"])
         if facts["clock"] is None:
             return
-        self._use_clock(Clock(**facts["clock"] | {"tick": Fraction(facts["clock"]["tick"])}))
+        clock = self._use_clock(Clock(**facts["clock"] | {"tick": Fraction(facts["clock"]["tick"])}))
         self._consumer.restore(facts["consumer"], saved.table)
         self._guard = ClockJumpGuard(saved.table("time histories", TIME_HISTORY))
-        if (gap := self._log.options.debounce) is not None:
-            self._debouncer = Debouncer(gap, facts["debounce"])
+        self._shaper.restore(facts["shaping"], clock)
         if self._timed:
             self._watermark = Watermark(saved.table("watermark", WATERMARK))
             self._timed.begin_at(self._watermark.first)

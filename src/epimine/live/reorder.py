@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from epimine.log.batch import refine
+from epimine.log.batch import refine, refine_ends
 from epimine.log.clock import Clock
 
 LAST_TICK = 2**63 - 1
@@ -36,6 +36,10 @@ class ReorderBuffer:
         self._pieces = [
             piece.with_columns(time=refine(piece["time"].to_numpy(), clock, finer)) for piece in self._pieces
         ]
+        if "end" in self._pieces[0]:
+            self._pieces = [
+                piece.with_columns(end=refine_ends(piece["end"].to_numpy(), clock, finer)) for piece in self._pieces
+            ]
         factor = int(clock.tick / finer.tick)
         self.latest, self.previous = (max(time * factor, -LAST_TICK) for time in (self.latest, self.previous))
 

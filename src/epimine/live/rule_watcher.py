@@ -156,7 +156,7 @@ class RuleWatcher:
         return [
             np.zeros(len(batch.rows), bool)
             if target.condition is not None and target.condition.column not in columns
-            else target.in_batch(batch)
+            else target.in_batch(batch, self._model.reading.get("decimal_mark"))
             for target in self._targets
         ]
 

@@ -32,7 +32,7 @@ def sort_events(batch: EventBatch, type_names: Sequence[str] | None = None) -> E
     else:
         members, group_names = _encode(batch.groups)
         group_starts = np.append(0, np.cumsum(np.bincount(members)))
-    order = _by_group_and_time(members, batch.times)
+    order = order_by_group_and_time(members, batch.times)
     del members
     columns: dict[str, Any] = {"times": batch.times, "types": codes, **batch.further_columns()}
     if order is None:
@@ -60,17 +60,20 @@ def _in_order(column: NDArray[Any], order: Positions) -> NDArray[Any]:
 
 
 def with_ties(log: EventLog, ties: Ties) -> EventLog:
-    """A log fresh from `sort_events`, which is used up, under a tie rule. A merged event keeps its first row."""
+    """A log fresh from `sort_events`, which is used up, under a tie rule. A merged event keeps its first row.
+
+    It also keeps the latest of its rows' ends.
+    """
     if ties == "row-order":
         return log
     tied, sources, repeats = _sorted_ties(log)
     for name, moved in log.columns_at(sources).items():
         getattr(log, name)[tied] = moved
+    if log.ends is not None and len(repeats):
+        np.maximum.at(log.ends, _first_alike(len(log), repeats)[repeats], log.ends[repeats])
     kept = log.kept
     if kept is not None:
-        first_alike = np.arange(len(log))
-        first_alike[repeats] = 0
-        events = np.maximum.accumulate(first_alike)
+        events = _first_alike(len(log), repeats)
         events[sources] = events[tied]
         kept = replace(kept, events=events[kept.events])
     log = replace(log, ties=ties, kept=kept, origin=replace(log.origin, merged=len(repeats)))
@@ -79,6 +82,13 @@ def with_ties(log: EventLog, ties: Ties) -> EventLog:
     stays = np.ones(len(log), bool)
     stays[repeats] = False
     return log.take(stays)
+
+
+def _first_alike(count: int, repeats: Positions) -> Positions:
+    """For each position, that of the event which it repeats, or its own."""
+    positions = np.arange(count)
+    positions[repeats] = 0
+    return np.maximum.accumulate(positions)
 
 
 def tied_to_previous(times: NDArray[np.int64], group_starts: Positions) -> NDArray[np.bool_]:
@@ -136,7 +146,7 @@ def _encode(
     return ranks.take(physical), names
 
 
-def _by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np.int64]) -> Positions | None:
+def order_by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np.int64]) -> Positions | None:
     """The stable order by group and time, or None if the events are in it."""
     backwards = times[1:] < times[:-1]
     if members is None:

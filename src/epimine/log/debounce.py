@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -47,6 +47,12 @@ def debounced(log: EventLog, gap: int) -> EventLog:
     return log.take(~chatter(log.times, log.types, log.group_starts, gap)) if gap else log
 
 
+class Verdict(NamedTuple):
+    is_chatter: Flags
+    is_late: Flags  # earlier than some event of its type and group before it
+    steps_back: Flags  # earlier than the last of those
+
+
 class Debouncer:
     """Finds the chatter in batches, by the recent times of each type and group.
 
@@ -73,34 +79,45 @@ class Debouncer:
                 rows += [(kind, group, time * self._step) for time in dict.fromkeys([latest, last])]
         return rows
 
-    def judge(self, batch: EventBatch) -> tuple[Flags, Flags]:
-        """Which events are late, being earlier than one of their type and group before them, and which are chatter.
+    def judge(self, batch: EventBatch) -> Verdict:
+        """An event is chatter if it closely follows either the latest time of its pair or the pair's last row.
 
-        An event is chatter if it closely follows either the latest time of its pair or the pair's last row. So
-        neither a late row nor a stray time in the future hides the chatter after it.
+        So neither a late row nor a stray time in the future hides the chatter after it.
         """
-        keys, times = self._keys_of(batch.types, batch.groups), self._times_of(batch)
-        known = np.unique(keys)
+        return self._judge(self._keys_of(batch.types, batch.groups), self._times_of(batch), batch.clock)
+
+    def remember(self, batch: EventBatch) -> None:
+        if len(batch):
+            self._remember(self._keys_of(batch.types, batch.groups), self._times_of(batch), batch.clock)
+
+    def take(self, batch: EventBatch) -> Verdict:
+        """Judge a batch that is not empty, and remember all of it."""
+        coded = self._keys_of(batch.types, batch.groups), self._times_of(batch), batch.clock
+        verdict = self._judge(*coded)
+        self._remember(*coded)
+        return verdict
+
+    def _judge(self, keys: NDArray[np.int32], times: NDArray[np.int64], clock: Clock) -> Verdict:
+        known = np.flatnonzero(np.bincount(keys)) if 8 * len(keys) > len(self._recent) else np.unique(keys)
         known = known[self._recent["is_known"][known]]
-        recent, gap = self._recent[known], self._gap_in_ticks(batch.clock)
+        recent, gap = self._recent[known], self._gap_in_ticks(clock)
         keys, times = np.concatenate([known, known, keys]), np.concatenate([recent["latest"], recent["last"], times])
-        is_chatter, is_late, new = chatter(times, keys, None, gap), np.zeros(len(keys), bool), 2 * len(known)
+        is_chatter, new = chatter(times, keys, None, gap), 2 * len(known)
+        is_late = steps_back = np.zeros(len(keys), bool)
         if (times[new + 1 :] < times[new:-1]).any() or (recent["latest"] > times[new : new + 1]).any():
             time = pl.col("time")
             table = pl.DataFrame({"key": keys, "time": times})
-            is_late = table.select((time < time.cum_max()).over("key")).to_series().to_numpy(writable=True)
+            earlier = (time < time.cum_max()).alias("late"), (time < time.shift()).fill_null(False)
+            is_late, steps_back = (each.to_numpy() for each in table.select(each.over("key") for each in earlier))
             if is_late.any():
                 is_chatter[~is_late] |= chatter(times[~is_late], keys[~is_late], None, gap)
-        return is_late[new:], is_chatter[new:]
+        return Verdict(is_chatter[new:], is_late[new:], steps_back[new:])
 
-    def remember(self, batch: EventBatch) -> None:
-        if not len(batch):
-            return
-        times = self._times_of(batch)
-        self._note(self._keys_of(batch.types, batch.groups), times)
+    def _remember(self, keys: NDArray[np.int32], times: NDArray[np.int64], clock: Clock) -> None:
+        self._note(keys, times)
         if len(self._pairs) > self._crowd:
             recent = self._recent[: len(self._pairs)]
-            wanted = recent["last"] > int(times[-1]) - self._gap_in_ticks(batch.clock)
+            wanted = recent["last"] > int(times[-1]) - self._gap_in_ticks(clock)
             self._pairs.keep(wanted)
             self._recent, self._crowd = recent[wanted], max(_PAIRS_REMEMBERED, 2 * len(self._pairs))
 

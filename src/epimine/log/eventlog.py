@@ -1,5 +1,6 @@
 """A user's log in memory: sorted events, with the names of their groups and where they came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
-from epimine.log.events import Column, SortedEvents
+from epimine.log.events import IS_END, UNENDED, Column, SortedEvents
 from epimine.log.options import ReadOptions
 from epimine.runtime.strings import has_value
 
@@ -26,6 +27,26 @@ class SourceSchema:
     separator: str | None = None  # between the fields of a text table
 
 
+class RowPlaces:
+    """The file and line of each input row. It holds only the rows from which on their difference changes."""
+
+    _NO_LINE = 2**62
+
+    def __init__(self) -> None:
+        self._steps = [pl.DataFrame(schema={"row": pl.Int64, "offset": pl.Int64, "file": pl.String})]
+
+    def add(self, source: str, rows: NDArray[np.int64], lines: NDArray[np.int64] | None) -> None:
+        """Take the input's next rows, which are not none."""
+        offsets = np.array([self._NO_LINE]) if lines is None else lines - rows
+        steps = np.append(0, np.flatnonzero(offsets[1:] != offsets[:-1]) + 1)
+        self._steps.append(pl.DataFrame({"row": rows[steps], "offset": offsets[steps], "file": source}))
+
+    def of(self, rows: NDArray[np.int64]) -> pl.DataFrame:
+        steps = pl.concat(self._steps)
+        found = steps[np.searchsorted(steps["row"].to_numpy(), rows, side="right") - 1]
+        return found.select("file", line=pl.col("offset").replace(self._NO_LINE, None) + pl.Series(rows))
+
+
 @dataclass(frozen=True)
 class Origin:
     """Where a log came from and how it was read."""
@@ -37,6 +58,7 @@ class Origin:
     schemas: tuple[SourceSchema, ...] = ()  # one for each source that is not empty
     options: ReadOptions = field(default_factory=ReadOptions)
     settled: dict[str, Any] = field(default_factory=dict)  # options that the times decided, such as date_order
+    places: RowPlaces = field(default_factory=RowPlaces, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +105,26 @@ class EventLog(SortedEvents):
 
     def events_where(self, column: str, value: str, equal: bool = True) -> NDArray[np.bool_]:
         """For each event, whether any of its rows has `value` (or, if not `equal`, another) in a kept column."""
+        return self.events_meeting(column, lambda texts: has_value(texts, value) == equal)
+
+    def events_meeting(self, column: str, test: Callable[[pl.Series], NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        """For each event, whether any of its rows passes a test of a kept column."""
         if self.kept is None or column not in self.kept.values.columns:
             raise EpimineError(f"The log does not hold the column {column!r}. Read it with keep_columns={column!r}.")
         found = np.zeros(len(self), bool)
-        found[self.kept.events[has_value(self.kept.values[column].cast(pl.String), value) == equal]] = True
+        found[self.kept.events[test(self.kept.values[column].cast(pl.String))]] = True
         return found
+
+    def durations(self) -> pl.Series:
+        """How long each event lasts. It is null for one that has not ended, and for one that is itself an end."""
+        if self.ends is None:
+            raise EpimineError("The events have no durations. Read the log with --until or --state.")
+        ticks = pl.Series("duration", self.ends - self.times)
+        return self.clock.durations(ticks.scatter(np.flatnonzero((self.ends == UNENDED) | (self.ends == IS_END)), None))
+
+    def places(self) -> pl.DataFrame:
+        """The file and the line of each event's row. The line is null in a format that has none, such as Parquet."""
+        return self.origin.places.of(self.rows)
 
     def to_frame(self) -> pl.DataFrame:
         """The events as a table with the columns time, type, group and row."""

@@ -17,6 +17,10 @@ _Values = TypeVar("_Values")
 Column = Annotated[_Values, "one value for each event"]
 Selection = NDArray[np.bool_] | NDArray[np.integer] | slice
 
+# In place of the time at which an event ends:
+UNENDED = 2**63 - 1  # it has not, so it is later than any end
+IS_END = -(2**63)  # it is an end itself, or an OFF row
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
@@ -24,6 +28,7 @@ class Events:
 
     times: Column[NDArray[np.int64] | None]
     types: Column[NDArray[np.int32] | pl.Series]
+    ends: Column[NDArray[np.int64] | None] = field(default=None, kw_only=True)  # ticks, where events have durations
 
     def __len__(self) -> int:
         return len(self.types)
@@ -71,6 +76,9 @@ class SortedEvents(Events):
     ties: Ties = "unordered"
     start: int | None = None  # the user's bounds, in ticks: every time is in [start, end)
     end: int | None = None
+    # The first and last time of the input, with the rows that --where left out, OFF rows and ends, but within the
+    # bounds. None where the events' own times are all that is known.
+    span: tuple[int, int] | None = None
 
     @property
     def group_count(self) -> int:
@@ -84,6 +92,11 @@ class SortedEvents(Events):
         """Each group's first time, and each group's last."""
         return self.times[self.group_starts[:-1]], self.times[self.group_starts[1:] - 1]
 
+    def event_span(self) -> tuple[int, int] | None:
+        """The times of the earliest and of the latest event."""
+        firsts, lasts = self.first_and_last_times()
+        return (int(firsts.min()), int(lasts.max())) if len(self) else None
+
     def group_numbers(self) -> NDArray[np.int32]:
         """The group number of every event."""
         return np.repeat(np.arange(self.group_count, dtype=np.int32), np.diff(self.group_starts))
@@ -94,8 +107,7 @@ class SortedEvents(Events):
 
     def describe(self) -> str:
         """What the log holds, as a phrase."""
-        span = (int(self.times.min()), int(self.times.max())) if len(self) else None
-        return describe_log(len(self), len(self.type_names), self.group_count, self.clock, span)
+        return describe_log(len(self), len(self.type_names), self.group_count, self.clock, self.event_span())
 
     def take(self, which: Selection) -> Self:
         """Some events, which must stay in their order. Groups that lose all go, and the types keep their codes."""
@@ -118,7 +130,9 @@ class SortedEvents(Events):
     def regrouped(self, which: NDArray[np.integer] | slice, starts: NDArray[np.int64]) -> "SortedEvents":
         """The times and types of the given events, in new groups."""
         times, types, starts = self.times[which], self.types[which], without_empty_groups(starts)
-        return SortedEvents(times, types, starts, self.type_names, self.clock, self.ties, self.start, self.end)
+        return SortedEvents(
+            times, types, starts, self.type_names, self.clock, self.ties, self.start, self.end, self.span
+        )
 
 
 def without_empty_groups(starts: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from epimine.errors import EpimineError, one_of, whole_number, yes_or_no
 from epimine.keywords import declare_options, flag_of
 
-InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log"]
+InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log", "sequences"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Ties = Literal["unordered", "row-order"]
 
@@ -38,6 +38,10 @@ def _file_option(default: Any, **traits: Any) -> Any:
     return _option(default, changes_events=False, stored=False, **traits)
 
 
+def _length_option(**traits: Any) -> Any:
+    return _option(None, needs="input", reads_times=True, is_quantity=True, **traits)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a log.
@@ -50,8 +54,13 @@ class ReadOptions:
         The column of event types. Repeat it to join columns; those that a file lacks are skipped.
     by
         The column of groups, such as devices or cases. No occurrence crosses groups. Repeat it to join columns.
+    by_file
+        Make each file's name part of the group.
     where
         Keep the rows with COLUMN=VALUE or COLUMN!=VALUE. Several values for one column are alternatives.
+        COLUMN>=NUMBER and the same with >, < and <= compare numbers, and all of them must hold.
+    bins
+        Add to the type the range that a number lies in: size=50,100 adds size <50, size 50..100 or size >=100.
     start
         Keep the events from this time on.
     end
@@ -61,6 +70,22 @@ class ReadOptions:
         for raw logs and XES, and unordered for tables.
     debounce
         Drop an event that follows one of its type and group by less than this.
+    until
+        The column of the times at which events end. An empty value means that the event has not ended.
+    state
+        COLUMN=ON/OFF: a row with the value ON is an event that lasts until the next OFF row of its type and group.
+    min_duration
+        Keep the events that last at least this long.
+    max_duration
+        Keep the events that have ended, and last at most this long.
+    with_ends
+        Make each end an event too, of the type 'end of TYPE'.
+    session_gap
+        Cut a group into sessions wherever consecutive events are at least this far apart.
+    period
+        Cut a group at every multiple of this, such as 1d for a group for each day.
+    in_order
+        Take an event's position in its group as its time. The input need have no times.
     resolution
         The length of a tick, such as 1s or 10. Times are rounded down to it.
     time_unit
@@ -109,12 +134,24 @@ class ReadOptions:
     time: list[str] | None = _option(None, example=["logged"])
     event: list[str] | None = _option(None, example=["level", "event"])
     by: list[str] | None = _option(None, example=["unit"])
+    by_file: bool = _option(False, example=True, needs="input")
     where: list[str] | None = _option(None, example=["level=error"], needs="file")
+    bins: list[str] | None = _option(None, example=["size=50,100"])
     # A live log comes later than the one that a model was learnt from, so its bounds and its year are its own.
     start: str | None = _option(None, example="2024-10-27 01:00", stored=False, reads_times=True, is_quantity=True)
     end: str | None = _option(None, example="2024-10-27 04:00", stored=False, reads_times=True, is_quantity=True)
     ties: Ties | None = _option(None, example="row-order")
-    debounce: str | None = _option(None, example="15m", needs="input", reads_times=True, is_quantity=True)
+    debounce: str | None = _length_option(example="15m")
+    until: str | None = _option(None, example="cleared", example_with={"with_ends": True}, reads_times=True)
+    state: str | None = _option(None, example="state=ON/OFF", needs="input", reads_times=True)
+    min_duration: str | None = _length_option(example="5m", example_with={"state": "state=ON/OFF"})
+    max_duration: str | None = _length_option(example="2m", example_with={"until": "cleared"})
+    with_ends: bool = _option(
+        False, example=True, example_with={"state": "state=ON/OFF", "by": ["unit"]}, needs="input", reads_times=True
+    )
+    session_gap: str | None = _length_option(example="20m")
+    period: str | None = _length_option(example="2h")
+    in_order: bool = _option(False, example=True, needs="input")
     resolution: str | None = _option(None, example="1h", is_quantity=True)
     time_unit: Literal["s", "ms", "us", "ns"] | None = _option(None, example="ms")
     time_format: str | None = _option(None, example="%m/%d/%Y %H:%M")
@@ -151,6 +188,8 @@ class ReadOptions:
                 one_of(value, flag_of(name), get_args(literal))
             elif str in kinds and not TRAITS[name].is_quantity and not isinstance(value, str | None):
                 raise EpimineError(f"{flag_of(name)} takes text, not {value!r}.")
+        if self.in_order:  # every event has a position of its own
+            object.__setattr__(self, "ties", "row-order")
         if self.year is not None and whole_number(self.year, "--year", 1000) > 9999:
             raise EpimineError(f"--year has four digits, not {self.year}.")
 
@@ -167,6 +206,15 @@ class ReadOptions:
     @property
     def reads_times(self) -> bool:
         return any(TRAITS[name].reads_times for name in self.given)
+
+    @property
+    def has_times(self) -> bool:
+        """Whether the input must have times. Under `in_order` they are read only if they are named or needed."""
+        return not self.in_order or bool(self.time) or self.reads_times
+
+    @property
+    def has_durations(self) -> bool:
+        return self.until is not None or self.state is not None
 
 
 declare_options(ReadOptions)

@@ -90,8 +90,9 @@ def render(log: EventLog, scope: Scope, top: int, prediction: Prediction | None,
 
 
 def _sections(log: EventLog, scope: Scope, top: int, prediction: Prediction | None, threads: int) -> dict[str, Any]:
-    assert scope.span
-    first, last = scope.span
+    span = log.event_span()
+    assert span
+    first, last = span
     summary, has_more = summary_table(log, scope, top, threads)
     axis, counter = TimeAxis(log, first, last), LogCounter(log, scope, threads)
     findings = [finding_of(log, counter, axis, row) for row in summary.iter_rows(named=True)]

@@ -15,6 +15,7 @@ from epimine.log.events import SortedEvents, describe_log
 from epimine.partitions.counting import PartitionedCounter
 from epimine.partitions.cutting import Partition, cut
 from epimine.partitions.runs import sort_log
+from epimine.partitions.shaping import shaped
 from epimine.partitions.spill import spill_folder
 from epimine.partitions.workers import Workers, workers
 from epimine.reading.scanned import ScannedLog
@@ -35,7 +36,7 @@ class PartitionedBackend(Backend):
     """It is cut for the window of the first scope that it is asked about, and serves that window only."""
 
     def __init__(self, log: EventLog | ScannedLog, folder: str, events: int, pool: Workers) -> None:
-        self._log = sort_log(log, folder, events, pool)
+        self._log = shaped(sort_log(log, folder, events, pool), folder, events, pool)
         self.clock, self.ties, self.type_names = self._log.clock, self._log.ties, self._log.type_names
         self._folder, self._events, self._pool = folder, events, pool
         self.threads = 1 if pool.is_cluster else pool.count
@@ -45,7 +46,7 @@ class PartitionedBackend(Backend):
         self, window: Duration, measure: Measure | str, min_gap: Duration | None, max_gap: Duration | None
     ) -> Scope:
         scope = Scope.of(self.clock, window, measure, min_gap, max_gap)
-        return replace(scope, span=self.counter(scope).span)
+        return replace(scope, span=self._log.span or self.counter(scope).span)
 
     def counter(self, scope: Scope, needs: Sequence[Need] = ()) -> PartitionedCounter:
         if self._counter is None:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from epimine.counting.scope import exact_sum
 from epimine.errors import EpimineError
 from epimine.log.build import count_instants, with_ties
+from epimine.log.clock import Clock
 from epimine.log.debounce import debounced
 from epimine.log.eventlog import EventLog
 from epimine.log.events import SortedEvents
@@ -23,6 +23,8 @@ from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.builder import LogBuilder
 from epimine.runtime.messages import warn
+
+Bounds = tuple[Key | None, Key | None]  # the first key and the one past the last; None where there is no limit
 
 _BEFORE_ALL, _AFTER_ALL = -(2**64), 2**64
 # A partition with its overlap may be this many times the usual size, or this many events.
@@ -58,15 +60,16 @@ class Partition:
 
 def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:
     """Partitions of about `events` events. The runs are used up."""
-    keys = _cuts(log.samples, events, window, workers)
     gather = partial(_gather, replace(log, samples=log.samples.clear(), account=None), window, folder)
-    bounds = list(zip([None, *keys], [*keys, None], strict=True))
+    bounds = bounds_of_pieces(log, events, window, workers)
     partitions = [partition for partition in workers.map(gather, bounds, "Sorting partitions") if partition]
     for run in log.runs:
         run.arrays.remove()
     if log.account is not None:
         kept, instants = sum(each.owned for each in partitions), sum(each.instants for each in partitions)
-        for text in log.account.tie_notes(log.account.counts.events, kept, instants, is_debounced=log.debounce > 0):
+        offered = log.account.counts.events if log.repeats is None else kept + log.repeats
+        is_debounced = Clock(blank=True).length(log.account.options.debounce or 0, "--debounce") > 0
+        for text in log.account.tie_notes(offered, kept, instants, is_debounced):
             warn(text)
     for index in range(1, len(partitions)):
         if partitions[index - 1].last_group == partitions[index].first_group:
@@ -75,22 +78,25 @@ def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: W
     return partitions
 
 
-def _cuts(samples: pl.DataFrame, events: int, window: int | None, workers: Workers) -> list[Key]:
+def bounds_of_pieces(
+    log: SortedLog, events: int, window: int | None = 0, workers: Workers | None = None
+) -> list[Bounds]:
+    """Of pieces of about so many events, which fit in memory with a window more, and keep `workers` evenly busy."""
     spacing = sample_spacing(events)
-    step, keys = events // spacing, samples.rows()
+    step, keys = events // spacing, log.samples.rows()
     most = max(int(_MOST_GROWTH * step), _ALWAYS_FITS // spacing)
-    step = workers.even_share(len(keys), step) if len(keys) > step else step
+    step = workers.even_share(len(keys), step) if workers and len(keys) > step else step
     cuts: list[Key] = []
     for place in range(step, len(keys), step):
         group, time = keys[place]
         key = (group, time if keys[place - 1 - step // 8][0] == group else _BEFORE_ALL)
-        if place - step + most < len(keys) and keys[place - step + most] < _overlap_end(key, window):
+        if window != 0 and place - step + most < len(keys) and keys[place - step + most] < _overlap_end(key, window):
             raise EpimineError(
                 "One window of the log holds more events than a partition may. Shorten --window, or raise --memory."
             )
         if not cuts or key > cuts[-1]:
             cuts.append(key)
-    return cuts
+    return list(zip([None, *cuts], [*cuts, None], strict=True))
 
 
 def _overlap_end(key: Key, window: int | None) -> Key:
@@ -98,17 +104,20 @@ def _overlap_end(key: Key, window: int | None) -> Key:
     return key if time == _BEFORE_ALL else (group, _AFTER_ALL if window is None else time + window)
 
 
-def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key | None, Key | None]) -> Partition | None:
+def events_between(log: SortedLog, first: Key | None, stop: Key | None) -> EventLog:
+    """The events of all runs with keys in [first, stop), sorted but not merged."""
+    builder = LogBuilder()
+    for run in log.runs:
+        run.copy_between(first, stop, log.clock, builder)
+    return builder.build(log.clock, log.row_order, log.type_names)
+
+
+def _gather(log: SortedLog, window: int | None, folder: str, bounds: Bounds) -> Partition | None:
     first, stop = bounds
     # --debounce judges the first events by those just before them.
     wide_first, wide_stop = first and (first[0], first[1] - log.debounce), stop and _overlap_end(stop, window)
-    builder = LogBuilder()
-    for run in log.runs:
-        run.copy_between(wide_first, wide_stop, log.clock, builder)
-    if not len(builder):
-        return None
-    part = debounced(with_ties(builder.build(log.clock, log.row_order, log.type_names), log.ties), log.debounce)
-    low, high = 0 if first is None else _position(part, first), len(part) if stop is None else _position(part, stop)
+    part = debounced(with_ties(events_between(log, wide_first, wide_stop), log.ties), log.debounce)
+    low, high = position_of(part, first), len(part) if stop is None else position_of(part, stop)
     if low == high:
         return None
     # A cut at a group's first tick leaves none of that group here, so there is nothing to overlap.
@@ -136,7 +145,10 @@ def _gather(log: SortedLog, window: int | None, folder: str, bounds: tuple[Key |
     )
 
 
-def _position(log: EventLog, key: Key) -> int:
+def position_of(log: EventLog, key: Key | None) -> int:
+    """That of the first event from a key on."""
+    if key is None or not len(log):
+        return 0
     group = int(log.group_names.search_sorted(key[0], side="left"))
     first = int(log.group_starts[group])
     if group == log.group_count or log.group_names[group] != key[0] or key[1] == _BEFORE_ALL:

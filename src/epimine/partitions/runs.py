@@ -3,8 +3,8 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from epimine.log.batch import EventBatch, refine
 from epimine.log.build import compact, with_ties
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog
-from epimine.log.options import ReadOptions, Ties
+from epimine.log.options import TRAITS, ReadOptions, Ties
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
 from epimine.reading.account import Account
@@ -26,6 +26,8 @@ from epimine.reading.builder import LogBuilder
 from epimine.reading.order import RowOrder
 from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.reading.scanned import ScannedLog
+from epimine.reading.shaping.options import SHAPING_OPTIONS, Shaping, shaping_flags
+from epimine.reading.shaping.steps import by_group_name
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
@@ -84,20 +86,62 @@ def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
     return names.gather(codes) if len(names) > len(codes) else compact(names, like.dtype).gather(codes)
 
 
-class Sorted(NamedTuple):
+@dataclass
+class Spill:
     """A log, or consecutive files of it, as runs in the order of their rows."""
 
-    runs: list[SortedRun]
-    samples: list[pl.DataFrame]  # for each run, evenly spaced keys: group, time
-    type_names: set[str]
+    folder: str
+    events: int  # that a partition should hold
     clock: Clock
-    bounds: tuple[int | None, int | None]
+    keeps_rows: bool = False  # so that ties can yet be put in another order
+    runs: list[SortedRun] = field(default_factory=list)
+    samples: list[pl.DataFrame] = field(default_factory=list)  # for each run, evenly spaced keys: group, time
+    type_names: set[str] = field(default_factory=set)
+
+    def add_all(self, logs: Iterable[EventLog]) -> "Spill":
+        for log in logs:
+            self.add(log)
+            del log  # before the next is made
+        return self
+
+    def add(self, log: EventLog) -> None:
+        if not len(log):
+            return
+        log = by_group_name(log)
+        groups, spacing = log.group_names.fill_null(""), sample_spacing(self.events)
+        group_offsets, group_text = to_buffers(groups)
+        type_offsets, type_text = to_buffers(pl.Series(log.type_names))
+        columns = log.further_columns()
+        if not self.keeps_rows or log.ties == "unordered":
+            del columns["rows"]
+        arrays = Spilled.write(
+            self.folder,
+            times=log.times,
+            types=log.types,
+            group_starts=log.group_starts,
+            group_offsets=group_offsets,
+            group_text=group_text,
+            type_offsets=type_offsets,
+            type_text=type_text,
+            **columns,
+        )
+        # Runs are often alike. Sampled at the same places, their errors would add up.
+        sampled = np.arange(
+            np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
+        )
+        self.runs.append(SortedRun(arrays, log.clock, tuple(columns)))
+        # Copied, because a gathered series would keep the text of all the run's names in memory.
+        names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
+        self.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
+        self.type_names.update(log.type_names)
+        _require_room_for(len(self.type_names))
 
 
 class _Share(NamedTuple):
     """What one task has read."""
 
-    part: Sorted
+    spill: Spill
+    bounds: tuple[int | None, int | None]
     account: Account
 
 
@@ -108,43 +152,51 @@ class SortedLog:
     type_names: list[str]
     clock: Clock
     ties: Ties
-    start: int | None
-    end: int | None
-    debounce: int = 0
+    start: int | None = None
+    end: int | None = None
+    span: tuple[int, int] | None = None  # as `SortedEvents.span`
+    debounce: int = 0  # that is still to apply
     row_order: RowOrder | None = None
     account: Account | None = None  # if it was read from files
+    repeats: int | None = None  # the events that were merged or debounced, once that has been done
 
 
 def sort_log(log: EventLog | ScannedLog, folder: str, events: int, workers: Workers) -> SortedLog:
     """Spill a log as runs of about `events` events."""
     if isinstance(log, EventLog):
-        return _joined([_spill([log], folder, events, log.clock, (log.start, log.end))], log.ties)
+        whole = joined([Spill(folder, events, log.clock).add_all([replace(log, ends=None)])], log.ties)
+        return replace(whole, start=log.start, end=log.end, span=log.span)
     shares, account = _read_files(log, folder, events, workers)
-    account = replace(account, options=log.options)
     account.require_content()
     account.announce()
-    parts, row_order = [share.part for share in shares], account.order.row_order
-    if row_order:
+    if row_order := account.order.row_order:
         rows_before = accumulate((share.account.counts.rows for share in shares), initial=0)
-        parts = [
-            part._replace(runs=[replace(run, rows_before=rows) for run in part.runs])
-            for part, rows in zip(parts, rows_before, strict=False)
-        ]
-    whole = _joined(parts, account.order.ties)
-    debounce = 0 if log.options.debounce is None else whole.clock.ticks(log.options.debounce, "--debounce")
-    return replace(whole, debounce=debounce, row_order=row_order, account=account)
+        for share, rows in zip(shares, rows_before, strict=False):
+            share.spill.runs = [replace(run, rows_before=rows) for run in share.spill.runs]
+    whole = joined([share.spill for share in shares], account.order.ties)
+    start, end = next(share.bounds for share in shares if share.spill.clock == whole.clock)
+    return replace(
+        whole,
+        start=start,
+        end=end,
+        span=account.span(whole.clock, (start, end)),
+        debounce=Shaping(log.options, whole.clock).debounce,
+        row_order=row_order,
+        account=account,
+    )
 
 
-def _joined(parts: list[Sorted], ties: Ties) -> SortedLog:
-    finest = min(parts, key=lambda part: (part.clock.blank, part.clock.tick))
+def joined(spills: Sequence[Spill], ties: Ties) -> SortedLog:
+    """Their runs as one log, on the finest of their clocks."""
+    clock = min((spill.clock for spill in spills), key=lambda clock: (clock.blank, clock.tick))
     samples = [pl.DataFrame(schema={"group": pl.String, "time": pl.Int64})]
-    for part in parts:
-        for run, sample in zip(part.runs, part.samples, strict=True):
-            samples.append(sample.with_columns(time=refine(sample["time"].to_numpy(), run.clock, finest.clock)))
-    type_names = set().union(*(part.type_names for part in parts))
+    for spill in spills:
+        for run, sample in zip(spill.runs, spill.samples, strict=True):
+            samples.append(sample.with_columns(time=refine(sample["time"].to_numpy(), run.clock, clock)))
+    type_names = set().union(*(spill.type_names for spill in spills))
     _require_room_for(len(type_names))
-    runs, keys = [run for part in parts for run in part.runs], pl.concat(samples).sort("group", "time")
-    return SortedLog(runs, keys, sorted(type_names, key=quote), finest.clock, ties, *finest.bounds)
+    runs, keys = [run for spill in spills for run in spill.runs], pl.concat(samples).sort("group", "time")
+    return SortedLog(runs, keys, sorted(type_names, key=quote), clock, ties)
 
 
 def sample_spacing(events: int) -> int:
@@ -152,13 +204,12 @@ def sample_spacing(events: int) -> int:
 
 
 def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> tuple[list[_Share], Account]:
-    options = replace(log.options, debounce=None)  # it applies once the runs are merged
-    read = partial(_read, options=options, folder=folder, events=events, reread=bool(log.paths))
+    read = partial(_read, options=log.options, folder=folder, events=events, reread=bool(log.paths))
     if not log.paths:
         whole = read(log.source)
         return [whole], whole.account
     paths = list(map(os.path.abspath, log.paths)) if workers.is_cluster else log.paths
-    if len(paths) > 1 and all(map(_SELF_CONTAINED.search, paths)) and "input" not in options.needs:
+    if len(paths) > 1 and _can_be_read_apart(paths, log.options):
         sizes = np.array(list(map(log.estimated_events, paths))) + 1
         shares = (np.cumsum(sizes) - sizes // 2) // min(events, int(sizes.sum()) // (_TASKS_EACH * workers.count) + 1)
         tasks = [[paths[index] for index in np.flatnonzero(shares == share)] for share in np.unique(shares)]
@@ -174,10 +225,18 @@ def _read_files(log: ScannedLog, folder: str, events: int, workers: Workers) -> 
     return [whole], whole.account
 
 
+def _can_be_read_apart(paths: Sequence[str], options: ReadOptions) -> bool:
+    # Shaping waits until the runs are merged, but rows that have no times need their numbers in the whole input.
+    needs = {TRAITS[name].needs for name in options.given if name not in SHAPING_OPTIONS}
+    is_table = options.input_format in (None, "csv", "parquet", "json") and all(map(_SELF_CONTAINED.search, paths))
+    return is_table and "input" not in needs and options.has_times
+
+
 def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> _Share:
     reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread)
-    part = _spill(_sorted_pieces(reader, events), folder, events, reader.clock, reader.bounds, keep_rows=True)
-    return _Share(part._replace(clock=reader.clock, bounds=reader.bounds), reader.account)
+    spill = Spill(folder, events, reader.clock, keeps_rows=True).add_all(_sorted_pieces(reader, events))
+    spill.clock = reader.clock
+    return _Share(spill, reader.bounds, reader.account)
 
 
 def _require_room_for(types: int) -> None:
@@ -189,46 +248,11 @@ def _require_room_for(types: int) -> None:
 
 
 def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
-    builder = LogBuilder()
+    builder, is_shaped = LogBuilder(), bool(shaping_flags(reader.options))
     for batch in chain(reader, [None]):
         if batch is not None:
             builder.add(batch)
         if batch is None or len(builder) >= events:
-            yield with_ties(builder.build(reader.clock), reader.ties)
+            # Ties are merged only after the limits on duration have applied.
+            yield with_ties(builder.build(reader.clock), "row-order" if is_shaped else reader.ties)
             builder = LogBuilder()
-
-
-def _spill(
-    logs: Iterable[EventLog], folder: str, events: int, clock: Clock, bounds: Any, keep_rows: bool = False
-) -> Sorted:
-    part, spacing = Sorted([], [], set(), clock, bounds), sample_spacing(events)
-    for log in filter(len, logs):
-        groups = log.group_names.fill_null("")
-        group_offsets, group_text = to_buffers(groups)
-        type_offsets, type_text = to_buffers(pl.Series(log.type_names))
-        columns = log.further_columns()
-        if not keep_rows or log.ties == "unordered":
-            del columns["rows"]
-        arrays = Spilled.write(
-            folder,
-            times=log.times,
-            types=log.types,
-            group_starts=log.group_starts,
-            group_offsets=group_offsets,
-            group_text=group_text,
-            type_offsets=type_offsets,
-            type_text=type_text,
-            **columns,
-        )
-        # Runs are often alike. Sampled at the same places, their errors would add up.
-        sampled = np.arange(
-            np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
-        )
-        part.runs.append(SortedRun(arrays, log.clock, tuple(columns)))
-        # Copied, because a gathered series would keep the text of all the run's names in memory.
-        names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
-        part.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
-        part.type_names.update(log.type_names)
-        _require_room_for(len(part.type_names))
-        del log, groups, group_text, columns
-    return part

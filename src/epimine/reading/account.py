@@ -1,12 +1,15 @@
 """What reading an input has found, and the notes that say so. Every path words them here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from fractions import Fraction
 from functools import cached_property, reduce
 from operator import add
 
 from epimine.errors import EpimineError
 from epimine.keywords import for_reader
+from epimine.log.clock import Clock
 from epimine.log.eventlog import Origin, SourceSchema
 from epimine.log.options import ReadOptions
 from epimine.reading.conditions import Condition, parse_condition
@@ -17,6 +20,7 @@ from epimine.runtime.messages import counted, warn
 
 # Many rows tie if this share of them does, and this number.
 _TIED_SHARE, _TIED_ROWS = 0.1, 5
+_LAST_TICK = 2**63 - 1
 
 
 @dataclass
@@ -46,7 +50,7 @@ class RowCounts:
         notes = [
             f"No row has {shown(condition.value)} in the column {shown(condition.column)}, which --where names."
             for condition in conditions
-            if self.rows and condition not in self.seen
+            if self.rows and not condition.compares and condition not in self.seen
         ]
         if self.unmatched:
             listed = ", ".join(map(shown, options.where or ()))
@@ -69,6 +73,7 @@ class Account:
     counts: RowCounts
     settled: Settled
     remarks: Sequence[str]  # the notes that arose on the way, such as the columns chosen
+    extremes: Sequence[Fraction] = ()  # the earliest and the latest time of any row or end, kept or not
 
     @staticmethod
     def joined(accounts: Sequence["Account"]) -> "Account | None":
@@ -89,11 +94,12 @@ class Account:
             reduce(add, (account.counts for account in accounts)),
             settled,
             list(dict.fromkeys(text for account in accounts for text in account.remarks)),
+            extremes_of([time for account in accounts for time in account.extremes]),
         )
 
     @cached_property
     def order(self) -> InputOrder:
-        return InputOrder(self.extents, self.counts.rows, self.options.ties)
+        return InputOrder(self.extents, self.counts.rows, self.options.ties, self.options.state is not None)
 
     @property
     def notes(self) -> list[str]:
@@ -116,6 +122,24 @@ class Account:
             options=self.options,
             settled=self.settled.options,
         )
+
+    def span(self, clock: Clock, bounds: tuple[int | None, int | None]) -> tuple[int, int] | None:
+        """The log's first and last time in ticks, cut to its bounds. None if it has none, or has positions."""
+        if not self.extremes or self.options.in_order:
+            return None
+        start, end = bounds
+        first = max(math.floor(self.extremes[0] / clock.tick), -_LAST_TICK if start is None else start)
+        last = min(self.last_tick(clock), _LAST_TICK if end is None else end - 1)
+        return (first, last) if first <= last else None
+
+    def last_tick(self, clock: Clock) -> int:
+        """Until which an event that has not ended has lasted, whatever the bounds."""
+        return min(math.floor(self.extremes[-1] / clock.tick), _LAST_TICK) if self.extremes else 0
+
+    def limit_notes(self, outside_limits: int) -> list[str]:
+        given = {"--min-duration": self.options.min_duration, "--max-duration": self.options.max_duration}
+        flags = " and ".join(flag for flag, value in given.items() if value is not None)
+        return [f"{flags} left out {counted(outside_limits, 'event')}."] if outside_limits else []
 
     def require_content(self) -> None:
         if not self.schemas:
@@ -142,6 +166,10 @@ class Account:
                 "as simultaneous with it. If the rows are in the order in which things happened, give --ties row-order."
             )
         return notes
+
+
+def extremes_of(times: Sequence[Fraction]) -> list[Fraction]:
+    return [min(times), max(times)] if times else []
 
 
 def debounce_note(dropped: int) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
-from epimine.log.clock import Duration
-from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
 from epimine.reading.account import debounce_note
 from epimine.reading.reader import BATCH_BYTES, Reader
+from epimine.reading.shaping.one_pass import OnePassShaper
+from epimine.reading.shaping.options import shaping_flags
 from epimine.runtime.messages import warn
 
 
@@ -28,9 +27,9 @@ def batches(
     Each comes from about `batch_bytes` of input, or from the whole lines that a slow pipe has delivered. `source` is
     anything that `read` takes, which includes a binary file and an iterator of bytes.
 
-    Without `need_time`, times are read only if `start`, `end` or `debounce` needs them. `on_bad_row` gets the message
-    for each bad row, and reading goes on. Dates that the rows so far leave ambiguous are refused. `debounce` needs
-    rows in time order: leave it out of `options` to sort first. A `Reader` also gives the totals at the end.
+    Without `need_time`, times are read only if an option needs them. `on_bad_row` gets the message
+    for each bad row, and reading goes on. Dates that the rows so far leave ambiguous are refused. Options such as
+    `debounce` need rows in time order. A `Reader` also gives the totals at the end.
     """
     yield from batches_of(
         Reader(
@@ -50,13 +49,27 @@ def batches_of(reader: Reader, *, to_the_end: bool = False) -> Iterator[EventBat
 
     `to_the_end` is for one that answers only then: the last batch has the clock that `read` would give.
     """
-    debounce = reader.options.debounce
-    kept = reader if debounce is None else _debounced(reader, debounce)
-    yield from _ending_on_the_last_clock(kept, reader) if to_the_end else kept
-    if to_the_end and debounce is not None:
-        reader.clock.ticks(debounce, "--debounce")
+    options = reader.options
+    events = _shaped(reader) if shaping_flags(options) or options.debounce is not None else reader
+    yield from _ending_on_the_last_clock(events, reader) if to_the_end and not options.in_order else events
+    if to_the_end and options.debounce is not None:
+        reader.clock.ticks(options.debounce, "--debounce")
     if reader.counts.bad_rows and not reader.is_live:
         warn(reader.counts.bad_rows_note)
+
+
+def _shaped(reader: Reader) -> Iterator[EventBatch]:
+    shaper = OnePassShaper(reader.options)
+    for batch in reader:
+        if events := shaper.take(batch):
+            yield events
+    account = reader.account
+    shaper.use_clock(reader.clock)
+    if account.extremes and (rest := shaper.finish(account.extremes[-1])):
+        yield rest
+    for text in account.limit_notes(shaper.outside_limits):
+        warn(text)
+    note_dropped(shaper.debounced)
 
 
 def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> Iterator[EventBatch]:
@@ -68,26 +81,6 @@ def _ending_on_the_last_clock(source: Iterable[EventBatch], reader: Reader) -> I
         last = batch
     if last is not None and last.times is not None:
         yield last.on_clock(reader.clock)
-
-
-def _debounced(source: Iterable[EventBatch], gap: Duration) -> Iterator[EventBatch]:
-    debouncer, dropped = Debouncer(gap), 0
-    for batch in source:
-        is_late, is_chatter = debouncer.judge(batch)
-        if is_late.any():
-            raise EpimineError(late_row_cause(batch.rows[is_late.argmax()]))
-        debouncer.remember(batch)
-        dropped += int(is_chatter.sum())
-        if not is_chatter.all():
-            yield batch.take(~is_chatter)
-    note_dropped(dropped)
-
-
-def late_row_cause(row: int) -> str:
-    return (
-        f"Row {row:,} is earlier than one of its type before it, and --debounce needs a stream in time order. "
-        "Sort the rows first."
-    )
 
 
 def note_dropped(events: int) -> None:

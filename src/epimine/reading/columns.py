@@ -39,8 +39,11 @@ class Choice:
         return list(dict.fromkeys([*self.roles.time, *self.roles.event, *self.roles.by, *self.found.values()]))
 
 
-def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
-    """The columns to read. `others` are names that the user gave for other ends than the three roles."""
+def choose(table: Table, request: Request, others: Sequence[str], taken: Sequence[str] = ()) -> Choice:
+    """The columns to read. `others` are names that the user gave for other ends than the three roles.
+
+    Those of them that are `taken`, such as the column of ends, are never guessed to have a role.
+    """
     options = request.options
     named = Roles((options.time or ()) if request.need_time else (), options.event or (), options.by or ())
     found = {}
@@ -57,11 +60,13 @@ def choose(table: Table, request: Request, others: Sequence[str]) -> Choice:
         if names and not columns:
             raise no_such_column(request.name, f"--{role}", names, table.columns, table.separator)
     time, event, by = (mine or usual for mine, usual in zip(given, table.roles, strict=True))
-    own = [name for name in table.columns if name not in table.derived]
-    guesses = (_guess(names, Roles(time, event, by), request.need_time) for names in (own, table.columns))
+    free = [name for name in table.columns if name not in map(found.get, taken)]
+    own = [name for name in free if name not in table.derived]
+    guesses = (_guess(names, Roles(time, event, by), request.need_time, options.has_times) for names in (own, free))
     guessed_time, guessed_event = (first or second for first, second in zip(*guesses, strict=True))
     roles = Roles((time or guessed_time) if request.need_time else (), event or guessed_event, by)
-    lacking = {"--time": request.need_time and not roles.time, "--event": not roles.event}
+    is_typed_by_bins = bool(options.bins) and {*free} <= {*time, *guessed_time, *by}
+    lacking = {"--time": request.need_time and not roles.time, "--event": not roles.event and not is_typed_by_bins}
     missing = [flag for flag, lacks in lacking.items() if lacks]
     if missing:
         raise EpimineError(
@@ -115,7 +120,7 @@ def looks_like_data(fields: Sequence[str]) -> bool:
     return any(re.fullmatch(r"[-+]?[\d.,]+|.*\d:\d\d.*|\d+[-/.]\w+[-/.]\d+", field.strip()) for field in fields)
 
 
-def _guess(columns: Sequence[str], known: Roles, need_time: bool) -> tuple[list[str], list[str]]:
+def _guess(columns: Sequence[str], known: Roles, need_time: bool, has_times: bool) -> tuple[list[str], list[str]]:
     """The columns for whichever of time and type is not known, where there is no doubt."""
     free = [name for name in columns if name and name not in (*known.time, *known.event, *known.by)]
     timely = [name for name in free if _TIME_WORDS & {*_words(name)}]
@@ -137,7 +142,7 @@ def _guess(columns: Sequence[str], known: Roles, need_time: bool) -> tuple[list[
         event = [name for name in likely if _key(name) == "event"]
         if not event and len(likely) == 1 and {*_words(likely[0])} <= _PLAIN_EVENT_WORDS:
             event = likely
-        elif not event and len(free) == 1 and (time or known.time):
+        elif not event and len(free) == 1 and (time or known.time or not has_times):
             event = free
     return time if need_time else [], event
 

@@ -1,5 +1,9 @@
 """The types and groups of a table's rows: their columns, joined and tidied."""
 
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +14,7 @@ from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice
 from epimine.reading.table import Table
 from epimine.reading.templates import templates
-from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy
+from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_one
 
 GROUP_JOINER = " / "
 
@@ -37,7 +41,18 @@ def column_text(frame: pl.DataFrame, column: str | None) -> pl.Series:
     return by_distinct(as_text(frame[column]), tidy)[0]
 
 
-def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions) -> TypesAndGroups:
+def file_names(sources: Sequence[str]) -> dict[str, str]:
+    """What `--by-file` calls each source: its name without folder and suffixes, unless another's is the same."""
+    stems = {name: tidy_one(re.sub(r"(?<=.)\..*", "", os.path.basename(name))) for name in sources}
+    uses = Counter(stems.values())
+    return {name: stem if uses[stem] == 1 else tidy_one(name) for name, stem in stems.items()}
+
+
+def names_of(
+    frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions, bins: Sequence[pl.Series], file: str | None
+) -> TypesAndGroups:
+    """`bins` are more parts of the types, and `file` is the first part of the groups."""
+
     def type_part(column: str) -> tuple[pl.Series, pl.Series]:
         has_masks = bool(options.mask or options.no_mask)
         if table.verbatim and not (options.templates or has_masks):
@@ -47,7 +62,10 @@ def names_of(frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOpt
         return by_distinct(as_text(frame[column]), tidy)
 
     types = [type_part(column) for column in choice.roles.event]
+    types += [(labels, labels.unique()) for labels in bins]
     groups = [by_distinct(as_text(frame[column]), tidy) for column in choice.roles.by]
+    if file is not None:
+        groups.insert(0, (pl.repeat(file, frame.height, eager=True), pl.Series([file])))
     type_names = types[0][0]
     if len(types) > 1:
         parts = [part.replace("", None) for part, _ in types]

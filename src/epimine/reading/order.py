@@ -67,8 +67,9 @@ class RowOrder:
 class InputOrder:
     """What the extents of all sources settle, given the user's `--ties` and the number of rows."""
 
-    def __init__(self, extents: Sequence[Extent], rows: int, given: Ties | None) -> None:
+    def __init__(self, extents: Sequence[Extent], rows: int, given: Ties | None, pairs_rows: bool = False) -> None:
         self._extents, self._rows, self._given = extents, rows, given
+        self._pairs_rows = pairs_rows  # an ON and an OFF row of one tick are taken in order under either rule
         timed = [extent for extent in extents if extent.earliest is not None]
         self._raw = sorted((extent for extent in timed if extent.is_raw), key=lambda raw: (raw.earliest, raw.latest))
         self._overlapping = next((pair for pair in pairwise(self._raw) if _overlap(*pair)), None)
@@ -105,7 +106,7 @@ class InputOrder:
     @property
     def row_order(self) -> RowOrder | None:
         """The order in which to take the rows, or None if theirs will do."""
-        if self.ties == "unordered":
+        if self.ties == "unordered" and not self._pairs_rows:
             return None
         before = np.array([extent.rows_before for extent in self._extents], np.int64)
         lengths = np.diff(before, append=self._rows)

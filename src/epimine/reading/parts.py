@@ -7,24 +7,27 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.log.eventlog import SourceSchema
 from epimine.log.options import ReadOptions, Ties
 from epimine.reading.account import RowCounts
 from epimine.reading.columns import Choice, choose, likely_group, no_such_column
-from epimine.reading.conditions import matching, parse_condition
+from epimine.reading.conditions import Bins, State, matching, parse_condition
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
 from epimine.reading.table import Fault, Piece, Request, Roles, Table
-from epimine.reading.text import as_text, shown
+from epimine.reading.text import UNDECODED, as_text, shown
 from epimine.reading.times.joining import joined_time
 from epimine.reading.times.reader import TimeReader
 from epimine.runtime.threads import one_ahead
 
 _TOTAL = r"(?i)^(?:(?:grand |sub-?)?totals?|sum):?$"
 _UNIT = r"(?i)^(?:-*|\[\D*\]|\(\D*\)|[mun]?s|sec|min|h|utc|text|(?:yyyy|dd|mm|hh)[-/.:][-/.: ymdhs]+)$"
+# Columns that are added to a piece, so that they stay aligned with its rows. No header can hold these names.
+_IS_OFF, _BIN = f"{UNDECODED}is off", f"{UNDECODED}bin"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,20 @@ class Part:
     choice: Choice
     extent: Extent
     times: pl.Series | None
+    dropped: Sequence[pl.Series] = ()  # the times, and any ends, of the rows that --where left out
+
+    @property
+    def is_off(self) -> NDArray[np.bool_] | None:
+        """Under --state, which rows end events."""
+        return self.piece.frame[_IS_OFF].to_numpy() if _IS_OFF in self.piece.frame else None
+
+    @property
+    def bins(self) -> list[pl.Series]:
+        return [column for column in self.piece.frame if column.name.startswith(_BIN)]
+
+    @property
+    def lines(self) -> NDArray[np.int64] | None:
+        return self.piece.rows if self.table.rows_are_lines else self.piece.lines
 
     @property
     def rows_before(self) -> int:
@@ -83,6 +100,11 @@ class Parts:
         self._need_time, self._batch_bytes, self._keep_columns = times is not None, batch_bytes, keep_columns
         self._may_lack, self._is_live, self._read_ahead = may_lack, is_live, read_ahead
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
+        self._state = None if options.state is None else State.parse(options.state)
+        self._bins = [Bins.parse(text) for text in options.bins or ()]
+        # The columns that say when events end, which every source must have.
+        ending = {"--until": options.until, "--state": self._state and self._state.column}
+        self._ending = {option: name for option, name in ending.items() if name is not None}
         self.sources = list_sources(source)
         self.schemas: list[SourceSchema] = []
         self.extents: list[Extent] = []
@@ -91,9 +113,10 @@ class Parts:
         self.lacking: list[str] = []  # those of `may_lack` that the latest source cannot have
 
     def __iter__(self) -> Iterator[Part]:
-        others = [*(condition.column for condition in self._conditions), *self._keep_columns]
+        taken = [*self._ending.values(), *(bins.column for bins in self._bins)]
+        others = [*(condition.column for condition in self._conditions), *self._keep_columns, *taken]
         for source in self.sources:
-            several = len(self.sources) > 1
+            several = len(self.sources) > 1 and not self._options.by_file
             request = Request(
                 source.name,
                 self._options,
@@ -107,7 +130,10 @@ class Parts:
             if table is None:
                 self._note(f"{source.name} is empty.")
                 continue
-            choice = choose(table, request, others)
+            choice = choose(table, request, others, taken)
+            for option, name in self._ending.items():
+                if name not in choice.found:
+                    raise no_such_column(source.name, option, [name], table.columns, table.separator)
             self._admit(source.name, table, choice)
             self.lacking = [name for name in dict.fromkeys(self._may_lack) if name not in choice.found]
             awaited = {name: column for name, column in choice.found.items() if column not in table.columns}
@@ -126,15 +152,42 @@ class Parts:
                     piece = _without_summaries(piece, choice.roles, request)
                 if self._times is not None:
                     _glance(self._times, piece, choice)
-                kept, seen = matching(piece, self._conditions, choice)
-                self._counts.seen = tuple(dict.fromkeys([*self._counts.seen, *seen]))
-                self._counts.unmatched += (
-                    piece.frame.height - kept.frame.height - (len(kept.faults) - len(piece.faults))
-                )
-                times = joined_time(kept.frame, choice.roles.time) if self._need_time else None
-                yield Part(kept, source.name, table, choice, extent, times)
+                piece, dropped = self._matching(self._with_state(piece, choice), choice)
+                piece = self._with_bins(piece, choice)
+                times = joined_time(piece.frame, choice.roles.time) if self._need_time else None
+                yield Part(piece, source.name, table, choice, extent, times, dropped)
         if self._counts.rows:
             self._check_names(self.found)
+
+    def _with_state(self, piece: Piece, choice: Choice) -> Piece:
+        if self._state is None:
+            return piece
+        piece, is_off = self._state.off_rows(piece, choice.found[self._state.column])
+        return replace(piece, frame=piece.frame.with_columns(pl.Series(_IS_OFF, is_off)))
+
+    def _matching(self, piece: Piece, choice: Choice) -> tuple[Piece, list[pl.Series]]:
+        """The rows that `--where` keeps, and the times of the others. An OFF row ends its event whatever it holds."""
+        if not self._conditions:
+            return piece, []
+        frame = piece.frame
+        is_off = frame[_IS_OFF].to_numpy() if self._state else np.zeros(frame.height, bool)
+        is_kept, faults, seen = matching(piece, self._conditions, choice.found, self._options.decimal_mark, is_off)
+        self._counts.seen = tuple(dict.fromkeys([*self._counts.seen, *seen]))
+        self._counts.unmatched += frame.height - int(is_kept.sum()) - len(faults)
+        dropped = []
+        if self._need_time and not is_kept.all():
+            dropped.append(joined_time(frame[list(choice.roles.time)].filter(~is_kept), choice.roles.time))
+            if self._options.until is not None:
+                dropped.append(frame[choice.found[self._options.until]].filter(~is_kept))
+        return piece.filter(is_kept, faults), dropped
+
+    def _with_bins(self, piece: Piece, choice: Choice) -> Piece:
+        for place, bins in enumerate(self._bins):
+            labels, faults = bins.labels(piece, choice.found.get(bins.column), self._options.decimal_mark)
+            piece = replace(piece, frame=piece.frame.with_columns(labels.alias(f"{_BIN} {place}")))
+            if faults:
+                piece = piece.filter(labels.is_not_null().to_numpy(), faults)
+        return piece
 
     def _admit(self, name: str, table: Table, choice: Choice) -> None:
         time, event, by = map(tuple, choice.roles)
@@ -144,7 +197,7 @@ class Parts:
         self.schemas.append(schema)
         if choice.guessed:
             self._note(f"Chose {' '.join(choice.guessed)} from the header.")
-        if not table.roles.event and (group := likely_group(table.columns, choice.roles)):
+        if not table.roles.event and not self._options.by_file and (group := likely_group(table.columns, choice.roles)):
             self._note(
                 f"The rows of every {shown(group)} form one sequence. To keep them apart, add --by {shown(group)}."
             )
@@ -168,6 +221,8 @@ class Parts:
             "--event": options.event,
             "--by": options.by,
             "--where": [condition.column for condition in self._conditions],
+            "--bins": [bins.column for bins in self._bins],
+            **{option: [name] for option, name in self._ending.items()},
             "the values to keep": self._keep_columns,
         }
         for option, names in named.items():

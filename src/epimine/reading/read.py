@@ -5,20 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from epimine.keywords import for_reader
-from epimine.log.build import count_instants, with_ties
-from epimine.log.clock import parse_duration
-from epimine.log.debounce import debounced
+from epimine.log.build import count_instants
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions
 from epimine.reading.builder import LogBuilder
 from epimine.reading.reader import Reader
+from epimine.reading.shaping.options import Shaping
+from epimine.reading.shaping.steps import shaped
 from epimine.runtime.messages import progress, warn
 
 
 def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str] = ()) -> EventLog:
-    """The batches of a source, joined and sorted."""
-    if options.debounce is not None:
-        parse_duration(options.debounce, "--debounce")
+    """The batches of a source, joined, sorted and shaped."""
     reader = Reader(source, options, keep_columns=keep_columns, look_ahead=True)
     builder = LogBuilder(keep_columns)
     with progress("Reading") as shown:
@@ -27,14 +25,14 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
             shown.advance(detail=f"{batch.rows[-1]:,} rows")
     account, clock = reader.account, reader.clock
     account.require_content()
-    log = builder.build(clock, account.order.row_order)
     start, end = reader.bounds
-    debounce = 0 if options.debounce is None else clock.ticks(options.debounce, "--debounce")
-    log = replace(log, start=start, end=end, origin=account.origin)
-    log = debounced(with_ties(log, account.order.ties), debounce)
+    log = replace(builder.build(clock, account.order.row_order), start=start, end=end, span=reader.span)
+    shaping = Shaping(options, clock)
+    log, removed = shaped(replace(log, origin=reader.origin), shaping, account.order.ties, account.last_tick(clock))
     instants = count_instants(log.times, log.group_starts) if account.order.is_in_doubt else len(log)
-    tie_notes = account.tie_notes(account.counts.events, len(log), instants, is_debounced=debounce > 0)
+    notes = account.limit_notes(removed.outside_limits)
+    notes += account.tie_notes(len(log) + removed.repeats, len(log), instants, is_debounced=shaping.debounce > 0)
     account.announce()
-    for text in tie_notes:
+    for text in notes:
         warn(text)
-    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *map(for_reader, tie_notes))))
+    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *map(for_reader, notes))))

@@ -14,16 +14,18 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError, whole_number
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock
-from epimine.log.eventlog import Origin
+from epimine.log.eventlog import Origin, RowPlaces
+from epimine.log.events import IS_END, UNENDED
 from epimine.log.options import ReadOptions, Ties
-from epimine.reading.account import Account, RowCounts
+from epimine.reading.account import Account, RowCounts, extremes_of
 from epimine.reading.columns import no_such_column
-from epimine.reading.naming import TypesAndGroups, column_text, names_of
+from epimine.reading.naming import TypesAndGroups, column_text, file_names, names_of
 from epimine.reading.parts import Part, Parts
+from epimine.reading.shaping.options import check_shaping
 from epimine.reading.table import Fault
 from epimine.reading.templates import check_masks
 from epimine.reading.times.instants import ColumnError
-from epimine.reading.times.reader import TimeReader
+from epimine.reading.times.reader import Ticks, TimeReader
 from epimine.reading.times.rivals import UndecidedError
 from epimine.reading.times.settled import Settled
 
@@ -66,7 +68,12 @@ class Reader:
         self.options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
         self._on_bad_row, self._on_note, self._look_ahead = on_bad_row, on_note, look_ahead
         self.is_live = on_bad_row is not None
-        self._need_time = need_time or options.reads_times
+        check_shaping(options, Clock(blank=True))
+        self._need_time = (need_time or options.reads_times or options.in_order) and options.has_times
+        # Rows that have no times are in order as they stand, so their numbers serve until they get their positions.
+        self._times_are_rows = need_time and not options.has_times
+        self._extremes: list[Fraction] = []
+        self._places = RowPlaces() if look_ahead else None  # only a log in memory can afford them
         self._keep_columns, self._reread = keep_columns, source if reread else None
         check_masks(options)
         self._notes: dict[str, None] = {}
@@ -85,10 +92,11 @@ class Reader:
             is_live=self.is_live,
             read_ahead=look_ahead,
         )
+        self._files = file_names([each.name for each in self._parts.sources]) if options.by_file else {}
 
     @property
     def clock(self) -> Clock:
-        return self._times.clock
+        return Clock() if self._times_are_rows else self._times.clock
 
     @property
     def lacking(self) -> list[str]:
@@ -105,14 +113,22 @@ class Reader:
         return start, end
 
     @property
+    def span(self) -> tuple[int, int] | None:
+        """The log's first and last time so far, in ticks of `clock`: see `SortedEvents.span`."""
+        return self.account.span(self.clock, self.bounds)
+
+    @property
     def account(self) -> Account:
         parts = self._parts
         names = [source.name for source in parts.sources]
-        return Account(self.options, names, parts.schemas, parts.extents, self.counts, self.settled, list(self._notes))
+        remarks = list(self._notes)
+        return Account(
+            self.options, names, parts.schemas, parts.extents, self.counts, self.settled, remarks, self._extremes
+        )
 
     @property
     def origin(self) -> Origin:
-        return self.account.origin
+        return replace(self.account.origin, places=self._places or RowPlaces())
 
     @property
     def ties(self) -> Ties:
@@ -158,24 +174,34 @@ class Reader:
         return False
 
     def _events_of(self, part: Part) -> Iterator[EventBatch]:
-        part, ticks, flaws = self._with_ticks(part)
-        frame = part.piece.frame
-        names = names_of(frame, part.table, part.choice, self.options)
-        keep = np.ones(frame.height, bool) if flaws is None else flaws == 0
+        part, ticks = self._with_ticks(part)
+        frame, rows = part.piece.frame, part.piece.rows + part.rows_before
+        names = names_of(frame, part.table, part.choice, self.options, part.bins, self._files.get(part.source))
+        keep = np.ones(frame.height, bool) if ticks is None else ticks.flaws == 0
+        if ticks is not None and ticks.end_flaws is not None:
+            keep &= ticks.end_flaws == 0
         if names.broken is not None:
             keep &= ~names.broken
         stop = None
         if part.piece.faults or not keep.all():
-            stop = self._report(part, names, flaws, np.flatnonzero(~keep))
+            stop = self._report(part, names, ticks, np.flatnonzero(~keep))
         if stop is not None:  # the rows before it still go out, so that a checkpoint can hold them
             keep &= part.piece.rows < stop.row
+        times, ends = (
+            (rows.copy() if self._times_are_rows else None, None) if ticks is None else (ticks.times, ticks.ends)
+        )
+        if (is_off := part.is_off) is not None:
+            ends = np.where(is_off, IS_END, UNENDED)
         if ticks is not None and not self.clock.blank:
-            part.extent.add(ticks if keep.all() else ticks[keep], self.clock.tick)
-            self._keep_within_bounds(ticks, keep)
+            self._note_times(part, ticks, keep)
+            self._keep_within_bounds(ticks.times, keep, is_off)
+        if self._places is not None and len(rows):
+            self._places.add(part.source, rows, part.lines)
         kept = {name: column_text(frame, part.choice.found.get(name)) for name in self._keep_columns}
-        rows = part.piece.rows + part.rows_before
         columns = pl.DataFrame(kept) if kept else None
-        batch = EventBatch(ticks, names.types, names.groups, rows, self.clock, columns, self.ties, part.source)
+        batch = EventBatch(
+            times, names.types, names.groups, rows, self.clock, columns, self.ties, part.source, ends=ends
+        )
         batch = batch if keep.all() else batch.take(keep)
         self.counts.events += len(batch.rows)
         if batch.groups is not None:
@@ -187,21 +213,40 @@ class Reader:
                 f"{part.message(stop)} --skip-bad-rows leaves such rows out.", part.source, stop.line or stop.row
             )
 
-    def _with_ticks(self, part: Part) -> tuple[Part, NDArray[np.int64] | None, NDArray[np.int8] | None]:
+    def _with_ticks(self, part: Part) -> tuple[Part, Ticks | None]:
         """In a live log that is under way, a few times that contradict the others are only bad rows."""
         for strays_allowed in range(_STRAYS_IN_A_PIECE if self._on_bad_row else 0, -1, -1):
             if part.times is None:
                 break
             with _naming_the_row(part):
                 try:
-                    return part, *self._times.read(part.times, part.table.comma_likely, source=part.rows_before)
+                    return part, self._times.read(
+                        part.times, part.table.comma_likely, part.rows_before, self._until(part)
+                    )
                 except ColumnError as error:
                     if not strays_allowed or not self.counts.events + error.place:
                         raise
                     part = part.without(error.place, error.describe(part.times))
-        return part, None, None
+        return part, None
 
-    def _keep_within_bounds(self, ticks: NDArray[np.int64], keep: NDArray[np.bool_]) -> None:
+    def _until(self, part: Part) -> pl.Series | None:
+        return None if self.options.until is None else part.piece.frame[part.choice.found[self.options.until]]
+
+    def _note_times(self, part: Part, ticks: Ticks, is_good: NDArray[np.bool_]) -> None:
+        times, tick = ticks.times if is_good.all() else ticks.times[is_good], self.clock.tick
+        part.extent.add(times, tick)
+        found = [time for values in part.dropped for time in self._times.span_of(values, part.table.comma_likely)]
+        if len(times):
+            last = times.max()
+            if ticks.ends is not None:
+                last = ticks.ends.max(where=is_good & (ticks.ends != UNENDED), initial=last)
+            found += [int(times.min()) * tick, int(last) * tick]
+        self._extremes = extremes_of([*self._extremes, *found])
+
+    def _keep_within_bounds(
+        self, ticks: NDArray[np.int64], keep: NDArray[np.bool_], is_off: NDArray[np.bool_] | None
+    ) -> None:
+        """An OFF row after them is kept, since it may end an event that is within them."""
         if self._moments is None:
             given = (self.options.start, "--start"), (self.options.end, "--end")
             first, last = (None if time is None else self._times.moment(time, option) for time, option in given)
@@ -209,25 +254,30 @@ class Reader:
             if first is not None and last is not None and first >= last:
                 raise EpimineError(f"--start {self.options.start} is not before --end {self.options.end}.")
         start, end = self.bounds
-        good = np.count_nonzero(keep)
+        is_within = np.ones(len(ticks), bool)
         if start is not None:
-            keep &= ticks >= start
+            is_within &= ticks >= start
         if end is not None:
-            keep &= ticks < end
+            is_within &= (ticks < end) | (False if is_off is None else is_off)
+        good = np.count_nonzero(keep)
+        keep &= is_within
         self.counts.outside += int(good - np.count_nonzero(keep))
 
     def _report(
-        self, part: Part, names: TypesAndGroups, flaws: NDArray[np.int8] | None, places: NDArray[np.int64]
+        self, part: Part, names: TypesAndGroups, ticks: Ticks | None, places: NDArray[np.int64]
     ) -> Fault | None:
         """Count the bad rows, or return the first if it must stop the reading."""
+        until = self._until(part)
 
         def cause(place: int) -> str:
-            if part.times is not None and flaws is not None and flaws[place]:
-                text = self._times.cause(part.times[place : place + 1], flaws[place])
+            if part.times is not None and ticks is not None and ticks.flaws[place]:
+                text = self._times.cause(part.times[place : place + 1], ticks.flaws[place])
                 option, role = "--time", part.choice.roles.time
+            elif until is not None and ticks is not None and ticks.end_flaws is not None and ticks.end_flaws[place]:
+                return self._times.cause(until[place : place + 1], ticks.end_flaws[place])
             else:
                 text, option, role = names.cause(place), "--event", part.choice.roles.event
-            if not {*role} & {*part.table.columns} and not self._parts.found & {*role}:
+            if role and not {*role} & {*part.table.columns} and not self._parts.found & {*role}:
                 return str(no_such_column("The row", option, role, part.table.columns, part.table.separator))
             return text
 
@@ -244,6 +294,7 @@ class Reader:
         return None
 
     def _finish(self) -> None:
+        self._extremes = extremes_of([*self._extremes, *self._times.span_of(pl.Series(dtype=pl.String), False)])
         self._times.finish(refuse=not self.is_live)
         counts = self.counts
         if counts.bad_rows and not self.is_live and not counts.events + counts.outside + counts.unmatched:

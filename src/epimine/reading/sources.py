@@ -21,7 +21,7 @@ _GATHER_SECONDS = 0.025
 
 @dataclass(frozen=True)
 class Source:
-    """One input: a path, a stream (a binary file or an iterator of bytes), or a table in memory."""
+    """One input: a path, a stream (a binary file or an iterator of bytes), or a table or a list of lists in memory."""
 
     name: str
     path: str | None = None
@@ -36,6 +36,8 @@ def list_sources(source: Any) -> list[Source]:
         raise EpimineError("There is nothing to read. Name a file, or - for standard input.")
     if all(isinstance(item, bytes) for item in items):
         return [Source("the input", stream=iter(items))]
+    if all(issubclass(kind, list | tuple) for kind in set(map(type, items))):
+        return [Source("the lists", table=items)]
     sources: dict[object, Source] = {}
     for place, item in enumerate(items):
         for found in _sources_of(item, "the table" if len(items) == 1 else f"table {place + 1}"):
@@ -57,7 +59,7 @@ def _sources_of(item: Any, table_name: str) -> list[Source]:
         return [Source(label if isinstance(label, str) else "the input", stream=getattr(item, "buffer", item))]
     raise EpimineError(
         f"Cannot read a log from a value of type {type(item).__name__}. "
-        "Give a path, a list of paths, a binary file, or a Polars, pandas or Arrow table."
+        "Give a path, a list of paths, a binary file, a list of lists, or a Polars, pandas or Arrow table."
     )
 
 

@@ -59,6 +59,7 @@ class Table:
     verbatim: bool = False  # types are tokens, of which a space is one
     comma_likely: bool = False  # as a decimal mark
     ordered: bool = False  # rows of one tick are in the order in which things happened
+    rows_are_lines: bool = False  # a row's number is that of its line
     separator: str | None = None  # between the fields of a text table
     derived: Sequence[str] = ()  # columns made of folders' names or nested fields, which are the last to be guessed
 

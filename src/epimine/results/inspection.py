@@ -16,6 +16,7 @@ Row = tuple[str, str, str]
 _COMMONEST = 10
 _MOST_SOURCES = 10
 _SAMPLE = 100_000
+_FLOOD_SECONDS, _FLOOD_EVENTS = 600, 10
 _REACHES = (1, 4, 16)  # later ticks with events that a window should typically hold
 _ROUND_SECONDS = [
     *(1, 2, 5, 10, 15, 30),
@@ -27,7 +28,7 @@ _ROUND_SECONDS = [
 
 def inspection_table(log: EventLog) -> pl.DataFrame:
     windows = suggest_windows(log)
-    rows = [*_inputs(log), *_contents(log, windows), *_commonest(log), *_windows(log, windows)]
+    rows = [*_inputs(log), *_contents(log, windows), *_load(log), *_commonest(log), *_windows(log, windows)]
     rows += [("note", "", note) for note in log.origin.notes]
     return pl.DataFrame(rows, schema=dict.fromkeys(("topic", "item", "value"), pl.String), orient="row")
 
@@ -95,6 +96,20 @@ def _contents(log: EventLog, windows: list[int]) -> Iterator[Row]:
         share = _share(np.count_nonzero(chatter(log.times, log.types, log.group_starts, windows[0])), len(log))
         gap = log.clock.describe(windows[0])
         yield "log", "chatter", f"{share} of events follow their own type by less than {gap}; see --debounce"
+
+
+def _load(log: EventLog) -> Iterator[Row]:
+    """Alarm engineers' figures. Every group counts in every period from the log's first time to its last."""
+    length, span = _FLOOD_SECONDS / log.clock.tick, log.span or log.event_span()
+    if not len(log) or span is None or not log.clock.dated or length.denominator != 1:
+        return
+    periods = log.group_count * (span[1] // int(length) - span[0] // int(length) + 1)
+    firsts = np.flatnonzero(~tied_to_previous(log.times // int(length), log.group_starts))
+    floods = np.count_nonzero(np.diff(firsts, append=len(log)) > _FLOOD_EVENTS)
+    mean = len(log) / periods
+    shown = f"{mean:,.0f}" if mean >= 100 else np.format_float_positional(mean, 3, fractional=False, trim="-")
+    yield "log", "rate", f"{shown} events of a group in ten minutes, on average"
+    yield "log", "floods", f"{_share(floods, periods)} of a group's ten-minute periods have more than ten events"
 
 
 def _commonest(log: EventLog) -> Iterator[Row]:

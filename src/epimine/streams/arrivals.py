@@ -98,7 +98,9 @@ def rows_in_range(batch: EventBatch) -> int:
 
 
 def has_records(reading: ReadOptions) -> bool:
-    """Whether groups follow one another and never return, as files of tokens and FASTA's records do."""
+    """Whether groups follow one another and never return, as files of tokens, FASTA's records and sequences do."""
+    if reading.input_format == "sequences":
+        return reading.by is None
     return reading.tokens is not None and reading.by in (None, ["record"])
 
 

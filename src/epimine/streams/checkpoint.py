@@ -23,13 +23,14 @@ from epimine.log.options import STORED_OPTIONS, ReadOptions, event_options, flag
 from epimine.reading.formats.dna import Bases
 from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import is_appendable
+from epimine.reading.shaping.options import shaping_flags
 from epimine.reading.times.settled import Settled
 from epimine.runtime.interrupts import uninterrupted
 from epimine.runtime.locks import sole_use
 from epimine.runtime.messages import counted, note, warn
 from epimine.streams import saving
 from epimine.streams.arrivals import Arrivals
-from epimine.streams.feeding import StreamFeed
+from epimine.streams.feeding import StreamFeed, can_be_resumed
 from epimine.streams.per_group import SERIAL_END
 from epimine.streams.reporting import Reporter
 from epimine.streams.resuming import FileRecord, InputProgress
@@ -61,6 +62,12 @@ class CheckpointedFeed(StreamFeed):
         path: str | os.PathLike[str],
         append: bool,
     ) -> None:
+        if not can_be_resumed(reading):
+            flags = " and ".join([*shaping_flags(reading), *([] if reading.debounce is None else ["--debounce"])])
+            raise EpimineError(
+                f"With {flags}, an item depends on earlier rows, which a --checkpoint does not keep. "
+                "Count the whole input in one run."
+            )
         super().__init__(counter, reading, reporter)
         self._path, self._append = os.fspath(path), append
         self._last_row: _LastRow | None = None

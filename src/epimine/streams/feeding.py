@@ -1,6 +1,6 @@
 """From files and pipes to a counter."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -10,9 +10,10 @@ from epimine.log.options import ReadOptions, event_options
 from epimine.reading.batches import batches_of
 from epimine.reading.formats.dna import Bases
 from epimine.reading.reader import Reader
+from epimine.reading.shaping.one_pass import remembers_events
 from epimine.reading.times.settled import Settled
 from epimine.runtime.interrupts import uninterrupted
-from epimine.runtime.messages import Progress, note, progress
+from epimine.runtime.messages import Progress, progress, warn
 from epimine.streams.arrivals import has_records, rows_in_range
 from epimine.streams.bases import bases_in
 from epimine.streams.reporting import Reporter
@@ -22,12 +23,41 @@ from epimine.streams.stream_counter import StreamCounter
 _BATCH_BYTES = 4 << 20
 
 
+def stream_reader(
+    source: Any,
+    reading: ReadOptions,
+    need_time: bool,
+    settled: Settled | None,
+    on_note: Callable[[str], None] = lambda text: None,
+) -> Reader:
+    """A stream takes its rows as they come, so no ties are merged."""
+    return Reader(
+        source,
+        replace(reading, ties="row-order", debounce=None if _screen_debounces(reading) else reading.debounce),
+        need_time=need_time or reading.reads_times,
+        batch_bytes=_BATCH_BYTES,
+        settled=settled,
+        on_note=on_note,
+    )
+
+
+def _screen_debounces(reading: ReadOptions) -> bool:
+    """A checkpoint keeps the screen's state. But debouncing must come before ends, sessions and periods do."""
+    return not reading.with_ends and reading.session_gap is None and reading.period is None and not reading.in_order
+
+
+def can_be_resumed(reading: ReadOptions) -> bool:
+    return not remembers_events(reading) and (reading.debounce is None or _screen_debounces(reading))
+
+
 class StreamFeed:
     """Reads one input into `counter`."""
 
     def __init__(self, counter: StreamCounter, reading: ReadOptions, reporter: Reporter | None = None) -> None:
         self.counter, self._reading, self._reporter = counter, reading, reporter or Reporter()
-        self._screen = Screen(reading, counter.plan.timed)
+        self._screen = Screen(
+            reading if _screen_debounces(reading) else replace(reading, debounce=None), counter.plan.timed
+        )
         self._shown = Progress(None, None)
 
     def run(self, source: Any) -> None:
@@ -53,14 +83,7 @@ class StreamFeed:
                 yield from self._event_batches(source, settled)
 
     def _event_batches(self, source: Any, settled: Settled | None) -> Iterator[tuple[EventBatch, Settled]]:
-        reader = Reader(
-            source,
-            replace(self._reading, debounce=None),  # the screen debounces, since a checkpoint keeps its state
-            need_time=self.counter.plan.timed or self._reporter.timed or self._reading.reads_times,
-            batch_bytes=_BATCH_BYTES,
-            settled=settled,
-            on_note=note,
-        )
+        reader = stream_reader(source, self._reading, self.counter.plan.timed or self._reporter.timed, settled, warn)
         current = None
         for batch in batches_of(reader):
             if batch.source != current:

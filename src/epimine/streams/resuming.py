@@ -18,13 +18,15 @@ from epimine.log.batch import EventBatch
 from epimine.log.clock import as_typed
 from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
+from epimine.reading.batches import batches_of
 from epimine.reading.formats.dna import Bases
-from epimine.reading.reader import BadRowError, Reader
+from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
 from epimine.reading.times.settled import Settled
 from epimine.runtime.messages import warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, has_records
+from epimine.streams.feeding import stream_reader
 from epimine.streams.plan import Plan
 
 Batch = TypeVar("Batch", EventBatch, Bases)
@@ -94,7 +96,7 @@ class _Replay:
         if self._debouncer is None or isinstance(batch, Bases):
             taken = kept = batch.take(slice(missing))
         else:
-            keeps = ~self._debouncer.judge(batch)[1]
+            keeps = ~self._debouncer.judge(batch).is_chatter
             taken = batch.take(slice(int(np.searchsorted(np.cumsum(keeps), missing)) + 1))
             kept = taken.take(keeps[: len(taken)])
             self._debouncer.remember(taken)
@@ -198,7 +200,7 @@ class InputProgress:
             ItemPosition(*self._saved["position"]), self._plan.timed, None if gap is None else Debouncer(gap)
         )
         settled = Settled.from_json(self._saved.get("settled_before", {}))
-        for batch in Reader(self._source, self._reading, need_time=self._plan.timed, settled=settled):
+        for batch in batches_of(stream_reader(self._source, self._reading, self._plan.timed, settled)):
             replay.take(batch)
             if replay.is_over:
                 break

@@ -9,7 +9,8 @@ from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
 from epimine.log.debounce import Debouncer
 from epimine.log.options import ReadOptions
-from epimine.reading.batches import late_row_cause, note_dropped
+from epimine.reading.batches import note_dropped
+from epimine.reading.shaping.one_pass import late_row_cause
 from epimine.runtime.arrays import Flags
 from epimine.runtime.messages import counted, warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, backwards_cause
@@ -55,7 +56,7 @@ class Screen:
             late = times < np.maximum(np.maximum.accumulate(times), self._latest)
         if self.debouncer:
             in_order = ~late
-            late[in_order], is_chatter[in_order] = self.debouncer.judge(_only(batch, in_order))
+            is_chatter[in_order], late[in_order], _ = self.debouncer.judge(_only(batch, in_order))
         return Screened(batch, late, ~late & ~is_chatter)
 
     def remember(self, events: Screened) -> None:

@@ -12,6 +12,7 @@ from epimine.reading.formats.delimited import open_delimited
 from epimine.reading.formats.header import HEAD_LINES, find_header, likeliest_header
 from epimine.reading.formats.json_records import open_json
 from epimine.reading.formats.raw_log import open_log, starts_log
+from epimine.reading.formats.sequences import open_lists, open_sequences
 from epimine.reading.formats.spmf import open_spmf, starts_spmf
 from epimine.reading.formats.tokens import open_tokens
 from epimine.reading.sources import Source, open_content
@@ -21,14 +22,14 @@ from epimine.reading.unpacking import ZIP_MAGIC
 
 _MAGIC = {b"PAR1": "parquet", ZIP_MAGIC: "excel", b"\xd0\xcf\x11\xe0": "excel"}
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "json", ".ndjson": "json", ".json": "json", ".spmf": "spmf"}
-_OPENERS = {"json": open_json, "spmf": open_spmf, "log": open_log}
+_OPENERS = {"json": open_json, "spmf": open_spmf, "log": open_log, "sequences": open_sequences}
 
 
 def open_table(source: Source, request: Request) -> Table | None:
     """The source as a table, or None if it is empty. It waits for no more of a pipe than it needs to tell."""
     require_text(source, request.options)
     if source.table is not None:
-        return open_frame(source.table, request)
+        return (open_lists if isinstance(source.table, list | tuple) else open_frame)(source.table, request)
     table = _open_bytes(source, request)
     return with_folder_columns(table, source.path) if table and source.path else table
 

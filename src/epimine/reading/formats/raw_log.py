@@ -86,6 +86,7 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
         more_columns=layout.other_column is not None,
         message=layout.message,
         ordered=True,
+        rows_are_lines=True,
     )
 
 

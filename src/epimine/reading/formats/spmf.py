@@ -65,7 +65,9 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
             )
             yield Piece(events.select(wanted), events["row"].to_numpy(), row, faults)
 
-    return Table("SPMF sequences" if sequences else "an SPMF sequence", list(chain(*roles)), pieces, roles)
+    return Table(
+        "SPMF sequences" if sequences else "an SPMF sequence", list(chain(*roles)), pieces, roles, rows_are_lines=True
+    )
 
 
 def _events(lines: pl.DataFrame, sequences: bool, timed: bool) -> pl.DataFrame:

@@ -14,7 +14,7 @@ DAY = 86_400
 
 # Why a value is no time. Zero means that it is one.
 UNREADABLE, NO_SUCH_DATE, UNKNOWN_ZONE, TOO_FINE, SKIPPED_HOUR, REPEATED_HOUR, OUT_OF_RANGE = range(1, 8)
-NO_YEAR, NO_LEAP_YEAR = range(8, 10)
+NO_YEAR, NO_LEAP_YEAR, BEFORE_START = range(8, 11)
 
 
 class ColumnError(Exception):
@@ -22,9 +22,10 @@ class ColumnError(Exception):
 
     def __init__(self, place: int, cause: str) -> None:
         self.place, self.cause = place, cause
+        self.values: pl.Series | None = None  # the column, if it is not that of the times
 
     def describe(self, values: pl.Series) -> str:
-        return f"The time {shown(values[self.place])} {self.cause}"
+        return f"The time {shown((values if self.values is None else self.values)[self.place])} {self.cause}"
 
 
 @dataclass
@@ -65,6 +66,9 @@ class Instants:
 
     def same_as(self, other: "Instants") -> NDArray[np.bool_]:
         return (self.whole == other.whole) & (self.nanos == other.nanos)
+
+    def before(self, other: "Instants") -> NDArray[np.bool_]:
+        return (self.whole < other.whole) | ((self.whole == other.whole) & (self.nanos < other.nanos))
 
     def exact(self, place: int) -> Fraction:
         return int(self.whole[place]) + Fraction(int(self.nanos[place]), BILLION)

@@ -1,0 +1,1 @@
+"""What becomes of events once their rows are read: durations, debouncing, ends, sessions, periods and positions."""
