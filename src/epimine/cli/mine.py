@@ -47,7 +47,7 @@ def mine(
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
         has_spare_core = log.is_in_memory and thread_count(resources.threads) > 1
-        counts_next = shows_occurrences and search.kind == "serial" and has_spare_core
+        counts_next = shows_occurrences and search.kind != "composite" and has_spare_core
         with precompiling([_COUNT] if counts_next else []):
             frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []

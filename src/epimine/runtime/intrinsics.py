@@ -1,4 +1,4 @@
-"""Processor instructions that Numba does not offer: counting the bits of a word, and prefetching."""
+"""Processor instructions that Numba does not offer: counting the bits of a word, prefetching, and an atomic count."""
 
 from typing import Any
 
@@ -23,6 +23,17 @@ def count_ones(context: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def take_number(context: Any, counter: Any) -> Any:
+    """Add one to `counter[0]` and return what it was, in one step that no other thread can split."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", place, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
 
 
 @intrinsic

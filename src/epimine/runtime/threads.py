@@ -47,6 +47,11 @@ def run_all(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """As `run_all`, for tasks that each end within a moment. With one thread, none is started."""
+    return run_all(task, items, threads) if threads > 1 else list(map(task, items))
+
+
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The items, from the third on each made on another thread while the caller works on the one before."""
     yield from islice(items, 1)

@@ -109,7 +109,7 @@ def _filler(vector: Vector) -> Any:
 
 
 # One number in every lane.
-all_bytes, all_ints = _filler(Vector(types.uint8)), _filler(Vector(types.uint32))
+all_bytes, all_shorts, all_ints = (_filler(Vector(dtype)) for dtype in (types.uint8, types.uint16, types.uint32))
 
 
 def _widener(dtype: Any) -> Any:
@@ -147,7 +147,7 @@ def _lanewise(name: str) -> Any:
     return intrinsic(combine)
 
 
-lesser, capped_sum, capped_difference = map(_lanewise, ("umin", "uadd.sat", "usub.sat"))
+lesser, greater, capped_sum, capped_difference = map(_lanewise, ("umin", "umax", "uadd.sat", "usub.sat"))
 
 
 @intrinsic
@@ -178,6 +178,31 @@ def permute(context: Any, vector: Any, order: Any) -> Any:
         return result
 
     return vector(vector, order), emit
+
+
+@intrinsic
+def shifted_in(context: Any, before: Any, vector: Any) -> Any:
+    """The last lane of `before`, and then all but the last of `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = range(vector.lanes - 1, 2 * vector.lanes - 1)
+        return builder.shuffle_vector(*arguments, ir.VectorType(_INDEX, vector.lanes)(list(lanes)))
+
+    return vector(vector, vector), emit
+
+
+@intrinsic
+def append_bits(context: Any, vector: Any, bits: Any) -> Any:
+    """Each lane doubled, plus the bit of `bits` that has the lane's number."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes, word = arguments
+        flags = builder.bitcast(
+            builder.trunc(word, ir.IntType(vector.lanes)), ir.VectorType(ir.IntType(1), vector.lanes)
+        )
+        return builder.sub(builder.add(lanes, lanes), builder.sext(flags, lanes.type))
+
+    return vector(vector, types.int64), emit
 
 
 def _overload(symbol: Any, emit: Callable[[Any, Any, Any], Any], result: Any = None) -> None:

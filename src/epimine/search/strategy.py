@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from epimine.search.serial.listing import Listing
 from epimine.search.serial.search import SerialSearch
 from epimine.search.threshold import Answer, Found
 from epimine.search.top_k import Search, ThresholdGuess, guess_from, top_k
+
+if TYPE_CHECKING:
+    from epimine.search.parallel.answer import FoundSets
 
 _LEAST_TO_TRUST = 5  # a support in a sample
 _LONGEST_HARMLESS = 4  # episodes of up to this size are not worth a test for being too many
@@ -38,6 +41,9 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     if least > divisor or not all(name in backend.type_names for name in query.needed):
         return _nothing_found(backend.type_names)
     if (log := backend.whole_log(scope)) is not None:
+        if query.kind == "parallel" and (sets := _search_baskets(log, scope, query, least, threads)):
+            _check_rows_kept(sets.rows, query)
+            return sets
         log = narrowed(log, scope, query, least, threads)
         backend = MemoryBackend(log, threads)
         if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
@@ -46,6 +52,14 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     if query.uses_top_k or _may_run_away(query):
         preview = backend.on_a_part(scope, partial(_preview, scope, query, least, threads, log is not None))
     return answer(_search_of(backend, scope, query, least), query, scope, preview.least, preview.guess)
+
+
+def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> "FoundSets | None":
+    """None where the parallel search does not apply."""
+    from epimine.search.parallel import preparing, search  # their kernels would slow the start of the others
+
+    prepared = preparing.prepare(log, scope, query, least)
+    return search.ParallelSearch(log.type_names, prepared, query, threads).run() if prepared else None
 
 
 def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:
@@ -124,9 +138,13 @@ def answer(search: Search, query: Query, scope: Scope, least: int, guess: Thresh
         if top is None or len(found.supports) < top or len(kept.nodes) >= (query.top or 0):
             break
         top = 3 * len(found.supports)
-    if min(len(kept.nodes), query.top or len(kept.nodes)) > query.max_results:
+    _check_rows_kept(len(kept.nodes), query)
+    return kept
+
+
+def _check_rows_kept(rows: int, query: Query) -> None:
+    if min(rows, query.top or rows) > query.max_results:
         raise EpimineError(
-            f"--keep {query.keep} leaves {len(kept.nodes):,} episodes, which is more than --max-results "
+            f"--keep {query.keep} leaves {rows:,} episodes, which is more than --max-results "
             f"{query.max_results:,}. Raise --min-support or --min-frequency, set a --max-size, or shorten --window."
         )
-    return kept

@@ -68,12 +68,16 @@ class Threshold:
     def __init__(self, query: Query, floor: int, max_size: int, top: int | None = None) -> None:
         self.max_size, self._deep_support = min(max_size, query.max_size), 0
         self.floor, self.floor_size, self.top = floor, ANY_SIZE, top
-        self.visited = self.answers = self.largest = 0
+        self.visited = self.passed_over = self.answers = self.largest = 0
         self._room = 0  # there is memory for so many episodes
         self._query = query
         self._seen: list[Supports] = [np.empty(0, np.int64)]
         self._top_supports: Supports = np.empty(0, np.int64)
         self._top_sizes: Longs = np.empty(0, np.int64)
+
+    @property
+    def met(self) -> int:
+        return self.visited + self.passed_over
 
     def least(self, size: int) -> int:
         return self.floor + (size > self.floor_size)
@@ -81,8 +85,12 @@ class Threshold:
     def passed_by(self, supports: Supports, sizes: Integers) -> np.ndarray:
         return (supports > self.floor) | ((supports == self.floor) & (sizes <= self.floor_size))
 
-    def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray) -> None:
-        """Take note of new frequent episodes. Raises the floor, or an error if there are too many."""
+    def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray, passed_over: int = 0) -> None:
+        """Take note of new frequent episodes, and of how many more were passed over and take no memory.
+
+        Raises the floor, or an error if there are too many.
+        """
+        self.passed_over += passed_over
         self.visited += len(supports)
         if self.visited > self._room:  # asking takes as long as finding thousands of episodes
             self._room = self.visited + self.visited // 4
@@ -100,7 +108,7 @@ class Threshold:
         most = self._query.max_results
         # Under --keep, --max-results counts the rows that are kept. Those that they are chosen from may be more.
         most_answers = most if self._query.keep == "all" else max(most, DEFAULT_MAX_RESULTS)
-        if self.answers > most_answers or self.visited > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
+        if self.answers > most_answers or self.met > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
             self.give_up(f"The search passed --max-results {most:,}.")
 
     def size_held_back(self) -> bool:
@@ -138,6 +146,6 @@ class Threshold:
         if self.top and self._query.min_size > _SMALL_SIZE:
             mend = "Lower --min-size, ask for a smaller --top or set a --min-support"
         raise EpimineError(
-            f"{cause} It had found {self.visited:,} episodes with a support of {self.floor:,} or more, of up to "
+            f"{cause} It had found {self.met:,} episodes with a support of {self.floor:,} or more, of up to "
             f"{self.largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
         )

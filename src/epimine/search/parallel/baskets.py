@@ -1,0 +1,215 @@
+"""A log as a row of baskets, in which each event covers a range.
+
+A basket is a stretch of windows that hold the same types. With all groups on one clock, a window apart, an event at
+time t covers the windows from t up to t + window, and a set's support is the weight of the baskets that hold all of it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.log.events import SortedEvents
+from epimine.runtime.arrays import Flags, Ints, Longs, signed, unsigned
+from epimine.runtime.jit import kernel
+from epimine.runtime.linking import inline
+
+# What a basket adds to a support: one, its length in ticks, or one for the first of its group.
+BY_COUNT, BY_LENGTH, BY_GROUP = range(3)
+
+MOST_EVENTS = 2**29 - 1  # so that the baskets can be numbered in 31 bits
+_TICKS_PER_EVENT = 4  # up to this many, a basket for each tick is quicker than weights
+
+
+class Baskets(NamedTuple):
+    """Event e covers the baskets firsts[e]:stops[e], less those that an earlier event of its type covers."""
+
+    types: Ints
+    firsts: Ints
+    stops: Ints
+    event_firsts: Ints  # the events that cover basket b are among event_firsts[b]:event_stops[b]; both rise
+    event_stops: Ints
+    weighing: int
+    marks: Longs  # BY_LENGTH: the tick at which each basket begins, and the last one's end. BY_GROUP: their groups.
+    are_groups: bool  # each basket is a whole group, so its events are exactly those named above
+
+
+class Pace(NamedTuple):
+    """How the one clock runs. If it stands still within groups, each group is one tick."""
+
+    longest_step: int
+    window: int
+
+    @classmethod
+    def of(cls, log: SortedEvents, window: int | None, by_group: bool) -> "Pace":
+        if window is not None and not by_group:
+            return cls(window, window)
+        spans = (log.times[log.group_starts[1:] - 1] - log.times[log.group_starts[:-1]]).view(np.uint64)
+        return WHOLE_GROUPS if window is None or int(spans.max(initial=0)) < window else cls(window, window)
+
+
+WHOLE_GROUPS = Pace(0, 1)
+
+
+def type_supports(log: SortedEvents, pace: Pace) -> Longs:
+    """Under `windows`, or under `groups` if the clock stands still."""
+    supports, last_seen = np.zeros((2, len(log.type_names)), np.int64)
+    _add_supports(log.times, log.types, log.group_starts, pace, last_seen, supports)
+    return supports
+
+
+def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags) -> Baskets:
+    """The baskets of the `wanted` types."""
+    window = pace.window
+    types, ticks = np.empty(len(log) + 1, np.int32), np.empty(len(log) + 1, np.int64)
+    starts, last_seen = np.empty_like(log.group_starts), np.zeros(len(wanted), np.int64)
+    _place_events(log.times, log.types, log.group_starts, pace, wanted, last_seen, types, ticks, starts)
+    events = int(starts[-1])
+    end = int(ticks[events - 1]) + window if events else 0
+    firsts, stops = np.empty((2, events + 1), np.int32)
+    are_groups, no_marks = pace == WHOLE_GROUPS, np.empty(0, np.int64)
+    if are_groups or (not by_group and end <= _TICKS_PER_EVENT * events):
+        passed = np.zeros(end + window * (events > 0), np.int32)
+        _cut_at_ticks(types[:events], ticks, window, np.zeros(len(wanted), np.int32), firsts, stops, passed)
+        return Baskets(types[:events], firsts, stops, passed[:end], passed[window:], BY_COUNT, no_marks, are_groups)
+
+    ticks[events], types[events] = end, 0
+    (event_firsts, event_stops), marks = np.empty((2, 2 * events + 1), np.int32), np.empty(2 * events + 1, np.int64)
+    baskets = Baskets(
+        types, firsts, stops, event_firsts, event_stops, BY_GROUP if by_group else BY_LENGTH, marks, False
+    )
+    count = _cut_at_changes(baskets, ticks[: events + 1], window, *np.zeros((2, len(wanted)), np.int32))
+    if by_group:
+        marks = np.repeat(np.arange(log.group_count), np.diff(starts))[event_firsts[:count]]
+    return baskets._replace(
+        types=types[:events],
+        event_firsts=event_firsts[:count],
+        event_stops=event_stops[:count],
+        marks=marks[: count + 1],
+    )
+
+
+def holding_all(baskets: Baskets, codes: Longs) -> Baskets:
+    """Only the baskets that hold all of these types, and only the other types' events in them."""
+    is_named = np.isin(baskets.types, codes, kind="table")
+    named = np.flatnonzero(is_named)
+    changes = np.zeros(len(baskets.event_firsts) + 1, np.int32)
+    np.add.at(changes, baskets.firsts[named], np.int32(1))
+    np.add.at(changes, baskets.stops[named], np.int32(-1))
+    holds_all = np.cumsum(changes[:-1], dtype=np.int32) == len(codes)
+    stay, numbers = np.flatnonzero(holds_all), _counts_before(holds_all)
+    firsts, stops = (numbers.take(ends[: len(is_named)]) for ends in (baskets.firsts, baskets.stops))
+    is_kept = (stops > firsts) & ~is_named
+    kept, places = np.flatnonzero(is_kept), _counts_before(is_kept)
+    marks = baskets.marks
+    if baskets.weighing == BY_LENGTH:
+        marks = np.concatenate([[0], np.cumsum(marks[stay + 1] - marks[stay])])
+    elif baskets.weighing == BY_GROUP:
+        marks = marks[stay]
+    return baskets._replace(
+        types=baskets.types[kept],
+        firsts=firsts[kept],
+        stops=stops[kept],
+        event_firsts=places[baskets.event_firsts[stay]],
+        event_stops=places[baskets.event_stops[stay]],
+        marks=marks,
+    )
+
+
+def _counts_before(flags: Flags) -> Ints:
+    counts = np.zeros(len(flags) + 1, np.int32)
+    np.cumsum(flags, out=counts[1:])
+    return counts
+
+
+@inline
+def _step(times: Longs, event: int, previous: int, pace: Pace) -> int:
+    return signed(min(unsigned(times[unsigned(event)] - previous), unsigned(pace.longest_step)))
+
+
+@kernel
+def _add_supports(times: Longs, types: Ints, starts: Longs, pace: Pace, last_seen: Longs, supports: Longs) -> None:
+    now = 0
+    for group in range(len(starts) - 1):
+        now, previous = now + pace.window, times[starts[group]]
+        for event in range(starts[group], starts[group + 1]):
+            now += _step(times, event, previous, pace)
+            previous, code = times[unsigned(event)], unsigned(types[unsigned(event)])
+            supports[code] += min(now - last_seen[code], pace.window)
+            last_seen[code] = now
+
+
+@kernel
+def _place_events(
+    times: Longs,
+    types: Ints,
+    starts: Longs,
+    pace: Pace,
+    wanted: Flags,
+    last_seen: Longs,
+    kept_types: Ints,
+    ticks: Longs,
+    kept_starts: Longs,
+) -> None:
+    """Put the wanted events on the clock, from 0 and at most a window apart. A type counts once in a tick."""
+    now = kept = last_kept = 0
+    tick = -pace.window
+    for group in range(len(starts) - 1):
+        now, previous, kept_starts[group] = now + pace.window, times[starts[group]], kept
+        for event in range(starts[group], starts[group + 1]):
+            now += _step(times, event, previous, pace)
+            previous, code = times[unsigned(event)], unsigned(types[unsigned(event)])
+            # Every event is written and only some are passed, so that there is no branch to mispredict.
+            stays = signed(wanted[code] & (last_seen[code] != now))
+            step = min(now - last_kept, pace.window)
+            kept_types[unsigned(kept)], ticks[unsigned(kept)], last_seen[code] = code, tick + step, now
+            tick += step & -stays
+            last_kept += now - last_kept & -stays
+            kept += stays
+    kept_starts[-1] = kept
+
+
+@kernel
+def _cut_at_ticks(
+    types: Ints, ticks: Longs, window: int, last_stops: Ints, firsts: Ints, stops: Ints, passed: Ints
+) -> None:
+    """Make each tick a basket. passed[t + window] becomes the number of events up to tick t."""
+    for event in range(unsigned(len(types))):
+        code, stop = unsigned(types[event]), ticks[event] + window
+        firsts[event] = max(ticks[event], last_stops[code])
+        stops[event] = last_stops[code] = stop
+        passed[unsigned(stop)] = event + unsigned(1)
+    most = 0
+    for tick in range(unsigned(len(passed))):
+        most = passed[tick] = max(most, passed[tick])
+
+
+@kernel
+def _cut_at_changes(baskets: Baskets, ticks: Longs, window: int, in_window: Ints, last_stops: Ints) -> int:
+    """End a basket when a type enters or leaves the window, and return the number of baskets.
+
+    BY_GROUP needs only the fullest baskets: those that end when a type leaves, after one has entered.
+    The last of `ticks` is no event's, and is a window after the one before.
+    """
+    events, by_group = len(ticks) - 1, baskets.weighing == BY_GROUP
+    entering = leaving = basket = began = 0
+    has_grown = False
+    while leaving < events:
+        entry, departure = ticks[unsigned(entering)], ticks[unsigned(leaving)] + window
+        enters = signed(entry < departure)
+        now, code = min(entry, departure), unsigned(baskets.types[unsigned(leaving + (entering - leaving & -enters))])
+        changes = in_window[code] == 1 - enters
+        in_window[code] += 2 * enters - 1
+        ends = changes & (has_grown & (enters == 0) if by_group else now > began)
+        has_grown = (has_grown & (not ends)) | (changes & (enters == 1))
+        place = unsigned(basket)
+        baskets.event_firsts[place], baskets.event_stops[place], baskets.marks[place] = leaving, entering, began
+        basket += ends
+        began += now - began & -signed(ends)
+        baskets.firsts[unsigned(entering)] = baskets.stops[unsigned(leaving)] = basket
+        entering, leaving = entering + enters, leaving + 1 - enters
+    baskets.marks[basket] = began
+    for event in range(unsigned(events)):
+        code = unsigned(baskets.types[event])
+        baskets.firsts[event] = max(baskets.firsts[event], last_stops[code])
+        last_stops[code] = baskets.stops[event]
+    return basket

@@ -1,0 +1,115 @@
+"""From a log and a query to what the parallel search works on: baskets, and the frequent types in order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.counting.measures import WINDOWS
+from epimine.counting.scope import Scope, divisor_of
+from epimine.log.events import SortedEvents
+from epimine.runtime.arrays import Longs
+from epimine.search.parallel.baskets import (
+    BY_GROUP,
+    BY_LENGTH,
+    MOST_EVENTS,
+    WHOLE_GROUPS,
+    Baskets,
+    Pace,
+    baskets_of,
+    holding_all,
+    type_supports,
+)
+from epimine.search.parallel.listing import NO_MEMBER
+from epimine.search.parallel.matrix import Ranking, index_events, rank_events, words_for
+from epimine.search.parallel.state import Labels
+from epimine.search.parallel.table import MOST_TYPES
+from epimine.search.query import Query
+
+# The shared matrix has the types of one table, and any that is in one basket of so many.
+_ALWAYS_SHARED, _SHARED_FROM_ONE_IN = MOST_TYPES, 8
+# The shared matrix may take this much, and so may the threads' own matrices together.
+_BYTES_PER_EVENT, _BYTES_FOR_ANY_LOG = 24, 2**26
+
+
+class Prepared(NamedTuple):
+    baskets: Baskets
+    ranking: Ranking
+    codes: Longs  # the type of each label
+    required: Labels
+    least: int  # a support that every row of the answer reaches
+    own_words: int  # the most that a thread's own matrix needs
+    most_threads: int
+
+
+def prepare(log: SortedEvents, scope: Scope, query: Query, least: int) -> Prepared | None:
+    """None if the measure is no sum over baskets, or the log is past a limit of this search."""
+    by_group = scope.measure.once_per_group
+    if not (by_group or scope.measure.counts_windows) or len(log) > MOST_EVENTS:
+        return None
+    pace = Pace.of(log, scope.window, by_group)
+    if pace != WHOLE_GROUPS and divisor_of(log, scope.under(WINDOWS)) >= 2**62:
+        return None
+    supports = type_supports(log, WHOLE_GROUPS if by_group else pace)
+    supports[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = 0
+    required = np.array([log.type_codes[name] for name in query.include], np.int64)
+    single_types_are_rows = query.keep == "all" and query.min_size == 1 and not query.include
+    if single_types_are_rows and query.top and query.top <= len(supports):
+        least = max(least, int(np.partition(supports, -query.top)[-query.top]))
+    baskets = baskets_of(log, pace, by_group, supports >= least)
+    if query.include:
+        baskets = holding_all(baskets, required)
+        supports = _type_supports_in(baskets, len(supports))
+    ranked = np.flatnonzero(supports >= (1 if query.include else least))
+    codes = np.sort(np.concatenate([ranked, required]))
+    if len(codes) > NO_MEMBER:
+        return None
+    allowed_words = max(_BYTES_PER_EVENT * len(log), _BYTES_FOR_ANY_LOG) // 8
+    ranking = _rank(baskets, supports, ranked, codes, allowed_words)
+    rows = np.arange(ranking.shared, len(ranked)) + 1
+    own_words = int((rows * words_for(ranking.sizes[ranking.shared :])).max(initial=1))
+    if own_words > allowed_words:
+        return None
+    labels = codes.searchsorted(required).astype(np.uint16)
+    return Prepared(baskets, ranking, codes, labels, least, own_words, allowed_words // own_words)
+
+
+def _type_supports_in(baskets: Baskets, types: int) -> Longs:
+    supports = np.zeros(types, np.int64)
+    if baskets.weighing == BY_GROUP:
+        np.add.at(supports, np.unique(baskets.marks[baskets.firsts] * types + baskets.types) % types, 1)
+    elif baskets.weighing == BY_LENGTH:
+        np.add.at(supports, baskets.types, baskets.marks[baskets.stops] - baskets.marks[baskets.firsts])
+    else:
+        np.add.at(supports, baskets.types, (baskets.stops - baskets.firsts).astype(np.int64))
+    return supports
+
+
+def _rank(baskets: Baskets, supports: Longs, ranked: Longs, codes: Longs, allowed_words: int) -> Ranking:
+    """Order the `ranked` types by support. The baskets' types become ranks."""
+    ranked = ranked[np.argsort(-supports[ranked], kind="stable")]
+    ranks, count = np.empty(len(supports), np.int32), len(baskets.event_firsts)
+    ranks[ranked] = np.arange(len(ranked))
+    events, sizes = np.zeros((2, len(ranked)), np.int64)
+    rank_events(baskets, ranks, events, sizes)
+    shared = max(_ALWAYS_SHARED, int(np.count_nonzero(sizes >= count // _SHARED_FROM_ONE_IN)))
+    shared = min(shared, len(ranked), allowed_words // words_for(count))
+    total, planes = count, 1
+    if baskets.weighing == BY_LENGTH:
+        weights = np.diff(baskets.marks)
+        total, planes = int(weights.sum()), int(weights.max(initial=1)).bit_length()
+    elif baskets.weighing == BY_GROUP:
+        total = int(np.count_nonzero(np.diff(baskets.marks, prepend=-1)))
+    ranking = Ranking(
+        labels=codes.searchsorted(ranked).astype(np.uint16),
+        supports=supports[ranked],
+        sizes=sizes,
+        total=total,
+        shared=shared,
+        by_type=np.empty(len(baskets.types) if shared < len(ranked) else 0, np.int32),
+        type_starts=np.concatenate([[0], np.cumsum(events)]),
+        planes=planes,
+    )
+    if len(ranking.by_type):
+        basket_places = baskets.event_firsts[: count if baskets.are_groups else 0].copy()
+        index_events(baskets, ranking, ranking.type_starts.copy(), basket_places)
+    return ranking
