@@ -2,6 +2,7 @@
 
 import random
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import epimine
 from benchmarks.harness import EPIMINE, Bench, best_time, best_times, print_table, run_process
 
 ROWS = 10_000_000
+SHAPED_ROWS = 1_000_000
 RAW_LINES = 600_000
 # The rows, and where it gives them the groups, that the data folder's own list states.
 PUBLISHED = {
@@ -30,6 +32,8 @@ PUBLISHED = {
 def run(bench: Bench) -> None:
     public_logs(bench)
     large_csv(bench)
+    turbine_durations(bench)
+    shaping(bench)
     raw_lines(bench)
     template_agreement(bench)
 
@@ -64,6 +68,59 @@ def large_csv(bench: Bench) -> None:
         [(ROWS, theirs, ours, peak / ROWS)],
     )
     bench.goal("time to read a sorted CSV with ISO times, as a multiple of Polars'", ours / theirs, at_most=2)
+
+
+def turbine_durations(bench: Bench) -> None:
+    types = epimine.inspect(bench.log("turbines", until="time_off", ties="row-order"), types=True)
+    for column, what, expected in (("fleeting", "under 5 s", 883), ("standing", "24 h or more", 196)):
+        bench.goal(f"turbine alarms that last {what}", types[column].sum(), at_least=expected, at_most=expected)
+
+
+def shaping(bench: Bench) -> None:
+    """Each option against reading the same file without it. Those that need durations are set against --until."""
+    chance, path, lines = np.random.default_rng(0), bench.scratch / "alarms.csv", bench.scratch / "sequences.txt"
+    seconds = 1_700_000_000 + np.cumsum(chance.integers(0, 4, SHAPED_ROWS))
+    ends = seconds + chance.exponential(600, SHAPED_ROWS).astype(np.int64)
+    table = pl.DataFrame(
+        {
+            "time": pl.Series(seconds * 1000).cast(pl.Datetime("ms")),
+            "site": pl.Series([f"site-{n}" for n in range(200)]).gather(chance.integers(0, 200, SHAPED_ROWS)),
+            "alarm": pl.Series([f"Alarm-{n}" for n in range(50)]).gather(chance.integers(0, 50, SHAPED_ROWS)),
+            "cleared": pl.Series(ends * 1000).cast(pl.Datetime("ms")),
+            "state": pl.Series(["ON", "OFF"]).gather(chance.integers(0, 2, SHAPED_ROWS)),
+            "size": chance.integers(0, 1500, SHAPED_ROWS) / 10,
+        }
+    )
+    table.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S")
+    lines.write_text(
+        "\n".join(table.group_by(pl.int_range(pl.len()) // 20).agg(pl.col("alarm").str.join(" "))["alarm"])
+    )
+    until = {"until": "cleared"}
+    cases = {
+        "no option": ({}, "no option"),
+        "--until": (until, "no option"),
+        "--state": ({"state": "state=ON/OFF"}, "no option"),
+        "--min-duration": (until | {"min_duration": "1m"}, "--until"),
+        "--max-duration": (until | {"max_duration": "1h"}, "--until"),
+        "--with-ends": (until | {"with_ends": True}, "--until"),
+        "--session-gap": ({"session_gap": "10m"}, "no option"),
+        "--period": ({"period": "1d"}, "no option"),
+        "--in-order": ({"in_order": True}, "no option"),
+        "--by-file": ({"by_file": True}, "no option"),
+        "--where size>=50": ({"where": "size>=50"}, "no option"),
+        "--bins": ({"bins": "size=50,100"}, "no option"),
+    }
+    works = {
+        name: partial(epimine.read, path, by="site", event="alarm", **options) for name, (options, _) in cases.items()
+    }
+    works["sequences"] = partial(epimine.read, lines, input_format="sequences")
+    times = dict(zip(works, best_times(list(works.values()), 3), strict=True))
+    bases = {name: base for name, (_, base) in cases.items()} | {"sequences": "no option"}
+    rows = [(name, times[name], base, times[name] / times[base]) for name, base in bases.items()]
+    path.unlink()
+    lines.unlink()
+    print_table((f"{SHAPED_ROWS:,} events with", "seconds", "against", "as a multiple"), rows)
+    bench.goal("time to read with the slowest option, as a multiple", max(row[-1] for row in rows), at_most=2)
 
 
 def raw_lines(bench: Bench) -> None:
