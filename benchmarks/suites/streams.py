@@ -32,6 +32,8 @@ _MODES = [
         "3, 5, approximate=True, memory='20MB'",
         "c.update_many(items); c.to_frame(10)",
     ),
+    ("the same words, size 2, gap 1, `score`", _WORDS, "2, 1, score=True", "c.update_many(items); c.to_frame()"),
+    ("4 types, size 6, gap 1", _BASES, "6, 1", "c.update_many(items); c.to_frame()"),
     ("4 types, size 6, gap 5", _BASES, "6, 5", "c.update_many(items); c.to_frame()"),
     ("4 types, size 4, window of 100,000, asked every 1,000", _BASES, "4, last=100_000", _ASK_OFTEN),
     ("the same with gap 5", _BASES, "4, 5, last=100_000", _ASK_OFTEN),

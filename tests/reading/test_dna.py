@@ -60,6 +60,13 @@ def test_other_letters_keep_their_positions_for_count():
     assert epimine.count(log, "A -> C", window=2)["support"].to_list() == [1]
 
 
+def test_a_run_of_unknown_bases_makes_no_motif_surprising():
+    letters = "".join(random.Random(0).choices("ACGT", k=8000))
+    log = epimine.read([f">x\n{letters[:3000]}NNNNN{letters[3000:]}".encode()], tokens="dna")
+    found = epimine.mine(log, window=3, min_size=2, max_size=2, min_support=5, score=True)
+    assert found["lift"].mean() == pytest.approx(1, abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

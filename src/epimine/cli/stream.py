@@ -43,7 +43,7 @@ def stream(
     approximate: bool = False,
     memory: str | None = None,
     every: str | None = None,
-    snapshots: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    snapshots: str | None = None,
     checkpoint: Path | None = None,
     append: bool = False,
     load: list[Path] | None = None,

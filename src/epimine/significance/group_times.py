@@ -16,6 +16,7 @@ from epimine.runtime.jit import inline, kernel
 
 # A group's period is the longest of these that it spans often enough.
 _CYCLES_NEEDED = {"m": 3, "h": 3, "d": 3, "w": 6}
+_UNBROKEN_IN_TEXT = 0.9  # the share of events that follow another at the next tick
 # So that a time within a group plus a few windows fits 63 bits.
 _WIDEST_SPAN, _WIDEST_WINDOW = 2**62, 2**60
 
@@ -34,8 +35,9 @@ class GroupTimes:
         self.groups = log.group_numbers()
         self.ages: Longs = log.times - firsts[self.groups]  # ticks since the group's first event
         self.window = min(window or _WIDEST_WINDOW, int(self.spans.max()), _WIDEST_WINDOW)
-        # Text has exactly one event at each tick.
-        self.is_text = bool((self.ages == np.arange(len(log)) - log.group_starts[self.groups]).all())
+        # Text has one event at each tick, apart from a few holes such as the unknown bases of DNA.
+        steps = np.diff(self.ages)[self.groups[1:] == self.groups[:-1]]
+        self.is_text = bool(steps.all() and np.count_nonzero(steps == 1) >= _UNBROKEN_IN_TEXT * len(steps))
         self.periods = self._periods()
         self.by_type = stable_order(log.types)
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))
