@@ -8,6 +8,7 @@ import random
 import numpy as np
 import polars as pl
 import pytest
+from logs import large_log
 from random_logs import random_episode
 from random_options import KINDS, MEASURES
 
@@ -24,17 +25,6 @@ from epimine.search.levelwise.search import LevelwiseSearch
 from epimine.search.levelwise.support_cache import SupportCache
 from epimine.search.query import Query
 from epimine.search.strategy import answer
-
-
-def large_log(rng, events, types, **options):
-    numbers = np.random.default_rng(rng.getrandbits(32))
-    steps = rng.choice([[1], [0, 1], [0, 1, 1, 2, 5], [1, 1, 1, 1, 1, 1, 300]])
-    table = {
-        "time": np.cumsum(numbers.choice(steps, events)) + rng.choice([0, -(2**62), 2**62]),
-        "type": numbers.zipf(rng.choice([1.1, 1.5]), events) % types,
-        "group": np.arange(events) // rng.choice([50, 1000, events]),
-    }
-    return epimine.read(pl.DataFrame(table), time="time", event="type", by="group", **options)
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -102,6 +102,12 @@ class PreparedLog:
         return np.concatenate(found), covered
 
 
+def stretch_of(log: SortedEvents, first: int, stop: int) -> SortedEvents:
+    """The times and types from one position to another, in their groups."""
+    inner_starts = log.group_starts[slice(*np.searchsorted(log.group_starts, (first, stop)))]
+    return log.regrouped(slice(first, stop), np.concatenate([[first], inner_starts, [stop]]) - first)
+
+
 def pieces_of(rows: int, threads: int) -> list[slice]:
     """Enough runs of rows to keep all threads busy to the end."""
     step = rows // (threads * PIECES_PER_THREAD if threads > 1 else 1) + 1

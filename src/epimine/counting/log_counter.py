@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.counting.by_group import GroupSupports, count_by_group, supports_by_group
+from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, plain_and_patterns
-from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog
+from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog, stretch_of
 from epimine.counting.matches import latest_matches
 from epimine.counting.measures import Measure
 from epimine.counting.occurrences import unpack
@@ -110,8 +111,8 @@ class LogCounter(Counter):
             return np.zeros(0, np.int64)
         cuts = self._cuts(len(candidates), self.scope.window)
         if len(cuts) <= 2:
-            return self._whole().count(graph, candidates, label)
-        return self._in_stretches(cuts, lambda part, stop: part.count(graph, candidates, abandoned=stop), label)
+            return count_rows(self._whole(), graph, candidates, label)
+        return self._in_stretches(cuts, lambda part, stop: count_rows(part, graph, candidates, abandoned=stop), label)
 
     def pattern_supports(self, patterns: Sequence[Episode]) -> Supports:
         table, window = table_of(patterns, self.log.type_codes, self.scope), self.scope.window
@@ -134,10 +135,7 @@ class LogCounter(Counter):
         stretches, abandoned = list(pairwise(cuts)), threading.Event()
 
         def count_stretch(bounds: tuple[int, int]) -> Supports:
-            first, stop = bounds
-            inner_starts = log.group_starts[slice(*np.searchsorted(log.group_starts, bounds))]
-            stretch = log.regrouped(slice(first, stop), np.concatenate([[first], inner_starts, [stop]]) - first)
-            return count(PreparedLog(stretch, self.scope, threads_each), abandoned)
+            return count(PreparedLog(stretch_of(log, *bounds), self.scope, threads_each), abandoned)
 
         try:
             with progress(label, len(stretches)) as shown:

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added
 from epimine.counting.evaluator import PreparedLog
 from epimine.counting.log_counter import LogCounter
@@ -161,7 +162,7 @@ def _count_chain(question: Spilled, scope: Scope, needs: Sequence[Need], task: T
         scope,
         len(candidates),
         lambda partition: (_events_of(partition, scope, needs), 0),
-        lambda prepared, _, free_from: prepared.count(graph, candidates, free_from=free_from),
+        lambda prepared, _, free_from: count_rows(prepared, graph, candidates, free_from=free_from),
     )
 
 
