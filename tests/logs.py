@@ -1,10 +1,14 @@
 """Logs for tests, from (group, time, type) tuples or too large for the naive reference."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import polars as pl
 from random_logs import columns_of
 
 import epimine
+from epimine.api.inputs import OpenLog
+from epimine.partitions.backend import PartitionedBackend
 
 READ_OPTIONS = ("ties", "start", "end")
 
@@ -28,3 +32,10 @@ def large_log(rng, events, types, **options):
         "group": np.arange(events) // rng.choice([50, 1000, events]),
     }
     return epimine.read(pl.DataFrame(table), time="time", event="type", by="group", **options)
+
+
+def in_partitions(log, folder, events, pool):
+    """A log for the public functions, in partitions of so many events, however few."""
+    opened = OpenLog(log, {"memory": "1GB"}, ExitStack())
+    opened.backend = PartitionedBackend(log, str(folder), events, pool)
+    return opened

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 import reference
-from logs import call, large_log, log_of
+from logs import call, in_partitions, large_log, log_of
 from random_logs import random_episode, random_log
 from random_options import random_query, random_scope
 
@@ -15,7 +15,6 @@ from epimine.counting.chains.windows import BY_TICKS, EACH_ONCE, ONE_PER_GROUP, 
 from epimine.counting.evaluator import PreparedLog
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
-from epimine.partitions.backend import PartitionedBackend
 from epimine.partitions.workers import workers
 
 WAYS = {"windows": {EACH_ONCE, BY_TICKS}, "groups": {EACH_ONCE, ONE_PER_GROUP}, "disjoint": {WITHOUT_OVERLAP}}
@@ -73,9 +72,7 @@ def test_a_cut_group_goes_on_from_the_partition_before(measure, ways, tmp_path):
         log, options = log_of(random_log(rng, 40, groups=1 + seed % 2)), random_query(rng, "composite", measure)
         options = {name: value for name, value in options.items() if name not in ("ties", "start", "end")}
         with workers(threads=2) as pool:
-            assert epimine.mine(PartitionedBackend(log, str(tmp_path), 9, pool), **options).equals(
-                epimine.mine(log, **options)
-            )
+            assert epimine.mine(in_partitions(log, tmp_path, 9, pool), **options).equals(epimine.mine(log, **options))
     assert ways
 
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from logs import in_partitions
 from random_logs import columns_of, random_episode, random_log
 from random_options import KINDS, MEASURES, random_query, random_scope
 
 import epimine
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
-from epimine.partitions.backend import PartitionedBackend
 from epimine.partitions.workers import workers
 
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
@@ -38,9 +38,9 @@ def both_ways(rng, folder, function, *arguments, **options):
     with workers(threads=2) as pool:
         (folder / "spill").mkdir()
         source = epimine.scan(files, **reading) if rng.random() < 0.8 else log
-        backend = PartitionedBackend(source, str(folder / "spill"), rng.choice([1, 2, 5, 12]), pool)
-        assert function(backend, *arguments, **options).rows() == function(log, *arguments, **options).rows(), options
-        assert backend.describe().startswith(log.describe())
+        parted = in_partitions(source, folder / "spill", rng.choice([1, 2, 5, 12]), pool)
+        assert function(parted, *arguments, **options).rows() == function(log, *arguments, **options).rows(), options
+        assert parted.description.startswith(log.describe())
 
 
 @pytest.mark.parametrize(("kind", "measure"), KINDS)
@@ -69,9 +69,7 @@ def test_many_types(measure, tmp_path):
     log = epimine.read(pl.DataFrame(columns_of(events)), **COLUMNS)
     options = {"window": 30, "measure": measure, "top": 400, "max_size": 3}
     with workers(threads=2) as pool:
-        assert epimine.mine(PartitionedBackend(log, str(tmp_path), 500, pool), **options).equals(
-            epimine.mine(log, **options)
-        )
+        assert epimine.mine(in_partitions(log, tmp_path, 500, pool), **options).equals(epimine.mine(log, **options))
 
 
 @pytest.mark.parametrize("most", [1, 50, 2000])
@@ -80,7 +78,7 @@ def test_pairs_of_types_are_found_a_few_hubs_at_a_time(most, tmp_path):
     log = epimine.read(pl.DataFrame(columns_of(events)), **COLUMNS)
     hubs, scope = np.arange(0, 70, 2, dtype=np.int32), Scope(200)
     with workers(threads=2) as pool:
-        counter = PartitionedBackend(log, str(tmp_path), 400, pool).counter(scope)
+        counter = in_partitions(log, tmp_path, 400, pool).backend.counter(scope)
         whole = counter.neighbours(hubs, 2)
         assert len(whole) > 1000
         assert replace(counter, candidates_per_pass=most).neighbours(hubs, 2).tolist() == whole.tolist()
@@ -94,5 +92,5 @@ def test_cuts_at_the_first_tick_of_a_group(measure, events, tmp_path):
     log = epimine.read(pl.DataFrame(columns_of(rows)), **COLUMNS)
     question = {"episode": ["A", "A -> B"], "window": 3, "measure": measure}
     with workers(threads=1) as pool:
-        counted = epimine.count(PartitionedBackend(log, str(tmp_path), events, pool), **question)
+        counted = epimine.count(in_partitions(log, tmp_path, events, pool), **question)
     assert counted.equals(epimine.count(log, **question))

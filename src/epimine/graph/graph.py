@@ -120,6 +120,13 @@ class EpisodeGraph:
             done = combine_all(self.table(room=len(candidates) - done), candidates, added, done)
         return added
 
+    def add_graph(self, nodes: Ints) -> Ints:
+        """The node here, made if it is new, for each of the nodes of another graph with the same types."""
+        own, by_size = np.arange(len(nodes), dtype=np.int32), np.argsort(nodes[:, SIZE], kind="stable")
+        for alike in np.split(by_size, np.flatnonzero(np.diff(nodes[by_size, SIZE])) + 1)[1:]:
+            own[alike] = self.add(candidates_of(nodes[alike, OP], own[nodes[alike, LEFT]], own[nodes[alike, RIGHT]]))
+        return own
+
     def find(self, candidates: Ints) -> Ints:
         """The node of each row (op, left, right), or UNKNOWN if the graph lacks it or an operand is UNKNOWN."""
         found = np.empty(len(candidates), np.int32)
