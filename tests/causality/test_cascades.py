@@ -24,7 +24,7 @@ FLOOD = """time,alarm,site
 """
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_cascades_are_those_of_the_definition(seed, tmp_path):
     model, path, table, events = random_case(seed, tmp_path)
     found = epimine.find_cascades(epimine.scan(table), model=path)

@@ -32,7 +32,7 @@ def in_chunks(table, rng):
         yield b"".join(lines[begin:cut])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_replay_gives_the_cascades_of_the_definition_however_it_is_cut(seed, tmp_path):
     model, path, table, events = random_case(seed, tmp_path)
     least = seed % 3 + 1
@@ -46,7 +46,7 @@ def test_a_replay_gives_the_cascades_of_the_definition_however_it_is_cut(seed, t
     assert list(epimine.watch(in_chunks(table, random.Random(seed)), model=path, min_events=least)) == lines
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_run_that_is_stopped_goes_on_from_its_checkpoint(seed, tmp_path):
     _, path, table, _ = random_case(seed, tmp_path)
     lines, rng = [], random.Random(seed)

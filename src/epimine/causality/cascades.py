@@ -75,7 +75,7 @@ class Cascades:
 
         The columns are row, parent, depth (0 for the root), time, type, group and delay (from the parent).
         """
-        found = self._events.filter(pl.col("row") == cascade)
+        found = self._events.filter(pl.col("row") == cascade).sort("parent")  # an end shares its start's row
         if found.is_empty():
             raise EpimineError(f"There is no cascade {cascade}. A cascade's number is in the first column of its row.")
         if found["parent"][0] is not None:

@@ -21,7 +21,7 @@ _GAPS_IN_A_RUN, _SHARE_IN_STEP = 8, 0.9
 
 class _Arrays(NamedTuple):
     types: Ints
-    counts_before: Ints  # [block, type], so that a long range costs no more than a few blocks
+    counts_before: Ints  # [block, type], so that a long range costs no more than two blocks
     stride: int  # the events in a block
 
 
@@ -66,7 +66,7 @@ class LagIndex:
         return matrix
 
     def _count(self, bounds: Ints, column_of: Ints, ends: Longs, rows: Positions, values: NDArray[np.float32]) -> None:
-        entries = _Entries(np.full(len(ends), -1, np.int64), ends, rows, values)
+        entries = _Entries(np.zeros(len(column_of), np.int64), np.full(len(ends), -1, np.int64), ends, rows, values)
         for begin in range(0, len(bounds), _ROWS_AT_ONCE):
             _count_ranges(self._arrays, bounds, begin, min(begin + _ROWS_AT_ONCE, len(bounds)), column_of, entries)
 
@@ -111,6 +111,7 @@ def clock_step(times: Longs) -> int:
 
 
 class _Entries(NamedTuple):
+    counts: Longs  # of each type, in the range at hand
     last_rows: Longs  # of each column
     ends: Longs
     rows: Positions  # empty while the entries are only being counted
@@ -168,21 +169,24 @@ def _expose(times: Longs, types: Ints, offsets: Longs, span: int, exposures: Flo
 
 @kernel
 def _count_ranges(index: _Arrays, bounds: Ints, begin: int, end: int, column_of: Ints, entries: _Entries) -> None:
-    stride = index.stride
+    stride, counts = index.stride, entries.counts
     for row in range(begin, end):
         for place in range(column_of.shape[1]):
             low, high = np.int64(bounds[row, place]), np.int64(bounds[row, place + 1])
-            if high - low > 3 * stride:
-                first, last = low // stride + 1, high // stride
-                for code in range(len(column_of)):
-                    count = index.counts_before[last, code] - index.counts_before[first, code]
-                    if count:
-                        _enter(entries, row, column_of[code, place], count)
-                for position in range(low, first * stride):
+            if high - low < stride:
+                for position in range(low, high):
                     _enter(entries, row, column_of[index.types[position], place], 1)
-                low = last * stride
-            for position in range(low, high):
-                _enter(entries, row, column_of[index.types[position], place], 1)
+                continue
+            first, last = low // stride, high // stride
+            for code in range(len(counts)):
+                counts[code] = index.counts_before[last, code] - index.counts_before[first, code]
+            for position in range(first * stride, low):
+                counts[index.types[position]] -= 1
+            for position in range(last * stride, high):
+                counts[index.types[position]] += 1
+            for code in range(len(counts)):
+                if counts[code]:
+                    _enter(entries, row, column_of[code, place], counts[code])
 
 
 @inline

@@ -14,12 +14,13 @@ LEAST_EVENTS = 3  # that a link must explain
 
 _CONTEXT, _BACKGROUND = -1, -2  # the owners of columns that are no cause's
 _PROMISE = 0.6  # of the threshold; what a cause promises is only an estimate
+_LATE_FACTOR = 1.5
 _ADDED_AT_ONCE = 6
 _GAIN_PER_EDGE = 50.0
 _MOST_EXTRA_EDGES = 16
 # No bins fit a delay exactly, so a type that merely goes with a true cause keeps a little of its gain. A link must keep
-# a quarter of what it gains alone, up to a cap, and in any case a fiftieth.
-_KEPT_SHARE, _KEPT_CAP, _LEAST_KEPT_SHARE = 1 / 4, 20.0, 1 / 50
+# an eighth of what it gains alone, up to a cap, and in any case a fiftieth.
+_KEPT_SHARE, _KEPT_CAP, _LEAST_KEPT_SHARE = 1 / 8, 20.0, 1 / 50
 
 
 class Explanation(NamedTuple):
@@ -122,7 +123,9 @@ class Selection:
         alone = self.gains_alone[cause]
         extra_edges = max(len(self._terms[cause].edges) - len(self._design.surroundings.edges), 0)
         overfitting = extra_edges / 2
-        return max(self._threshold, min(_KEPT_SHARE * alone, _KEPT_CAP), _LEAST_KEPT_SHARE * alone) + overfitting
+        # A cause that showed only after others were added has had several tries at passing by chance.
+        threshold = self._threshold if alone > _PROMISE * self._threshold else _LATE_FACTOR * self._threshold
+        return max(threshold, min(_KEPT_SHARE * alone, _KEPT_CAP), _LEAST_KEPT_SHARE * alone) + overfitting
 
     def _without(self, cause: int) -> Fit:
         return self._fit.without(self._owners == cause)

@@ -18,11 +18,11 @@ from epimine.causality.tracker import CascadeTracker
 from epimine.errors import EpimineError
 from epimine.live.clock_jumps import LANES, ClockJumpGuard
 from epimine.live.consumer import ANY_CLOCK, Snapshot
+from epimine.live.watermark import MOST_LATE_IN_A_ROW
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
 from epimine.log.options import Ties
 
-_MOST_LATE_IN_A_ROW = 100
 _SECONDS_TO_TRUST_A_LEAP = 0.25  # of silence, after which no row is expected to show that the last was a stray
 
 
@@ -81,9 +81,9 @@ class CascadeWatcher:
         self._last_times = [*self._last_times, *events.times[:count][is_in_time][-2:].tolist()][-2:]
         # The other lane is moved on only by two rows in a row, so that one stray time closes nothing.
         yield from self._advance(min(self._last_times, default=-math.inf))
-        if self._late_in_a_row >= _MOST_LATE_IN_A_ROW:
+        if self._late_in_a_row >= MOST_LATE_IN_A_ROW:
             raise EpimineError(
-                f"{_MOST_LATE_IN_A_ROW} rows in a row, up to row {piece['row'][-1]:,}, are behind the log's time. "
+                f"{MOST_LATE_IN_A_ROW} rows in a row, up to row {piece['row'][-1]:,}, are behind the log's time. "
                 "Cascades need the rows of all groups in time order: sort the input, or give a longer --lateness."
             )
 
@@ -91,7 +91,7 @@ class CascadeWatcher:
         """How many rows come before the input shows itself to be unsorted."""
         places = np.arange(len(is_late))
         in_a_row = places - np.maximum.accumulate(np.where(is_late, -1 - self._late_in_a_row, places))
-        count = min([len(is_late), *(np.flatnonzero(in_a_row >= _MOST_LATE_IN_A_ROW)[:1] + 1).tolist()])
+        count = min([len(is_late), *(np.flatnonzero(in_a_row >= MOST_LATE_IN_A_ROW)[:1] + 1).tolist()])
         self._late_in_a_row = int(in_a_row[count - 1]) if count else self._late_in_a_row
         return count
 
