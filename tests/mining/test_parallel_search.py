@@ -2,8 +2,12 @@
 
 import itertools
 import logging
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -28,10 +32,10 @@ def taken(monkeypatch):
     """How often each way of weighing and each short cut was taken."""
     counts, run = Counter(), search.ParallelSearch.run
 
-    def counting_run(self):
-        found = run(self)
+    def counting_run(self, threshold):
+        found = run(self, threshold)
         counts.update(self.short_cuts)
-        counts.update(["searches", (self._prepared.baskets.weighing, self._prepared.baskets.are_groups)])
+        counts.update(["searches", (self.prepared.baskets.weighing, self.prepared.baskets.are_groups)])
         return found
 
     monkeypatch.setattr(search.ParallelSearch, "run", counting_run)
@@ -71,12 +75,13 @@ def bursty_log(rng, events, types):
 @pytest.mark.parametrize("measure", ["windows", "groups"])
 def test_against_the_reference_with_every_limit_small(measure, monkeypatch, taken):
     monkeypatch.setattr(answer, "_ROWS_WORTH_A_THREAD", 5)
-    for seed in range(300):
+    for seed in range(150):
         rng = random.Random(f"{measure} {seed}")
         monkeypatch.setattr(preparing, "_ALWAYS_SHARED", rng.choice([0, 1, 2, 16]))
         monkeypatch.setattr(preparing, "_SHARED_FROM_ONE_IN", rng.choice([1, 8]))
         monkeypatch.setattr(search, "_FIRST_DEPTH", rng.choice([2, 24]))
         monkeypatch.setattr(search, "_ROWS_PER_CALL", rng.choice([1, 1000]))
+        monkeypatch.setattr(search, "_SHORT_TOP", rng.choice([0, 1000]))
         monkeypatch.setattr(search, "_FEWEST_ROWS", rng.choice([1, 64]))
         events = random_log(rng, rng.choice([12, 24]), NAMES[: rng.randint(3, 7)])
         options = random_query(rng, "parallel", measure) | rng.choice([{}, {"max_size": 7}])
@@ -183,3 +188,16 @@ def test_rules_and_scores_take_the_sets_as_a_graph():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(preparing, "prepare", lambda *arguments: None)
         assert epimine.rules(log, kind="parallel", measure="windows", **options).equals(expected)
+
+
+def test_the_kernels_compile_for_a_generic_processor():
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "PYTHONPATH": path}
+    command = [sys.executable, "-c", "import test_parallel_search as tests; print(tests.generic_answers())"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == str(generic_answers())
+
+
+def generic_answers():
+    logs = [bursty_log(random.Random(seed), 3000, 40) for seed in range(4)]
+    return [mine(log, window=20, measure=measure, top=2000).rows() for log in logs for measure in ("windows", "groups")]

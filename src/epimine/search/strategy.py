@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from epimine.search.serial.listing import Listing
 from epimine.search.serial.search import SerialSearch
 from epimine.search.threshold import Answer, Found
 from epimine.search.top_k import Search, ThresholdGuess, guess_from, top_k
-
-if TYPE_CHECKING:
-    from epimine.search.parallel.answer import FoundSets
 
 _LEAST_TO_TRUST = 5  # a support in a sample
 _LONGEST_HARMLESS = 4  # episodes of up to this size are not worth a test for being too many
@@ -42,7 +39,8 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
         return _nothing_found(backend.type_names)
     if (log := backend.whole_log(scope)) is not None:
         if query.kind == "parallel" and (sets := _search_baskets(log, scope, query, least, threads)):
-            _check_rows_kept(sets.rows, query)
+            if query.keep != "all":
+                _check_rows_kept(len(sets.supports), query)
             return sets
         log = narrowed(log, scope, query, least, threads)
         backend = MemoryBackend(log, threads)
@@ -54,12 +52,14 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     return answer(_search_of(backend, scope, query, least), query, scope, preview.least, preview.guess)
 
 
-def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> "FoundSets | None":
+def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> Answer | None:
     """None where the parallel search does not apply."""
     from epimine.search.parallel import preparing, search  # their kernels would slow the start of the others
 
-    prepared = preparing.prepare(log, scope, query, least)
-    return search.ParallelSearch(log.type_names, prepared, query, threads).run() if prepared else None
+    if not (prepared := preparing.prepare(log, scope, query, least)):
+        return None
+    top = query.top if query.uses_top_k else None
+    return top_k(search.ParallelSearch(log.type_names, prepared, query, threads), query, prepared.least, top)
 
 
 def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:

@@ -40,15 +40,14 @@ class FoundSets:
         """`codes` has the type of each label, and rises."""
         self._type_names, self._codes = type_names, codes
         self._pieces = [piece for piece in pieces if len(piece.sizes)]
-        self.rows = sum(len(piece.sizes) for piece in pieces)
 
     @property
     def supports(self) -> Longs:
-        return Sets.joined(self._pieces).supports
+        return np.concatenate([np.empty(0, np.int64), *(piece.supports for piece in self._pieces)])
 
     @property
     def sizes(self) -> Ints:
-        return Sets.joined(self._pieces).sizes
+        return np.concatenate([np.empty(0, np.int32), *(piece.sizes for piece in self._pieces)])
 
     def found(self) -> Found:
         graph, sets = EpisodeGraph(self._type_names), Sets.joined(self._pieces)
@@ -62,7 +61,7 @@ class FoundSets:
         return Found(graph, nodes, sets.supports)
 
     def columns(self, threads: int) -> Columns:
-        pieces, rows = self._pieces, self.rows
+        pieces, rows = self._pieces, sum(len(piece.sizes) for piece in self._pieces)
         if not pieces:
             return Columns(pl.Series(dtype=pl.String), self.sizes, self.supports)
         texts = [quote(self._type_names[code]) for code in self._codes.tolist()]

@@ -4,7 +4,7 @@ from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.linking import helper, inline
 from epimine.search.parallel.baskets import BY_COUNT, BY_LENGTH
-from epimine.search.parallel.matrix import Matrix
+from epimine.search.parallel.matrix import FIRST_GROUP, GROUP_ENDS, GROUP_PLANES, LAST_GROUP, Matrix
 from epimine.search.parallel.state import Table
 
 
@@ -56,12 +56,13 @@ def _count_bits(words: Table, shifts: Longs, is_weighted: bool, bits: Longs, str
 def _count_groups(words: Table, matrix: Matrix, row: int) -> int:
     groups, counted = 0, -1
     for word in words:
-        held, ends = word.bits & matrix.bits[unsigned(row + word.place)], matrix.planes[unsigned(word.place)]
+        held, own = word.bits & matrix.bits[unsigned(row + word.place)], word.place * GROUP_PLANES
+        ends = matrix.planes[unsigned(own + GROUP_ENDS)]
         # Adding ones to a group's bits carries into its last bit unless they are all zeros.
         hits = ((held & ~ends) + ~ends | held) & ends
-        goes_on = (hits & -ends != 0) & (matrix.values[unsigned(64 * word.place)] == counted)
+        goes_on = (hits & -ends != 0) & (matrix.planes[unsigned(own + FIRST_GROUP)] == counted)
         groups += count_ones(hits) - goes_on
-        counted += matrix.values[unsigned(64 * word.place + 63)] - counted & hits >> 63
+        counted += matrix.planes[unsigned(own + LAST_GROUP)] - counted & hits >> 63
     return groups
 
 

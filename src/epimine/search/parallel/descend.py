@@ -14,10 +14,11 @@ from epimine.search.parallel.bitsets import count_extensions, intersect, row_has
 from epimine.search.parallel.listing import clear, has_room, insert, least_support, list_choices, write_set
 from epimine.search.parallel.matrix import Matrix, Ranking, fill_for_type, words_for
 from epimine.search.parallel.scan import has_rarer_extension
-from epimine.search.parallel.state import KEEP_ALL, KEEP_MAXIMAL, Goal, Row, Sets, Stack, Table
+from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Goal, Row, Sets, Stack, Table
 from epimine.search.parallel.table import fill_table, types_for_table
 
 _WORK_PER_CALL, _WORK_PER_SET = 30_000_000, 50  # about a nanosecond each
+_FEW_WORDS, _NOT_COUNTED = 32, -1
 
 
 @inline
@@ -106,19 +107,24 @@ def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: 
 
 @inline
 def _count(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: Stack, status: Row, level: Row, least: int
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, level: Row
 ) -> None:
-    """Count a level's extensions, and drop those under `least`."""
+    """Count a level's extensions, and drop those that are not frequent."""
     words, extensions = stack.words[level.first_word : level.stop_word], stack.extensions[level.first : level.stop]
-    count_extensions(
-        baskets.weighing, ranking.planes, matrix, status.stride, words, extensions, stack.terms, stack.shifts
-    )
-    status.work += len(words) * len(extensions) * ranking.planes
+    least, counted = least_support(goal, level.size + 1), extensions
+    if goal.keep == KEEP_CLOSED and baskets.weighing != BY_GROUP and len(words) > _FEW_WORDS:
+        # Of the other branches' types, it matters only whether they are implied, and a few words mostly refute that.
+        counted = extensions[: level.tail - level.first]
+        for other in extensions[len(counted) :]:
+            is_implied = row_has_all(words, matrix.bits, other.rank * status.stride)
+            other.support = level.support if is_implied else _NOT_COUNTED
+    count_extensions(baskets.weighing, ranking.planes, matrix, status.stride, words, counted, stack.terms, stack.shifts)
+    status.work += len(words) * len(counted) * ranking.planes + len(extensions)
     kept = in_tail = 0
     for index in range(len(extensions)):
         rank, support = extensions[unsigned(index)].rank, extensions[unsigned(index)].support
         extensions[unsigned(kept)].rank, extensions[unsigned(kept)].support = rank, support
-        kept += support >= least
+        kept += (support >= least) | (support == _NOT_COUNTED)
         in_tail += (support >= least) & (level.first + index < level.tail)
     level.tail, level.stop = level.first + in_tail, level.first + kept
 
@@ -219,7 +225,7 @@ def _is_kept(
                 stack.choices[level.implied].label = ranking.labels[extension.rank]
                 level.implied += 1
             level.first = level.tail
-            _count(baskets, ranking, matrix, stack, status, level, goal.floor)
+            _count(baskets, ranking, matrix, goal, stack, status, level)
         for choice in stack.choices[: level.implied]:
             insert(stack.sets, place, level.size, choice.label, place)
             level.size += 1
@@ -283,7 +289,7 @@ def descend(
         if level.size >= goal.max_size:
             level.tail = level.stop = level.first
         if level.stop > level.first:
-            _count(baskets, ranking, matrix, stack, status, level, least_support(goal, level.size + 1))
+            _count(baskets, ranking, matrix, goal, stack, status, level)
             if level.size + 1 < goal.max_size:
                 _sort_by_support(stack.extensions[level.first : level.tail])
         if goal.keep == KEEP_ALL:

@@ -15,6 +15,9 @@ from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP, BY_LENGTH, Baskets
 from epimine.search.parallel.state import Labels
 
+# Under BY_GROUP, what a word's planes hold: the last bit of each group in it, its first group, and its last.
+GROUP_ENDS, FIRST_GROUP, LAST_GROUP, GROUP_PLANES = range(4)
+
 
 class Ranking(NamedTuple):
     labels: Labels  # for each rank
@@ -24,7 +27,7 @@ class Ranking(NamedTuple):
     shared: int  # so many ranks are in the shared matrix
     by_type: Ints  # the events of a rank that is not, in order, are by_type[type_starts[r]:type_starts[r + 1]]
     type_starts: Longs
-    planes: int  # the bits of the greatest weight
+    planes: int  # how many numbers a matrix has for each word
 
 
 class Matrix(NamedTuple):
@@ -32,7 +35,7 @@ class Matrix(NamedTuple):
     is_used: Bytes  # for each row; the others are zeros
     origins: Ints  # for each bit, its basket; empty where nothing asks
     values: Longs  # for each bit, its weight under BY_LENGTH, and its group under BY_GROUP
-    # For each word. BY_LENGTH: a word for each bit of the weights. BY_GROUP: the last bit of each group in the word.
+    # For each word. BY_LENGTH: a word for each bit of the weights. BY_GROUP: the numbers named above.
     planes: Longs
 
     @classmethod
@@ -112,7 +115,8 @@ def _weigh(baskets: Baskets, matrix: Matrix, count: int, planes: int) -> None:
             ends = signed(-1 << 63)
             for bit in range(63):
                 ends |= signed(values[unsigned(64 * word + bit)] != values[unsigned(64 * word + bit + 1)]) << bit
-            matrix.planes[word] = ends
+            own = matrix.planes[word * GROUP_PLANES :]
+            own[GROUP_ENDS], own[FIRST_GROUP], own[LAST_GROUP] = ends, values[64 * word], values[64 * word + 63]
             continue
         for plane in range(planes):
             ones = 0

@@ -20,7 +20,7 @@ from epimine.search.parallel.baskets import (
     type_supports,
 )
 from epimine.search.parallel.listing import NO_MEMBER
-from epimine.search.parallel.matrix import Ranking, index_events, rank_events, words_for
+from epimine.search.parallel.matrix import GROUP_PLANES, Ranking, index_events, rank_events, words_for
 from epimine.search.parallel.state import Labels
 from epimine.search.parallel.table import MOST_TYPES
 from epimine.search.query import Query
@@ -98,7 +98,7 @@ def _rank(baskets: Baskets, supports: Longs, ranked: Longs, codes: Longs, allowe
         weights = np.diff(baskets.marks)
         total, planes = int(weights.sum()), int(weights.max(initial=1)).bit_length()
     elif baskets.weighing == BY_GROUP:
-        total = int(np.count_nonzero(np.diff(baskets.marks, prepend=-1)))
+        total, planes = int(np.count_nonzero(np.diff(baskets.marks, prepend=-1))), GROUP_PLANES
     ranking = Ranking(
         labels=codes.searchsorted(ranked).astype(np.uint16),
         supports=supports[ranked],

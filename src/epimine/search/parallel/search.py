@@ -1,6 +1,6 @@
 """Running the parallel search on several threads, which take the first types in turn from the commonest.
 
-In that order a `top` needs one run: its threshold has risen before the rarer types are reached.
+In that order the threshold of a `top` has risen before the rarer types are reached.
 """
 
 import threading
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from epimine.runtime.arrays import grown
-from epimine.runtime.memory import OutOfMemory, require_memory
+from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.search.parallel import state
@@ -27,62 +27,74 @@ from epimine.search.threshold import Threshold
 
 _KEEPS = {"all": state.KEEP_ALL, "closed": state.KEEP_CLOSED, "maximal": state.KEEP_MAXIMAL}
 _FIRST_DEPTH = 24
+_SHORT_TOP, _SMALL_SIZE = 1000, 2
 _FEWEST_ROWS, _ROWS_PER_CALL, _MEMBERS_PER_ROW = 64, 2**15, 10
 
 
 class ParallelSearch:
+    """It applies `keep` itself, so each episode that it finds is a row."""
+
     def __init__(self, type_names: Sequence[str], prepared: Prepared, query: Query, threads: int) -> None:
-        self._type_names, self._prepared, self._query = type_names, prepared, query
-        self._threads = min(threads, prepared.most_threads)
-        top = query.top if query.uses_top_k else None
-        self._threshold = Threshold(query, prepared.least, query.max_size, top)
+        self.type_names, self.prepared, self.query = type_names, prepared, query
+        self.threads, self.type_supports = min(threads, prepared.most_threads), prepared.ranking.supports
+        self.short_cuts: Counter[str] = Counter()  # how often each was taken
+        baskets, ranking = prepared.baskets, prepared.ranking
+        count = len(baskets.event_firsts)
+        self.shared = self.new_matrix((ranking.shared + 1) * words_for(count), count)
+        if count:
+            fill_shared(baskets, ranking, self.shared)
+
+    def new_matrix(self, words: int, baskets: int) -> Matrix:
+        prepared = self.prepared
+        return Matrix.of_zeros(words, baskets, prepared.baskets.weighing, prepared.ranking, self.query.keep != "all")
+
+    def first_limits(self, top: int) -> tuple[int, int]:
+        """A short `top` is quickest in one run from the least support."""
+        commonest = self.type_supports[:MOST_TYPES]
+        is_short = top <= _SHORT_TOP and self.query.min_size <= _SMALL_SIZE
+        return 0 if is_short or not len(commonest) else int(commonest[-1]), self.query.max_size
+
+    def run(self, threshold: Threshold) -> FoundSets:
+        prepared, pieces = self.prepared, []
+        if prepared.ranking.total >= threshold.floor and len(prepared.required) <= self.query.max_size:
+            pieces = _Run(self, threshold).finish()
+        if threshold.top is None:
+            return FoundSets(self.type_names, prepared.codes, pieces)
+        sets = Sets.joined([piece.where(threshold.passed_by(piece.supports, piece.sizes)) for piece in pieces])
+        # Most labels are of types that the final threshold rules out, and each would cost a text.
+        is_used = np.zeros(len(prepared.codes), np.bool_)
+        is_used[prepared.ranking.labels[self.type_supports >= threshold.floor]] = is_used[prepared.required] = True
+        if not is_used.all():
+            sets = sets._replace(members=(np.cumsum(is_used, dtype=np.uint16) - is_used).take(sets.members))
+        return FoundSets(self.type_names, prepared.codes[is_used], [sets])
+
+
+class _Run:
+    """One search at one threshold."""
+
+    def __init__(self, search: ParallelSearch, threshold: Threshold) -> None:
+        self._search, self._threshold = search, threshold
         self._next_task = np.zeros(1, np.int64)
         self._lock, self._abandoned = threading.Lock(), False
         self._pieces: list[Sets] = []
-        self.short_cuts: Counter[str] = Counter()  # how often each was taken
 
-    def run(self) -> FoundSets:
-        prepared, threshold = self._prepared, self._threshold
-        if prepared.ranking.total >= prepared.least and len(prepared.required) <= self._query.max_size:
-            try:
-                self._search()
-            except (OutOfMemory, MemoryError) as error:
-                threshold.give_up(str(error) if isinstance(error, OutOfMemory) else "Memory ran out.")
-        if threshold.top is None:
-            return FoundSets(self._type_names, prepared.codes, self._pieces)
-        sets = Sets.joined(self._pieces)
-        sets = sets.where(threshold.passed_by(sets.supports, sets.sizes))
-        # Most labels are of types that the final threshold rules out, and each would cost a text.
-        is_used = np.zeros(len(prepared.codes), np.bool_)
-        is_used[sets.members] = True
-        labels = np.cumsum(is_used, dtype=np.uint16) - is_used
-        return FoundSets(self._type_names, prepared.codes[is_used], [sets._replace(members=labels[sets.members])])
-
-    def _search(self) -> None:
-        baskets, ranking = self._prepared.baskets, self._prepared.ranking
-        count = len(baskets.event_firsts)
-        shared = self._matrix((ranking.shared + 1) * words_for(count), count)
-        fill_shared(baskets, ranking, shared)
+    def finish(self) -> list[Sets]:
+        threads = self._search.threads
         try:
             with progress("Mining") as shown:
-                run_all(
-                    self._work, [shared] * self._threads, self._threads, lambda _: shown.advance(0, self._describe())
-                )
+                run_all(self._work, range(threads), threads, lambda _: shown.advance(0, self._describe()))
         finally:
             self._abandoned = True
+        return self._pieces
 
     def _describe(self) -> str:
-        threshold = self._threshold
-        return f"{threshold.met:,} episodes with a support of {threshold.floor:,} or more"
+        return f"{self._threshold.met:,} episodes with a support of {self._threshold.floor:,} or more"
 
-    def _matrix(self, words: int, baskets: int) -> Matrix:
-        prepared = self._prepared
-        return Matrix.of_zeros(words, baskets, prepared.baskets.weighing, prepared.ranking, self._query.keep != "all")
-
-    def _work(self, shared: Matrix) -> None:
-        prepared, ranking = self._prepared, self._prepared.ranking
-        own = self._matrix(prepared.own_words, int(ranking.sizes[ranking.shared :].max(initial=0)))
-        width = (min(len(prepared.codes), self._query.max_size) // BLOCK + 1) * BLOCK
+    def _work(self, _: int) -> None:
+        search, prepared = self._search, self._search.prepared
+        ranking = prepared.ranking
+        own = search.new_matrix(prepared.own_words, int(ranking.sizes[ranking.shared :].max(initial=0)))
+        width = (min(len(prepared.codes), search.query.max_size) // BLOCK + 1) * BLOCK
         stack = _new_stack(prepared, width)
         status = stack.status[0]
         while not (status["is_done"] or self._abandoned):
@@ -91,18 +103,17 @@ class ParallelSearch:
             with self._lock:
                 goal, rows = self._goal(), self._rows_for_a_call()
             found = Sets.with_room(rows, rows * _MEMBERS_PER_ROW + width + BLOCK)
-            descend(prepared.baskets, ranking, shared, own, goal, stack, found)
+            descend(prepared.baskets, ranking, search.shared, own, goal, stack, found)
             piece = found.first(status["rows"], status["members"])
             with self._lock:
                 self._pieces.append(piece)
-                self._threshold.admit(
-                    piece.supports, piece.sizes, np.ones(len(piece.sizes), np.bool_), int(status["passed"])
-                )
+                are_answers = np.ones(len(piece.sizes), np.bool_)
+                self._threshold.admit(piece.supports, piece.sizes, are_answers, int(status["passed"]))
         with self._lock:
-            self.short_cuts.update({name: int(status[name]) for name in state.SHORT_CUTS})
+            search.short_cuts.update({name: int(status[name]) for name in state.SHORT_CUTS})
 
     def _goal(self) -> Goal:
-        prepared, query = self._prepared, self._query
+        prepared, query = self._search.prepared, self._search.query
         has_tables = query.keep == "all" and prepared.baskets.weighing != BY_GROUP
         return Goal(
             floor=self._threshold.floor,
@@ -118,7 +129,7 @@ class ParallelSearch:
     def _rows_for_a_call(self) -> int:
         """A `top` rises between calls. That takes time for each row held, so calls lengthen as rows mount."""
         top = self._threshold.top
-        return max(_FEWEST_ROWS, top // 4, self._threshold.visited // 4) if top else _ROWS_PER_CALL
+        return max(_FEWEST_ROWS, min(top // 2, _ROWS_PER_CALL), self._threshold.visited // 2) if top else _ROWS_PER_CALL
 
 
 def _new_stack(prepared: Prepared, width: int) -> Stack:

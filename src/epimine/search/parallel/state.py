@@ -93,4 +93,6 @@ class Sets(NamedTuple):
         return part if 2 * rows > len(self.sizes) else Sets.joined([part])
 
     def where(self, kept: Flags) -> "Sets":
+        if kept.all():
+            return self
         return Sets(self.supports[kept], self.sizes[kept], self.members[np.repeat(kept, self.sizes)])
