@@ -8,9 +8,10 @@ import numpy as np
 from epimine.counting.scope import Scope
 from epimine.errors import EpimineError
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Ints, Longs, Positions, unsigned
+from epimine.runtime.arrays import Longs, Positions, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_all
+from epimine.runtime.vectors import lane_of, load
 
 LONGEST_WINDOW = 2**63 - 1
 _ENDLESS = 2**64 - 1
@@ -44,7 +45,8 @@ def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timelin
 
     def first_beyond(length: int | None, shift: int = 0) -> Positions:
         """For each event, the first later one of its group that is more than `length` ticks on."""
-        firsts = np.zeros(count + shift, np.uint32)
+        firsts = np.empty(count + shift, np.uint32)
+        firsts[:shift] = 0
         _find_first_beyond(
             log.times,
             log.group_starts,
@@ -55,7 +57,7 @@ def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timelin
 
     def index_types() -> tuple[Positions, Longs]:
         by_type, type_starts = np.empty(count, np.uint32), np.zeros(len(log.type_names) + 3, np.int64)
-        _sort_by_type(log.types, by_type, type_starts)
+        _sort_by_type(log.types.view(np.uint32), by_type, type_starts)
         return by_type, type_starts[:-1]
 
     unused = np.empty(0, np.uint32)
@@ -83,25 +85,27 @@ def _widest_span(log: SortedEvents) -> int:
 @kernel
 def _find_first_beyond(times: Longs, group_starts: Longs, length: int, firsts: Positions) -> None:
     for group in range(len(group_starts) - 1):
-        event, stop = unsigned(group_starts[group]), unsigned(group_starts[group + 1])
-        ahead = event
-        # One step of either pointer at a time, so that the loop has no branch to mispredict.
-        while ahead < stop:
-            within = unsigned(unsigned(times[ahead] - times[event]) <= length)
-            firsts[event] = ahead
-            ahead += within
-            event += unsigned(1) - within
-        while event < stop:
-            firsts[event] = stop
-            event += unsigned(1)
+        stop = ahead = group_starts[group + 1]
+        # Backwards, so that where events are evenly spaced `ahead` takes one step for each, which is well predicted.
+        for event in range(stop - 1, group_starts[group] - 1, -1):
+            while unsigned(times[unsigned(ahead - 1)] - times[unsigned(event)]) > length:
+                ahead -= 1
+            firsts[unsigned(event)] = ahead
 
 
 @kernel
-def _sort_by_type(types: Ints, by_type: Positions, starts: Longs) -> None:
-    for event in range(len(types)):
-        starts[types[event] + 2] += 1
+def _sort_by_type(types: Positions, by_type: Positions, starts: Longs) -> None:
+    """Types are loaded eight at a time: on many virtual machines a load waits until earlier stores have addresses."""
+    rest = len(types) & -8
+    for first in range(0, rest, 8):
+        some = load(types, first)
+        for lane in range(8):
+            starts[lane_of(some, lane) + unsigned(2)] += 1
+    for code in types[rest:]:
+        starts[code + 2] += 1
     for code in range(2, len(starts)):
         starts[code] += starts[code - 1]
     for event in range(len(types)):
-        by_type[starts[types[event] + 1]] = event
-        starts[types[event] + 1] += 1
+        code = types[event] + unsigned(1)
+        place = starts[code]
+        starts[code], by_type[unsigned(place)] = place + 1, event

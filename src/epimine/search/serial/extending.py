@@ -19,6 +19,7 @@ from epimine.search.serial.rows import (
     FAR,
     LANES,
     MOST_PACKED,
+    MOST_SUM,
     count_followers,
     fill_rows,
     find_lasts,
@@ -141,15 +142,15 @@ def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Position
                 level.method = PACKED_ROWS
                 pack(ends, masks)
         lanes = count_followers(log, level, ends, masks, least, totals)
-    level.lanes = lanes
+    level.lanes, most = lanes, min(MOST_SUM, UNBOUNDED >> setting.coarseness)
     level.next_step = top = level.step_top
     while lanes:
         lane = trailing_zeros(lanes)
         lanes &= lanes - 1
         step = stack.steps[unsigned(top)]
         step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
-        step.bound = UNBOUNDED if setting.measure == WINDOWS_CODE else totals[unsigned(lane)]
         step.begin, step.end = 0, totals[unsigned(lane)]
+        step.bound = step.end << setting.coarseness if step.end < most else UNBOUNDED
         top += 1
     level.last_step = level.step_top = top
 

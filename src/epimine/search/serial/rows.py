@@ -31,6 +31,7 @@ from epimine.search.serial.lists import bits_of, order_of
 from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
 
 LANES, FAR = VECTOR_BYTES, 255
+MOST_SUM = 2**32 - 1  # a greater sum stays at this
 ROOM_BITS = 8
 MOST_PACKED = 2 ** (32 - ROOM_BITS)  # positions
 _ADVANCE = 2**ROOM_BITS - 1  # one position on, and so one less of room
@@ -120,23 +121,23 @@ def weigh_followers(
     coarseness: int,
     totals: Positions,
 ) -> int:
-    """As `count_followers`, with a bound on the windows, in coarse units, in place of the number of occurrences."""
-    rows, width, previous, unit = level.rows, level.width, -window, 1 << coarseness
-    span = window + 2 * (unit - 1)  # both ends of a delay were rounded
+    """As `count_followers`, but it counts the coarse units of time in which a window with an occurrence may begin."""
+    rows, width, span = level.rows, level.width, (window - 2 >> coarseness) + 2
+    previous = -FAR
     sums = as_ints(all_bytes(0))
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
         for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
-            began = log.clock[starts[index]]
-            room = all_bytes(max(began + span - log.clock[ends[index]], 0) >> coarseness)
-            own_windows = all_bytes((min(began - previous, window) + unit - 1) >> coarseness)
+            began = log.clock[starts[index]] >> coarseness
+            room = all_bytes(max(began + span - (log.clock[ends[index]] >> coarseness), 0))
+            own_windows = all_bytes(min(began - previous, FAR))
             left = capped_difference(room, load(log.delays, rows + ends[index] * width))
             weights = weights + as_shorts(lesser(left, own_windows))
             masks[index] = left >= all_bytes(1)
             previous = began
         sums = capped_sum(sums, as_ints(weights))
     store(totals, 0, sums)
-    return level.lanes & (sums >= all_like(sums, min(((least - 1) >> coarseness) + 1, 2**32 - 1)))
+    return level.lanes & (sums >= all_like(sums, min(((least - 1) >> coarseness) + 1, MOST_SUM)))
 
 
 @inline
