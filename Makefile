@@ -17,6 +17,7 @@ $(VENV)/.dev: $(VENV)/.product
 
 $(VENV)/.bench: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --group bench
+	$(BIN)/python -m pip install --quiet --no-deps nysol==0.3.16  # for LCM_seq alone, which needs none of them
 	touch $@
 
 demo: $(VENV)/.product

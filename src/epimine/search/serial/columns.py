@@ -4,7 +4,7 @@ That order is also the texts' among episodes of one size, so one sort of 64-bit 
 is the beginning of its first extension's, and shares its bytes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.graph.graph import in_dictionary_order, texts_of_types
+from epimine.episodes import quote
+from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
 from epimine.graph.views import copy_bytes, from_views, write_view
-from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, grown, signed, unsigned
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.strings import to_buffers
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.serial.state import Piece, Table
 from epimine.search.threshold import Columns
@@ -79,28 +79,21 @@ def sorted_columns(type_names: Sequence[str], pieces: list[Piece], threads: int)
         _read_keys(keys[share], layout, pairs, pairs[rows:][share], supports[share], sizes[share])
 
     threads = threads if rows > _ROWS_WORTH_THREADS else 1
-    _run([sort, *(partial(write, *each) for each in zip(pieces, places, firsts, strict=False))], threads)
+    run_short(call, [sort, *(partial(write, *each) for each in zip(pieces, places, firsts, strict=False))], threads)
     step = rows // threads + 1
-    _run([partial(read, slice(first, first + step)) for first in range(0, rows, step)], threads)
+    run_short(read, [slice(first, first + step) for first in range(0, rows, step)], threads)
     return Columns(from_views(views[rows:], text), sizes, supports)
 
 
-def _run(tasks: list[Callable[[], None]], threads: int) -> None:
-    if threads > 1:
-        run_all(call, tasks, threads)
-    else:
-        for task in tasks:
-            task()
-
-
 def _words_of(type_names: Sequence[str], codes: Longs) -> _Words | None:
-    texts = texts_of_types([type_names[code] for code in codes.tolist()])
+    texts = [quote(type_names[code]) for code in codes.tolist()]
     if not in_dictionary_order(texts):
         return None
-    offsets, text = to_buffers(ARROW + texts)
+    words = [(ARROW + text).encode() for text in texts]
     begins, lengths = np.zeros((2, len(type_names)), np.int64)
-    begins[codes], lengths[codes] = offsets[:-1], np.diff(offsets)
-    return _Words(grown(text, len(text) + VECTOR_BYTES, len(text)), begins, lengths)
+    lengths[codes] = list(map(len, words))
+    begins[codes] = np.cumsum(lengths[codes]) - lengths[codes]
+    return _Words(np.frombuffer(b"".join([*words, bytes(VECTOR_BYTES)]), np.uint8), begins, lengths)
 
 
 @kernel

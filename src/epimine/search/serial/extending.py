@@ -59,7 +59,7 @@ def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, lev
     else:
         length = list_type(setting, types.by_type, log, step, starts, ends, masks)
     if setting.counts_starts and level.method != ROWS:
-        pass_lasts(log, starts, ends[:length])
+        pass_lasts(setting, log, starts, ends[:length])
         return length, length
     return settle(setting, log, starts, ends, masks, length)
 

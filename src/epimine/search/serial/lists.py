@@ -171,16 +171,19 @@ def settle(
     elif setting.has_max_gap:
         support = _count_starts(starts[:length])
     if not setting.has_max_gap:
-        pass_lasts(log, starts, ends[:length])
+        pass_lasts(setting, log, starts, ends[:length])
     return length, support
 
 
 @inline
-def pass_lasts(log: Projection, starts: Positions, ends: Positions) -> None:
+def pass_lasts(setting: Setting, log: Projection, starts: Positions, ends: Positions) -> None:
     """Turn last events into ends."""
-    if len(log.follows):
+    if setting.has_min_gap:
         for index in range(len(ends)):
             ends[index] = min(log.follows[ends[index]], log.reach[starts[index]])
+    elif len(log.follows):
+        for index in range(len(ends)):
+            ends[index] = log.follows[ends[index]]
     else:
         for index in range(len(ends)):
             ends[index] += 1

@@ -4,8 +4,9 @@ Each start is one bit, and each of the last instants of its window is one *plane
 plane says which starts have that type there. A plane of a *state* says which have matched the prefix by then. A step is
 a running OR of ANDs, and a support is a count of bits.
 
-A *base* is what all extensions of one list share: for each block of 512 starts, the planes of each type, after those
-that say where a match counts. Before the planes in use lie `_MARGIN` more, so that they can be taken four at a time.
+A *base* is what all extensions of one list share: the planes that say where a match counts, and then those of each
+type, all block by block of 512 starts. Before the planes in use lie `_MARGIN` more, so that they can be taken four
+at a time.
 """
 
 from math import log2, sqrt
@@ -19,6 +20,7 @@ from epimine.search.serial.state import Projection, Row, Table, Words
 
 _WORDS, _STARTS = 8, 512  # in a block of one plane
 _MARGIN = 4
+_ALL_STARTS = unsigned(2**64 - 1)
 MOST_PLANES = 128
 FEWEST_STARTS = 128
 _WORTH_A_BASE = 100  # extensions
@@ -89,30 +91,29 @@ def build_base(
 ) -> None:
     """Give a level a base and a state. Its `planes` must be set. Its steps become the base's lanes."""
     level.planes, level.blocks = level.planes + _MARGIN, (len(starts) + _STARTS - 1) // _STARTS
-    row, level.width = level.planes * _WORDS, len(steps) + 1
+    row = level.planes * _WORDS
+    whole_row = level.blocks * row
     level.base, level.first_plane = level.plane_top, _MARGIN
-    level.state = level.base + level.blocks * level.width * row
-    level.plane_top = level.state + level.blocks * row
-    for word in range(unsigned(level.base), unsigned(level.plane_top)):
-        words[word] = 0 if word < unsigned(level.state) else ~0
+    level.state = level.base + (len(steps) + 1) * whole_row
+    level.plane_top = level.state + whole_row
+    words[level.base : level.state], words[level.state : level.plane_top] = 0, _ALL_STARTS
     for lane in range(len(steps)):
         steps[lane].lane = steps[lane].lane + 1 if level.is_projected else steps[lane].code  # its code in the log
         slots[steps[lane].lane] = lane + 1
     previous = -window
     for block in range(level.blocks):
-        last_word = level.base + block * level.width * row + row - _WORDS
+        last_word = level.base + (block + 1) * row - _WORDS
         first, stop = block * _STARTS, min((block + 1) * _STARTS, len(starts))
         for index in range(first, stop):
             event, stop_event, last_plane = _remainder(log, starts, ends, index, window)
             word, bit = last_word - last_plane * _WORDS + (index >> 6 & 7), unsigned(1 << (index & 63))
             for position in range(event, stop_event):
                 # The types that are not wanted land in row 0, which is set next.
-                place = word + slots[log.codes[unsigned(position)]] * row + _plane_of(log, position) * _WORDS
+                place = word + slots[log.codes[unsigned(position)]] * whole_row + _plane_of(log, position) * _WORDS
                 words[unsigned(place)] |= bit
         if len(log.clock):
             counted = words[last_word + _WORDS - row : last_word + _WORDS]
-            for word in range(row):
-                counted[word] = 0
+            counted[:] = 0
             for index in range(first, stop):
                 began = log.clock[starts[index]]
                 plane = max(level.planes - min(began - previous, window), 0)
@@ -128,7 +129,7 @@ def build_base(
 def step_state(words: Words, level: Row, lane: int, counts_windows: bool) -> None:
     """Write the state of a step at the level's top. Each step leaves one more plane empty, and then unset."""
     row, first = level.planes * _WORDS, level.first_plane * _WORDS
-    state, target, steps = level.state - _WORDS, level.plane_top, level.base + (lane + 1) * row
+    state, target, steps = level.state - _WORDS, level.plane_top, level.base + (lane + 1) * level.blocks * row
     for _ in range(level.blocks):
         matched = all_like(load_double(words, steps), 0)
         if counts_windows:
@@ -137,20 +138,20 @@ def step_state(words: Words, level: Row, lane: int, counts_windows: bool) -> Non
         for word in range(first, row, _WORDS):
             matched = matched | load_double(words, state + word) & load_double(words, steps + word)
             store(words, target + word, matched)
-        state, target, steps = state + row, target + row, steps + level.width * row
+        state, target, steps = state + row, target + row, steps + row
 
 
 @inline
 def count_starts(words: Words, level: Row, lane: int) -> int:
     row, first = level.planes * _WORDS, level.first_plane * _WORDS
-    state, steps = level.state - _WORDS, level.base + (lane + 1) * row
+    state, steps = level.state - _WORDS, level.base + (lane + 1) * level.blocks * row
     support = nothing = all_like(load_double(words, steps), 0)
     for _ in range(level.blocks):
         matched = nothing
         for word in range(first, row, _WORDS):
             matched = matched | load_double(words, state + word) & load_double(words, steps + word)
         support = support + ones_by_lane(matched)
-        state, steps = state + row, steps + level.width * row
+        state, steps = state + row, steps + row
     return lane_sum(support)
 
 
@@ -163,7 +164,7 @@ def count_windows(words: Words, level: Row, lane: int) -> int:
     """
     row = level.planes * _WORDS
     first = row - ((level.planes - level.first_plane + 3) & -4) * _WORDS
-    state, counted, steps = level.state - _WORDS, level.base, level.base + (lane + 1) * row
+    state, counted, steps = level.state - _WORDS, level.base, level.base + (lane + 1) * level.blocks * row
     ones = twos = fours = nothing = all_like(load_double(words, steps), 0)
     for _ in range(level.blocks):
         matched = odd = half_odd = nothing
@@ -178,5 +179,5 @@ def count_windows(words: Words, level: Row, lane: int) -> int:
                 if place == 0:
                     fours = fours + ones_by_lane(adds)
         ones, twos = ones + ones_by_lane(odd), twos + ones_by_lane(half_odd)
-        state, counted, steps = state + row, counted + level.width * row, steps + level.width * row
+        state, counted, steps = state + row, counted + row, steps + row
     return lane_sum(ones) + 2 * lane_sum(twos) + 4 * lane_sum(fours)

@@ -12,6 +12,7 @@ from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
 from epimine.search.query import Query
 from epimine.search.serial.lists import list_type, settle
+from epimine.search.serial.planes import MOST_PLANES
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
 from epimine.search.serial.stacks import aligned
 from epimine.search.serial.state import (
@@ -106,11 +107,13 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
     # An absorbed prefix's extensions must all have room for one more step.
     prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
     has_planes = not (prunes or scope.has_gaps)
+    has_planes &= not measure.counts_windows or line.window <= 2 * MOST_PLANES  # steps leave less of a window
     if measure.counts_windows and log.ties == "row-order":  # a plane is one tick, and has no order within it
         has_planes &= bool((log.times[1:] != log.times[:-1]).all())
     return Setting(
         measure=line.measure,
         window=line.window,
+        has_min_gap=len(line.opens) > 0,
         has_max_gap=has_max_gap,
         counts_starts=takes_whole_groups or measure.counts_starts,
         coarseness=((line.window - 1) // (FAR - 2)).bit_length() if measure.counts_windows else 0,

@@ -11,7 +11,7 @@ its ends: each holds the position, and below that the room.
 import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import count_ones
+from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.linking import helper, inline
 from epimine.runtime.vectors import (
     VECTOR_BYTES,
@@ -35,6 +35,7 @@ MOST_SUM = 2**32 - 1  # a greater sum stays at this
 ROOM_BITS = 8
 MOST_PACKED = 2 ** (32 - ROOM_BITS)  # positions
 _ADVANCE = 2**ROOM_BITS - 1  # one position on, and so one less of room
+_AHEAD = unsigned(24)  # occurrences, whose rows are prefetched
 _BLOCK = 64  # occurrences between two looks at whether any type can still be frequent
 # Row n is 0 in lane n and FAR elsewhere. The last row is for types without a lane.
 _ALL_BUT = (FAR - FAR * np.eye(LANES + 1, LANES, dtype=np.uint8)).ravel()
@@ -123,11 +124,14 @@ def weigh_followers(
 ) -> int:
     """As `count_followers`, but it counts the coarse units of time in which a window with an occurrence may begin."""
     rows, width, span = level.rows, level.width, (window - 2 >> coarseness) + 2
-    previous = -FAR
+    previous, last = -FAR, unsigned(len(ends) - 1)
     sums = as_ints(all_bytes(0))
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
         for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
+            later = ends[min(index + _AHEAD, last)]
+            prefetch(log.delays, rows + later * width)
+            prefetch(log.clock, later)
             began = log.clock[starts[index]] >> coarseness
             room = all_bytes(max(began + span - (log.clock[ends[index]] >> coarseness), 0))
             own_windows = all_bytes(min(began - previous, FAR))
@@ -172,6 +176,7 @@ def find_lasts(log: Projection, level: Row, step: Row, is_certain: bool, starts:
         return
     scanned = 0
     for index in range(len(ends)):
+        prefetch(log.distances, column + ends[min(unsigned(index) + _AHEAD, unsigned(len(ends) - 1))] * width)
         end, reach = signed(ends[index]), signed(log.reach[starts[index]])
         distance = log.distances[unsigned(column + end * width)]
         last = end + distance - 1

@@ -83,6 +83,7 @@ class Setting(NamedTuple):
 
     measure: int
     window: int
+    has_min_gap: bool
     has_max_gap: bool
     counts_starts: bool  # whether a support is its list's length: under `head`, or if windows take in whole groups
     coarseness: int  # under `windows`, bounds count time in units of 2**coarseness ticks

@@ -90,11 +90,15 @@ def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scra
             tallies[lane_of(some, lane)] += weights[unsigned(first + lane)]
 
     count = 0
-    if events < types // 16:
-        for code in codes[:events]:
-            scratch.kept[unsigned(count)] = code
-            count += tallies[code] >= unsigned(least)
-            tallies[code] = 0
+    if events < types // 4:
+        for first in range(0, events, 8):
+            some = load(codes, first)
+            for lane in range(8):
+                code = lane_of(some, lane)
+                if tallies[code] >= unsigned(least):
+                    scratch.kept[unsigned(count)] = code
+                    count += 1
+                tallies[code] = 0
         _shell_sort(scratch.kept[:count])
         return count
     for first in range(0, types, 8):
