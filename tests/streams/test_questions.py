@@ -165,7 +165,7 @@ def test_the_command_shows_the_leaders_of_each_group_and_size(capsys):
     assert run([*line, "--checkpoint", "k"]) == 0
     shown = capsys.readouterr().out
     assert shown.split()[:8] == ["group", "episode", "size", "support", "frequency", "share", "expected", "lift"]
-    assert run([*line, "--every", "90", "--snapshots", "s.jsonl"]) == 0
+    assert run([*line, "--every", "9_0", "--snapshots", "s.jsonl"]) == 0
     assert capsys.readouterr().out == shown
     assert pl.read_ndjson("s.jsonl").filter(items=200).height == epimine.stream(load="k").height > shown.count("\n")
     assert run(["stream", "--load", "k", "--by", "site", "--score"]) == 0
@@ -177,6 +177,11 @@ def test_a_checkpoint_of_version_1_is_loaded_and_compared():
     frame = epimine.stream(load=sample, against=sample, score=True)
     assert frame.height == StreamCounter.load(sample).to_frame().height > 0
     assert (frame["shift"] == 0).all()
+
+
+def test_messages_are_masked_as_those_of_the_other_counter():
+    epimine.stream(table([("fan 3 at 0x1F", 0, "g")]), templates=True, mask_version="0.1", checkpoint="usual")
+    assert epimine.stream("log.csv", templates=True, against="usual")["shift"].to_list() == [0]
 
 
 @pytest.mark.parametrize(

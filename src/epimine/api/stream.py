@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 import polars as pl
@@ -124,6 +125,9 @@ def stream(
     if snapshots is not None and snapshots != "-":
         check_target(snapshots, "--snapshots", (each.path or "/dev/stdin" for each in list_sources(source)))
         require_other_file(snapshots, "--snapshots", {"--checkpoint": checkpoint, "--against": baseline})
+    if counter.against and options.mask_version is None and not (checkpoint and os.path.exists(checkpoint)):
+        # Types compare only if the same masks have named them.
+        options = replace(options, mask_version=(counter.against.read_with or {}).get("mask_version"))
     if checkpoint is None:
         feed = StreamFeed(counter, options, reporter)
     else:

@@ -24,14 +24,19 @@ from epimine.streams.wide import from_integers, to_integers
 
 _PAIRS_AT_ONCE = 2**18
 # The reading options that decide what a type or a group is. Others, such as --where, may differ between shards.
-_DEFINE_ITEMS = ["tokens", "by", "templates", "mask", "debounce"]
+_DEFINE_ITEMS = ["tokens", "by", "by_file", "bins", "with_ends", "session_gap", "period"]
+_DEFINE_ITEMS += ["templates", "mask", "no_mask", "debounce"]
 
 
 def require_like_items(ours: dict[str, Any] | None, theirs: dict[str, Any] | None) -> None:
     """Given the reading options of two counters. One that has read nothing goes with any."""
     if ours is None or theirs is None:
         return
-    names = [*_DEFINE_ITEMS, "event"] if ours.get("event") and theirs.get("event") else _DEFINE_ITEMS
+    names = list(_DEFINE_ITEMS)
+    if ours.get("event") and theirs.get("event"):  # else one may have guessed the column that the other names
+        names.append("event")
+    if ours.get("templates"):
+        names.append("mask_version")
     if differing := [flag_of(name) for name in names if ours.get(name) != theirs.get(name)]:
         raise EpimineError(
             f"Counters that were read with another {' and '.join(differing)} cannot be merged or compared."

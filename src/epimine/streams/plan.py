@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -191,7 +191,17 @@ class Plan:
             )
 
 
-def steps_of(text: Any) -> tuple[str, ...]:
+def steps_of(episode: Any) -> tuple[str, ...]:
+    """A counter may be asked for one text so often that parsing it would be much of the work."""
+    return _remembered_steps(episode) if isinstance(episode, str) else _steps(episode)
+
+
+@lru_cache(maxsize=256)
+def _remembered_steps(text: str) -> tuple[str, ...]:
+    return _steps(text)
+
+
+def _steps(text: Any) -> tuple[str, ...]:
     (episode,) = parse_all([text])
     if episode.is_pattern:
         raise EpimineError(

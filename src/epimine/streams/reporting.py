@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 import sys
 from collections.abc import Callable
 from fractions import Fraction
@@ -32,6 +33,7 @@ class Reporter:
         report: CounterCallback | None = None,
         snapshots: str | os.PathLike[str] | None = None,
     ) -> None:
+        every = re.sub(r"(?<=\d)_(?=\d)", "", every) if isinstance(every, str) else every  # as in 100_000
         self.every = Limit.of(every, "--every", least_time=1)
         if every is None and (report is not None or snapshots is not None):
             raise EpimineError(f"{'report=' if snapshots is None else '--snapshots'} and --every go together.")

@@ -131,6 +131,11 @@ class StreamCounter:
         return None if top is None else whole_number(top, "--top"), score, against
 
     @property
+    def against(self) -> "StreamCounter | None":
+        """The counter with which `to_frame` compares by default."""
+        return self._against
+
+    @property
     def read_with(self) -> dict[str, Any] | None:
         """The reading options that made its items; None if it was only given items directly."""
         return self._read_with
