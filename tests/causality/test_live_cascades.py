@@ -97,6 +97,23 @@ def test_rows_sorted_by_group_stop_the_run_with_advice(simulation):
         list(epimine.watch(table.sort("group", "time"), model=model))
 
 
+def test_a_late_row_is_said_to_be_behind_the_log(caplog):
+    rows = {
+        "time": ["2026-05-04 08:00:10", "2026-05-04 08:00:05"],
+        "alarm": ["Link down"] * 2,
+        "site": ["North", "South"],
+    }
+    assert [line["cascade"] for line in epimine.watch(rows, model=SAMPLE, min_events=1)] == [1, 1]
+    assert "5s behind the log's time" in caplog.text
+
+
+def test_groups_that_count_their_own_positions_are_refused():
+    rows = {"event": list("ABABAB"), "case": list("xxyyzz")}
+    model = epimine.learn_causes(epimine.read(rows, by="case", in_order=True), window=3)
+    with pytest.raises(epimine.EpimineError, match="one time for all groups"):
+        epimine.watch(rows, model=model)
+
+
 class Live:
     """The sample's consumer, with silence under the test's control. Times are seconds."""
 

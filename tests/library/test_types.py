@@ -46,6 +46,9 @@ model = epimine.backtest(scanned, target_where="level=high", window=3, horizon=5
 assert_type(model, epimine.Model)
 for alert in epimine.watch("f", model=model, follow=True, by="site"):
     print(alert["time"], epimine.__version__, epimine.EpimineError)
+causes = epimine.learn_causes(scanned, window="5m", topology="links.csv")
+assert_type(epimine.cascades(log, model=causes, min_events=3), pl.DataFrame)
+epimine.watch("f", model=causes, min_events=3)
 epimine.stream("f", tokens="chars", max_size=3)
 epimine.report(log, window=3).save("page.html")
 """
@@ -85,6 +88,8 @@ epimine.stream("f", tokens="letters")
 epimine.report(log, window=3, outptu="page.html")
 epimine.write(found, "out", format="xlsx")
 epimine.Model.load(7)
+epimine.causes(log)
+epimine.cascade_members(log, window=3, min_event=2)
 """
 
 

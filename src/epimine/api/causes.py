@@ -8,7 +8,7 @@ import polars as pl
 
 from epimine.api.inputs import Log, preview, require_log
 from epimine.api.options import Path, public, with_parameters_of
-from epimine.causality.cascades import Cascades
+from epimine.causality.cascades import Cascades, require_distinct_rows
 from epimine.causality.discovery import fit_model, window_of
 from epimine.causality.model import CauseModel
 from epimine.causality.topology import distinct_links
@@ -107,6 +107,7 @@ def find_cascades(
     if model is None:
         if window is None:
             raise EpimineError("Give --window to learn the causes from this log, or --model for those of another.")
+        require_distinct_rows(preview(log).options)
         model = learn_causes(log, window=window, topology=topology, save=save, threads=threads)
         return Cascades(require_log(log), model, min_events)
 
@@ -116,6 +117,7 @@ def find_cascades(
     model = model if isinstance(model, CauseModel) else CauseModel.load(model)
     if isinstance(log, ScannedLog):
         log = replace(log, options=model.read_options(log.options))
+    require_distinct_rows(preview(log).options)
     return Cascades(require_log(log), model, min_events)
 
 

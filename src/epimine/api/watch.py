@@ -14,7 +14,7 @@ from epimine.alerts.model import Model, Rule, rules_of_record
 from epimine.alerts.targets import Target, columns_for, targets_of
 from epimine.api.options import Episodes, Path, ReadKeywords, Texts, only, public, with_parameters_of
 from epimine.causality.model import CauseModel, causes_of_record
-from epimine.causality.watcher import CascadeWatcher, load_cascade_kernels
+from epimine.causality.watcher import CascadeWatcher, live_options, load_cascade_kernels
 from epimine.episodes import parse_all
 from epimine.errors import EpimineError, whole_number
 from epimine.keywords import flag_of
@@ -76,7 +76,7 @@ def alert_tables(
     if isinstance(saved, CauseModel):
         least = 2 if min_events is None else whole_number(min_events, "--min-events")
         may_lack = () if given.event else saved.reading.get("event", ())
-        log = LiveInput(source, saved.read_options(given), follow, [], may_lack=may_lack)
+        log = LiveInput(source, live_options(saved, given), follow, [], may_lack=may_lack)
         watcher = partial(CascadeWatcher, saved, min_events=least, lateness=lateness)
         tables = follow_log(log, watcher, lateness=lateness, checkpoint=checkpoint, stop=stop)
         load_cascade_kernels(saved)

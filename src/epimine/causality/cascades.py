@@ -12,8 +12,17 @@ from epimine.errors import EpimineError
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog
+from epimine.log.options import ReadOptions
 from epimine.runtime.arrays import Longs
 from epimine.runtime.messages import counted, warn
+
+
+def require_distinct_rows(options: ReadOptions) -> None:
+    if options.with_ends:
+        raise EpimineError(
+            "Cascades name each event by its row, and an end shares the row of its start. "
+            "Leave out --with-ends, and learn any model without it."
+        )
 
 
 def model_ticks(times: Longs, clock: Clock, model: CauseModel) -> Longs:
@@ -75,7 +84,7 @@ class Cascades:
 
         The columns are row, parent, depth (0 for the root), time, type, group and delay (from the parent).
         """
-        found = self._events.filter(pl.col("row") == cascade).sort("parent")  # an end shares its start's row
+        found = self._events.filter(pl.col("row") == cascade)
         if found.is_empty():
             raise EpimineError(f"There is no cascade {cascade}. A cascade's number is in the first column of its row.")
         if found["parent"][0] is not None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from epimine.automata.advance import EncodedEvents
 from epimine.automata.layout import Records
-from epimine.causality.cascades import cascade_rows, unknown_types_remark
+from epimine.causality.cascades import cascade_rows, require_distinct_rows, unknown_types_remark
 from epimine.causality.model import CauseModel
 from epimine.causality.parents import ParentFinder
 from epimine.causality.tracker import CascadeTracker
@@ -21,7 +21,7 @@ from epimine.live.consumer import ANY_CLOCK, Snapshot
 from epimine.live.watermark import MOST_LATE_IN_A_ROW
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
-from epimine.log.options import Ties
+from epimine.log.options import ReadOptions, Ties
 
 _SECONDS_TO_TRUST_A_LEAP = 0.25  # of silence, after which no row is expected to show that the last was a stray
 
@@ -33,7 +33,7 @@ class CascadeWatcher:
     and each of that group's lanes has a tracker.
     """
 
-    noun = "alert"
+    noun, late_behind = "alert", "the log's time"
 
     def __init__(self, model: CauseModel, ties: Ties, *, min_events: int, lateness: Duration = 0) -> None:
         self._model, self._min_events, self._merges_ties = model, min_events, ties == "unordered"
@@ -133,6 +133,18 @@ class CascadeWatcher:
     def restore(self, facts: dict[str, Any], table_named: Callable[[str, np.dtype], Records]) -> None:
         self._trackers = list(map(self._tracker, facts["lanes"]))
         self._last_times, self._late_in_a_row = facts["last times"], facts["late rows"]
+
+
+def live_options(model: CauseModel, given: ReadOptions) -> ReadOptions:
+    """How to read a live log for a model, unless its cascades cannot be followed."""
+    options = model.read_options(given)
+    require_distinct_rows(options)
+    if options.in_order and model.groups.null_count() == 0:
+        raise EpimineError(
+            "Live cascades need one time for all groups, and with --in-order each counts its own. "
+            "Use `epimine cascades`."
+        )
+    return options
 
 
 def load_cascade_kernels(model: CauseModel) -> None:

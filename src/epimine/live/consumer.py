@@ -36,6 +36,7 @@ class Consumer(Protocol):
     """
 
     noun: str  # for one row of a result
+    late_behind: str  # what a row that it finds late is behind, for the warning
     terms: dict[str, Any]  # as JSON holds them; a checkpoint that was saved with others is refused
     flags: list[str]  # where ties are unordered, an event waits for its tick's end, and those with a flag go first
 

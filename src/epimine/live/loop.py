@@ -230,7 +230,7 @@ class _Loop:
                 end = self._guard.route(events, begin, consumer.lifetime)
                 routed = EncodedEvents._make(column[begin:end] for column in events)
                 yield from consumer.take(piece[begin:end], routed)
-                self._report_late(routed.rows, routed.times, routed.behind, "its group")
+                self._report_late(routed.rows, routed.times, routed.behind, consumer.late_behind)
                 if end < piece.height:
                     self._turn_back(int(events.groups[end]), int(events.rows[end]))
                 begin = end

@@ -41,7 +41,7 @@ class RuleWatcher:
     Each target event is announced to the machines by a marker, an event of a type of its own just before it.
     """
 
-    noun = "alert"
+    noun, late_behind = "alert", "its group"
 
     def __init__(
         self,
