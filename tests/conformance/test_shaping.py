@@ -11,6 +11,7 @@ from shaping_reference import shaped
 import epimine
 from epimine import EpimineError
 from epimine.api.inputs import opened
+from epimine.log import debounce
 from epimine.log.options import ReadOptions
 from epimine.partitions import backend
 from epimine.reading.batches import batches
@@ -231,3 +232,12 @@ def test_a_stream_of_periods_goes_on_from_a_checkpoint(tmp_path):
     for text, support in (("1,A,ON\n2,A,OFF\n3,B,ON\n", 1), ("1,A,ON\n2,A,OFF\n3,B,ON\n4,B,ON\n11,B,ON\n", 2)):
         path.write_text(f"time,type,state\n{text}")
         assert epimine.stream(path, checkpoint=tmp_path / "state", **options)["support"].to_list() == [support]
+
+
+def test_debouncing_forgets_only_the_pairs_that_have_gone_quiet(monkeypatch):
+    monkeypatch.setattr(debounce, "_PAIRS_REMEMBERED", 1)
+    for seed in range(15):
+        job, options = Job(seed), {"debounce": 3, "session_gap": 4, "ties": "row-order"}
+        read = batches(job.chunks(), ReadOptions(time="time", event="type", by="unit", **options))
+        found = [event for batch in read for event in zip(batch.rows.tolist(), batch.groups, strict=True)]
+        assert found == sorted((each.row, each.group) for each in shaped(job.rows, **options)), seed

@@ -247,7 +247,7 @@ def test_a_table_without_a_header_or_without_rows(events):
         ("time,event,event\n1,A,B\n", {"event": "event"}, "2 columns named 'event'"),
         ("time,event\n1,A\n", {"time": "ts"}, "no column 'ts' for time=. The columns are 'time', 'event'"),
         ("time,event\n1,A\n", {"where": "site=x"}, "no column 'site' for where="),
-        ("time,event\n1,A\n", {"where": "time>=3"}, "COLUMN=VALUE"),
+        ("time,event\n1,A\n", {"where": "time"}, "COLUMN=VALUE"),
         ("time,event\n1,A\n", {"evnt": "x"}, "Did you mean 'event'"),
         ("time,event\n1,A\n", {"ties": "x"}, "ties= must be one of"),
         ("time,event\n1,A\n", {"encoding": "rot13"}, "encoding='rot13' is not known"),

@@ -52,12 +52,11 @@ def by_condition(log: EventLog, condition: Condition) -> Classes:
     """If the condition is on the type, the event that meets it would give the class away, and so would what follows."""
     event_columns = {name for schema in log.origin.schemas for name in schema.event}
     is_on_type = any(same_name(condition.column, name) for name in event_columns)
-    if is_on_type and len(event_columns) == 1 and log.kept is None and not log.origin.options.templates:
-        meets = condition.met_by(pl.Series(log.type_names, dtype=pl.String), log.origin.options.decimal_mark)[log.types]
+    options = log.origin.options
+    if is_on_type and len(event_columns) == 1 and log.kept is None and not (options.templates or options.bins):
+        meets = condition.met_by(pl.Series(log.type_names, dtype=pl.String), options.decimal_mark)[log.types]
     else:
-        meets = log.events_meeting(
-            condition.column, lambda texts: condition.met_by(texts, log.origin.options.decimal_mark)
-        )
+        meets = log.events_meeting(condition.column, lambda texts: condition.met_by(texts, options.decimal_mark))
     groups, places = np.unique(log.groups_of(np.flatnonzero(meets)), return_index=True)
     is_first = np.zeros(log.group_count, bool)
     is_first[groups] = True

@@ -21,7 +21,7 @@ Flags = NDArray[np.bool_]
 _PAIRS_REMEMBERED = 100_000
 # Every tick is a whole number of billionths, so times in this unit compare across batches and runs.
 _BILLION = 10**9
-_JOINER = "\ufdd0"  # between a type and its group; no valid name holds it
+_TYPE_BITS = 31  # a pair is its group's code, followed by its type's
 # What is known of a pair. Its last row has its latest time too, unless that row came late.
 _RECENT = np.dtype([("latest", "i8"), ("last", "i8"), ("is_known", "?")], align=True)
 
@@ -62,7 +62,9 @@ class Debouncer:
 
     def __init__(self, gap: Duration, latest: Sequence[Sequence[Any]] = ()) -> None:
         self._gap = gap
-        self._pairs, self._recent, self._crowd = Names(), np.zeros(0, _RECENT), _PAIRS_REMEMBERED
+        self._types, self._groups = Names(), Names()
+        self._pairs, self._recent = np.zeros(0, np.int64), np.zeros(0, _RECENT)  # aligned, and sorted by pair
+        self._crowd = _PAIRS_REMEMBERED
         self._step = math.gcd(*(time for _, _, time in latest))  # the tick of `_recent`, in billionths; 0 for any
         if latest:
             types, groups, times = zip(*latest, strict=True)
@@ -72,11 +74,11 @@ class Debouncer:
     @property
     def latest(self) -> list[tuple[str, str, int]]:
         """Rows of a type, a group and a time in billionths, from which a new debouncer goes on."""
-        rows = []
-        for pair, (latest, last, is_known) in zip(self._pairs.names, self._recent.tolist(), strict=False):
-            kind, _, group = pair.partition(_JOINER)
+        rows, types, groups = [], self._types.names, self._groups.names
+        for pair, (latest, last, is_known) in zip(self._pairs.tolist(), self._recent.tolist(), strict=True):
+            group, kind = divmod(pair, 1 << _TYPE_BITS)
             if is_known:
-                rows += [(kind, group, time * self._step) for time in dict.fromkeys([latest, last])]
+                rows += [(types[kind], groups[group], time * self._step) for time in dict.fromkeys([latest, last])]
         return rows
 
     def judge(self, batch: EventBatch) -> Verdict:
@@ -97,7 +99,7 @@ class Debouncer:
         self._remember(*coded)
         return verdict
 
-    def _judge(self, keys: NDArray[np.int32], times: NDArray[np.int64], clock: Clock) -> Verdict:
+    def _judge(self, keys: NDArray[np.int64], times: NDArray[np.int64], clock: Clock) -> Verdict:
         known = np.flatnonzero(np.bincount(keys)) if 8 * len(keys) > len(self._recent) else np.unique(keys)
         known = known[self._recent["is_known"][known]]
         recent, gap = self._recent[known], self._gap_in_ticks(clock)
@@ -113,24 +115,44 @@ class Debouncer:
                 is_chatter[~is_late] |= chatter(times[~is_late], keys[~is_late], None, gap)
         return Verdict(is_chatter[new:], is_late[new:], steps_back[new:])
 
-    def _remember(self, keys: NDArray[np.int32], times: NDArray[np.int64], clock: Clock) -> None:
+    def _remember(self, keys: NDArray[np.int64], times: NDArray[np.int64], clock: Clock) -> None:
         self._note(keys, times)
         if len(self._pairs) > self._crowd:
-            recent = self._recent[: len(self._pairs)]
-            wanted = recent["last"] > int(times[-1]) - self._gap_in_ticks(clock)
-            self._pairs.keep(wanted)
-            self._recent, self._crowd = recent[wanted], max(_PAIRS_REMEMBERED, 2 * len(self._pairs))
+            self._keep(self._recent["last"] > int(times[-1]) - self._gap_in_ticks(clock))
+            self._crowd = max(_PAIRS_REMEMBERED, 2 * len(self._pairs))
 
-    def _note(self, keys: NDArray[np.int32], times: NDArray[np.int64]) -> None:
+    def _keep(self, wanted: Flags) -> None:
+        """Forget the other pairs, and the names that only they have."""
+        groups, types = (
+            names.keep(np.bincount(codes, minlength=len(names)) > 0)[codes].astype(np.int64)
+            for names, codes in zip(
+                (self._groups, self._types), divmod(self._pairs[wanted], 1 << _TYPE_BITS), strict=True
+            )
+        )
+        self._pairs, self._recent = groups << _TYPE_BITS | types, self._recent[wanted]
+
+    def _note(self, keys: NDArray[np.int64], times: NDArray[np.int64]) -> None:
         recent = self._recent
         recent["latest"][keys[~recent["is_known"][keys]]] = np.iinfo(np.int64).min
         np.maximum.at(recent["latest"], keys, times)
         recent["last"][keys], recent["is_known"][keys] = times, True
 
-    def _keys_of(self, types: pl.Series, groups: pl.Series | None) -> NDArray[np.int32]:
-        keys = self._pairs.encode(types + _JOINER if groups is None else types + _JOINER + groups)
-        if (missing := len(self._pairs) - len(self._recent)) > 0:
-            self._recent = np.concatenate([self._recent, np.zeros(missing + len(self._recent) // 2, _RECENT)])
+    def _keys_of(self, types: pl.Series, groups: pl.Series | None) -> NDArray[np.int64]:
+        """The place of each event's pair in `_recent`, which holds until more pairs are added."""
+        members = self._groups.code("") if groups is None else self._groups.encode(groups)
+        pairs = np.left_shift(members, _TYPE_BITS, dtype=np.int64) | self._types.encode(types)
+        order = stable_order(pairs)
+        pairs = pairs.take(order)
+        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        distinct = pairs[firsts]
+        places = np.searchsorted(self._pairs, distinct)
+        is_new = places == np.searchsorted(self._pairs, distinct, side="right")
+        if is_new.any():
+            self._pairs = np.insert(self._pairs, places[is_new], distinct[is_new])
+            self._recent = np.insert(self._recent, places[is_new], np.zeros(1, _RECENT))
+            places += np.cumsum(is_new) - is_new
+        keys = np.empty(len(pairs), np.int64)
+        keys[order] = np.repeat(places, np.diff(firsts, append=len(pairs)))
         return keys
 
     def _times_of(self, batch: EventBatch) -> NDArray[np.int64]:

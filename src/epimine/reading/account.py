@@ -9,7 +9,7 @@ from operator import add
 
 from epimine.errors import EpimineError
 from epimine.keywords import for_reader
-from epimine.log.clock import Clock
+from epimine.log.clock import Clock, as_typed
 from epimine.log.eventlog import Origin, SourceSchema
 from epimine.log.options import ReadOptions
 from epimine.reading.conditions import Condition, parse_condition
@@ -138,7 +138,7 @@ class Account:
 
     def limit_notes(self, outside_limits: int) -> list[str]:
         given = {"--min-duration": self.options.min_duration, "--max-duration": self.options.max_duration}
-        flags = " and ".join(flag for flag, value in given.items() if value is not None)
+        flags = " and ".join(f"{flag} {as_typed(value)}" for flag, value in given.items() if value is not None)
         return [f"{flags} left out {counted(outside_limits, 'event')}."] if outside_limits else []
 
     def require_content(self) -> None:

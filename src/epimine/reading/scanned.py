@@ -52,6 +52,10 @@ class ScannedLog:
         return [path for path in paths if path] if all(path and os.path.isfile(path) for path in paths) else []
 
     def estimated_events(self, path: str) -> int:
+        rows = self._estimated_rows(path)
+        return 2 * rows if self.options.with_ends and self.options.until is not None else rows
+
+    def _estimated_rows(self, path: str) -> int:
         if path.lower().endswith((".parquet", ".pq")):
             import polars as pl
 
@@ -64,6 +68,8 @@ class ScannedLog:
         size = os.path.getsize(path) * (
             _PACKING if path.lower().endswith((".gz", ".zst", ".zip", ".bz2", ".xz")) else 1
         )
+        if self.options.input_format == "sequences":
+            return size // 3
         return size // {"chars": 1, "dna": 1, "words": 5}.get(self.options.tokens or "", _BYTES_PER_ROW)
 
     @property
