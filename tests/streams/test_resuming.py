@@ -249,6 +249,13 @@ def test_the_rows_before_a_time_that_does_not_fit_its_column_are_saved(good, bad
     assert StreamCounter.load("k").to_frame()["episode"].to_list() == ["A", "B", "A -> B"]
 
 
+def test_the_rows_before_the_cut_in_a_packed_pipe_are_saved():
+    packed = gzip.compress(b"time,event\n1,A\n2,B\n3,Cut\n", compresslevel=0)
+    with pytest.raises(EpimineError, match="cut short"):
+        supports([packed[: packed.index(b"ut")]])
+    assert StreamCounter.load("k").to_frame()["episode"].to_list() == ["A", "B", "A -> B"]
+
+
 @pytest.mark.parametrize("options", [{}, {"max_gap": 4}, {"max_gap": "4s", "by": "site"}, {"by": "site"}])
 def test_a_full_counter_is_saved_and_goes_on_with_more_memory(options):
     rng = random.Random(0)

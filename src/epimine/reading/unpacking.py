@@ -133,13 +133,20 @@ def _unpacked_chunks(name: str, file: Any, packed_size: Callable[[], int], chunk
     size = 0
     with file:
         while True:
+            pieces, missing = [], chunk_bytes
             try:
-                chunk = file.read(chunk_bytes)
+                while missing and (piece := file.read1(min(missing, _STEP_BYTES))):
+                    pieces.append(piece)
+                    missing -= len(piece)
             except EpimineError:
                 raise
+            except EOFError as error:
+                if pieces:  # what came before the cut is good, and a pipe cannot give it again
+                    yield b"".join(pieces)
+                raise _damaged(name, error) from error
             except Exception as error:  # each library has errors of its own
                 raise _damaged(name, error) from error
-            if not chunk:
+            if not (chunk := b"".join(pieces)):
                 return
             size += len(chunk)
             check_unpacked_size(name, size, packed_size())
