@@ -88,7 +88,8 @@ def _link_of(record: dict[str, Any], what: str, codes: dict[str, int], window: i
     check_keys(record, what, _LINK_KEYS, ())
     _require(record["cause"] in codes and record["effect"] in codes, f"{what}'s cause or effect")
     figures: dict[str, Any] = {name: float(record[name]) for name in ("gain", "share", "across")}
-    link = Link(**record | figures | {"cause": codes[record["cause"]], "effect": codes[record["effect"]]})
+    figures |= {"cause": codes[record["cause"]], "effect": codes[record["effect"]]}
+    link = Link(**record | figures)
     # An event's parent must come before it, and within a tick that is by the order of the types.
     least = 0 if link.cause < link.effect else 1
     are_lags = all(isinstance(lag, int) and 0 <= lag <= window for lag in (*link.edges, link.delay))
