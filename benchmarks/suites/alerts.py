@@ -4,23 +4,16 @@ import json
 import random
 import statistics
 import subprocess
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 import epimine
-from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_process
+from benchmarks.harness import EPIMINE, Bench, best_time, print_table
+from benchmarks.pipes import BLOCK, COLUMNS, HEADER, block_of, measure_piped, piped
 from epimine.alerts.verdict import verdict
 from epimine.api.predict import backtest
-
-BLOCK = 100_000  # events, one a tick
-HEADER = b"time,group,type\n"
-COLUMNS = ["--time", "time", "--event", "type", "--by", "group"]
 
 
 def run(bench: Bench) -> None:
@@ -80,46 +73,16 @@ def _rules(types: int) -> list[str]:
     return [part for rule in rules for part in ("--episode", rule)]
 
 
-def _block(types: int, groups: int | None) -> bytes:
-    """Rows in which # stands for the block's number. With no `groups`, each group has five events and never returns."""
-    rng, ticks = np.random.default_rng(types), np.arange(BLOCK)
-    members = ticks // 50 * 10 + ticks % 10 if groups is None else rng.integers(0, groups, BLOCK)
-    prefix = "g" if groups else "g#-"
-    rows = zip(ticks.tolist(), members.tolist(), rng.integers(0, types, BLOCK).tolist(), strict=True)
-    return "".join(f"#{tick:05d},{prefix}{group},T{code}\n" for tick, group, code in rows).encode()
-
-
-@contextmanager
-def _piped(block: bytes, events: int) -> Iterator[IO[bytes]]:
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay:
-        assert relay.stdin
-        assert relay.stdout
-
-        def write(pipe: IO[bytes]) -> None:
-            with pipe:
-                pipe.write(HEADER)
-                for number in range(1, events // BLOCK + 1):
-                    pipe.write(block.replace(b"#", b"%d" % number))
-
-        threading.Thread(target=write, args=[relay.stdin], daemon=True).start()
-        yield relay.stdout
-
-
-def _measure(command: list[str], block: bytes, events: int) -> tuple[float, int]:
-    with _piped(block, events) as pipe:
-        return run_process([*EPIMINE, *command, *COLUMNS], stdin=pipe)
-
-
 def speed(bench: Bench) -> None:
     """Whole processes on a pipe of CSV, start-up included. A window holds about five events of a group."""
     events, rows, rates = 3_000_000, [], []
     for name, types, groups, window in (("1", 50, 1, 5), ("1,000", 50, 1000, 5000), ("ever new", 50, None, 50)):
-        block, rules = _block(types, groups), [*_rules(types), "--window", str(window)]
+        block, rules = block_of(types, groups), [*_rules(types), "--window", str(window)]
         watch = ["watch", *rules, "--target", "T0", "--horizon", str(2 * window)]
-        with _piped(block, BLOCK) as pipe:  # which also warms the cache
+        with piped(block, BLOCK) as pipe:  # which also warms the cache
             sample = subprocess.run([*EPIMINE, *watch, *COLUMNS], stdin=pipe, capture_output=True, check=True)
-        rates.append(events / _measure(watch, block, events)[0])
-        counting = events / _measure(["count", "-", *rules, "--measure", "minimal"], block, events)[0]
+        rates.append(events / measure_piped(watch, block, events)[0])
+        counting = events / measure_piped(["count", "-", *rules, "--measure", "minimal"], block, events)[0]
         rows.append([name, sample.stdout.count(b"\n") / BLOCK, rates[-1], counting])
     print(f"\n100 rules over 50 types, on {events:,} piped events:")
     print_table(["groups", "alerts per event", "`watch`, events/s", "`count -`, events/s"], rows)
@@ -149,9 +112,9 @@ def delay(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    block = _block(50, None)
+    block = block_of(50, None)
     command = ["watch", *_rules(50), "--window", "50", "--target", "T0", "--horizon", "100"]
     sizes = (5_000_000, 50_000_000) if bench.large else (3_000_000, 12_000_000)
-    peaks = [_measure(command, block, events)[1] / 1e6 for events in sizes]
+    peaks = [measure_piped(command, block, events)[1] / 1e6 for events in sizes]
     print_table(["events, in ever-new groups", "peak MB of `watch`"], zip(sizes, peaks, strict=True))
     bench.goal(f"peak memory at {sizes[1]:,} events over that at {sizes[0]:,}", peaks[1] / peaks[0], at_most=1.15)
