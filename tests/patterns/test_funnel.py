@@ -1,6 +1,7 @@
 import random
 
 import pattern_reference as reference
+import pytest
 from logs import call
 from random_logs import events_of, random_log
 
@@ -28,9 +29,14 @@ def test_shares_and_the_row_of_a_last_absence():
     assert call(epimine.funnel, events, "A -> E -> B", window=10)["conversion"].to_list() == [1.0, 0.0, None]
 
 
-def test_a_parallel_step_is_reached_with_its_last_event():
-    table = call(epimine.funnel, events_of("A@0 C@1 B@4 D@6 | A@0 B@1"), "A -> {B, C} -> D", window=10)
-    assert table.select("step", "groups", "delay").rows() == [("A", 2, None), ("{B, C}", 1, 4.0), ("D", 1, 2.0)]
+def test_earlier_steps_are_as_late_as_they_can_be():
+    table = call(epimine.funnel, events_of("A@0 B@1 B@4 C@6 B@7 C@8"), "A -> B -> C", window=10)
+    assert table["delay"].to_list() == [None, 1, 2]
+
+
+def test_a_parallel_step_is_refused():
+    with pytest.raises(epimine.EpimineError, match="one after another"):
+        call(epimine.funnel, events_of("A@0"), "A -> {B, C}", window=10)
 
 
 def test_only_the_readable_table_has_bars(tmp_path, capfd):

@@ -7,6 +7,7 @@ from epimine.api.options import public
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import MINIMAL
 from epimine.episodes import Episode, parse_asked
+from epimine.errors import EpimineError
 from epimine.log.clock import Duration
 from epimine.results.funnel import funnel_table
 from epimine.runtime.threads import thread_count
@@ -29,7 +30,7 @@ def funnel(
     log
         From `read` or `scan`.
     episode
-        A serial episode or a pattern, such as "Visit -> Cart -> Card | Cash -> !Refund".
+        A flat serial episode or a pattern, such as "Visit -> Cart -> Card | Cash -> !Refund".
     window, min_gap, max_gap, threads
         As in `mine`.
 
@@ -49,5 +50,7 @@ def funnel(
     [('A', 3, None), ('B', 2, 5.0)]
     """
     episode, threads = parse_asked(episode), thread_count(threads)
+    if not episode.is_flat_serial:
+        raise EpimineError(f"A funnel's steps come one after another, so it takes no '{{…}}', as {episode} has.")
     log, scope = Question(window, MINIMAL, min_gap, max_gap, [episode]).load(log)
     return funnel_table(LogCounter(log, scope, threads), episode)

@@ -15,7 +15,7 @@ from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog
 from epimine.counting.matches import latest_matches
 from epimine.counting.measures import Measure
 from epimine.counting.occurrences import unpack
-from epimine.counting.patterns.matcher import PatternMatcher
+from epimine.counting.patterns.matcher import FirstMatches, PatternMatcher
 from epimine.counting.patterns.table import table_of
 from epimine.counting.scope import Scope, divisor_of
 from epimine.counting.timeline import Timeline
@@ -84,6 +84,10 @@ class LogCounter(Counter):
         evaluator = Evaluator(self._whole(), graph)
         ends = self._minimal(evaluator.list_of(root)).lasts + 1
         return latest_matches(self.timeline, evaluator, graph, root, ends)
+
+    def first_matches(self, episode: Episode) -> list[FirstMatches]:
+        """Those of each prefix of a flat serial episode, and then of the whole with any absence at its end."""
+        return self._matcher([episode]).first_matches()
 
     def _matcher(self, patterns: Sequence[Episode]) -> PatternMatcher:
         return PatternMatcher(self._whole(), table_of(patterns, self.log.type_codes, self.scope))

@@ -5,20 +5,16 @@ import polars as pl
 
 from epimine.counting.log_counter import LogCounter
 from epimine.episodes import Episode
-from epimine.runtime.arrays import Longs
 
 
 def funnel_table(counter: LogCounter, episode: Episode) -> pl.DataFrame:
-    rows: list[tuple[str, int, float | None]] = []
-    for size, step in enumerate(episode.steps, 1):
-        times = counter.log.times[_first_matches(counter, episode.prefix(size))]
-        delay = None
-        if size > 1 and len(times):
-            delays = times[:, -step.size :].max(axis=1) - times[:, : -step.size].max(axis=1)
-            delay = float(np.median(delays.view(np.uint64)))
-        rows.append((step.text, len(times), delay))
+    steps = [step.text for step in episode.steps]
     if episode.ends_with_absence:
-        rows.append((" -> ".join(episode.links[-1].absences), len(_first_matches(counter, episode)), None))
+        steps.append(" -> ".join(episode.links[-1].absences))
+    rows = [
+        (step, groups, float(np.median(delays)) if len(delays) else None)
+        for step, (groups, delays) in zip(steps, counter.first_matches(episode), strict=False)
+    ]
     table = pl.DataFrame(rows, {"step": pl.String, "groups": pl.Int64, "delay": pl.Float64}, orient="row")
     groups, is_first = pl.col("groups"), pl.int_range(pl.len()) == 0
     return table.select(
@@ -28,10 +24,3 @@ def funnel_table(counter: LogCounter, episode: Episode) -> pl.DataFrame:
         overall=pl.when(is_first).then(1.0).otherwise(groups / groups.first()).fill_nan(None),
         delay=counter.log.clock.durations(table["delay"]),
     )
-
-
-def _first_matches(counter: LogCounter, episode: Episode) -> Longs:
-    """For each group that has a match, the one that ends first."""
-    matches = counter.matches(episode)
-    firsts = np.searchsorted(matches[:, 0], counter.log.group_starts)
-    return matches[firsts[:-1][firsts[:-1] < firsts[1:]]]

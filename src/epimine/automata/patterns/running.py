@@ -116,7 +116,7 @@ class PatternMachines(Machines):
 
     def pass_time(self, until: int = FIRST_TICK, *, ends_ticks: bool = False) -> Iterator[range]:
         """As `feed`, with no events: end the open ticks if asked, and judge the deadlines before `until`."""
-        until = max(FIRST_TICK, min(until, LAST_TICK))
+        until = max(FIRST_TICK + 1, min(until, LAST_TICK))  # timers that were hastened are always due
         return self._bursts(
             lambda: pass_time(self._wiring, self._patterns, self.state, self._waiting, ends_ticks, until, self._room)
         )

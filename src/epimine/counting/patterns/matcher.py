@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from epimine.counting.by_group import FirstSteps, first_steps_of
 from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, TOTAL_COLUMNS, Listing
@@ -21,6 +23,13 @@ from epimine.runtime.threads import run_all
 
 _LISTED_AT_ONCE = 2**18
 _ALL_STEPS = 2**31
+
+
+class FirstMatches(NamedTuple):
+    """Each group's match that ends first, with earlier steps as late as they can be."""
+
+    groups: int  # that have one
+    delays: NDArray[np.uint64]  # from the step before the last to the last; empty if there is one step
 
 
 class PatternMatcher:
@@ -83,18 +92,37 @@ class PatternMatcher:
 
     def matches(self) -> Longs:
         """For a table of one pattern: each minimal occurrence's events, with earlier steps as late as they can be."""
-        scratch, last = self._scratch(has_parents=True), len(self._table.links) - 1
-        found, room = scratch.step[:0], scratch.prefixes[0]
-        prefixes = []
-        for place in range(last):
-            found = room[: extend(self._log, self._table, scratch, place, place == 0, found, room)].copy()
-            prefixes.append((found, scratch.parents[: len(found)].copy()))
-        chosen = scratch.parents[: finish(self._log, self._table, scratch, last, found, room)]
+        *prefixes, (_, chosen) = self._lists_with_parents()
         columns: list[Longs] = []
         for link, (found, parents) in zip(self._table.links[-2::-1], reversed(prefixes), strict=True):
             columns[:0] = self._events_of(link, unpack(found[chosen])[1])
             chosen = parents[chosen]
         return np.column_stack(columns)
+
+    def first_matches(self) -> list[FirstMatches]:
+        """For a table of one pattern: those of each prefix, and lastly those of the whole, which have no delays."""
+        times, lists, found = self._prepared.line.times, self._lists_with_parents(), []
+        for place, (occurrences, parents) in enumerate(lists):
+            bounds = np.searchsorted(occurrences, self._log.group_starts << 32)
+            firsts, delays = bounds[:-1][bounds[:-1] < bounds[1:]], np.empty(0, np.int64)
+            if 0 < place < len(lists) - 1:
+                ends, ends_before = unpack(occurrences[firsts])[1], unpack(lists[place - 1][0][parents[firsts]])[1]
+                delays = times[ends - 1] - times[ends_before - 1]
+            found.append(FirstMatches(len(firsts), delays.view(np.uint64)))
+        return found
+
+    def _lists_with_parents(self) -> list[tuple[Longs, Longs]]:
+        """The list of each prefix, and then the minimal occurrences, each with its places in the list before."""
+        log, table, scratch = self._log, self._table, self._scratch(has_parents=True)
+        found, room, lists = scratch.step[:0], scratch.prefixes[0], []
+        for place in range(len(table.links)):
+            if place < len(table.links) - 1:
+                length = extend(log, table, scratch, place, place == 0, found, room)
+            else:
+                length = finish(log, table, scratch, place, found, room)
+            found = room[:length].copy()
+            lists.append((found, scratch.parents[:length].copy()))
+        return lists
 
     def _events_of(self, link: np.void, ends: Longs) -> list[Longs]:
         """The events that fill the step after a link, at the instants with these ends."""
