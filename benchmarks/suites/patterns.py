@@ -47,7 +47,11 @@ def unfinished_writes(bench: Bench) -> None:
     log = bench.log("hdfs", ties="row-order")
     (allocated,) = (name for name in log.type_names if "allocateBlock" in name)
     (finished,) = (name for name in log.type_names if name.startswith("PacketResponder") and "terminating" in name)
-    blocks = epimine.find(log, f"{json.dumps(allocated)} -> !{json.dumps(finished)}")["group"].unique()
+    # A few blocks log their allocation last, within the second in which they finish. So "never" looks both ways.
+    step, absence = json.dumps(allocated), f"!{json.dumps(finished)}"
+    blocks = epimine.find(log, f"{absence} -> {step} -> {absence}")["group"].unique()
+    later = epimine.find(log, f"{step} -> {absence}")["group"].n_unique()
+    print(f"- HDFS blocks, in row order, that are not finished after they are allocated: {later}")
     labels = pl.read_parquet(bench.data / "logs/hdfs_seqs_2percent.parquet")
     anomalous = labels.filter(pl.col("seq_id").is_in(blocks.implode()), "anomaly").height
     bench.goal("HDFS blocks that are allocated and never finished", len(blocks), at_least=132, at_most=132)
@@ -98,10 +102,8 @@ def _funnel_by_joins(table: pl.DataFrame, steps: list[str]) -> list[tuple[int, f
 
 def funnel(bench: Bench, log: epimine.EventLog, table: pl.DataFrame) -> None:
     steps = [f"T{code}" for code in range(5)]
-    ours, theirs = (
-        partial(epimine.funnel, log, " -> ".join(steps), window=WINDOW),
-        partial(_funnel_by_joins, table, steps),
-    )
+    ours = partial(epimine.funnel, log, " -> ".join(steps), window=WINDOW)
+    theirs = partial(_funnel_by_joins, table, steps)
     differing = sum(one != other for one, other in zip(ours().select("groups", "delay").rows(), theirs(), strict=True))
     seconds, join_seconds = best_times([ours, theirs], 3)
     print(f"- a funnel of five steps over {EVENTS:,} events: {seconds:.2f} s, and by as-of joins {join_seconds:.2f} s")
@@ -156,7 +158,6 @@ def delay(bench: Bench) -> None:
             assert json.loads(process.stdout.readline())["group"] == f"g{number}"
             delays.append(1000 * (time.perf_counter() - began - wait))
     delays = delays[1:]  # the first row was written while the process was starting
-    print(
-        f"- delay of {len(delays)} deadlines on a silent pipe: least {min(delays):.0f} ms, median {statistics.median(delays):.0f} ms"
-    )
+    least, median = min(delays), statistics.median(delays)
+    print(f"- delay of {len(delays)} deadlines on a silent pipe: least {least:.0f} ms, median {median:.0f} ms")
     bench.goal("longest delay, ms", max(delays), at_most=100)
