@@ -40,7 +40,8 @@ def test_a_watch_checkpoint_goes_on(tmp_path, has_model):
 def test_a_stream_checkpoint_goes_on():
     """It was saved after `GET|POST` and `*`."""
     counter = epimine.StreamCounter.load(HERE / "stream-v1.checkpoint")
-    counter.update(["!lock", "a-[1]"])
+    counter.update("!lock")
+    counter.update("a-[1]")
     supports = dict(counter.result().select("episode", "support").rows())
     assert supports == {'"GET|POST" -> "!lock"': 1, '"*" -> "a-[1]"': 1}
 
