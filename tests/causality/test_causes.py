@@ -42,6 +42,12 @@ def test_chains_and_forks_give_their_direct_links_only(shape, spread):
     assert sorted(found["delay"]) == pytest.approx(sorted(link.delay for link in shape), rel=0.1, abs=1)
 
 
+def test_a_tie_between_a_chain_and_a_fork_goes_to_the_chain():
+    times = np.arange(200)[:, None] * 3000 + [0, 5, 12, 22]
+    found = epimine.causes(epimine.read({"time": times.ravel(), "event": list("DACB") * 200}), window=1024)
+    assert links_of(found) == {("D", "A"), ("A", "C"), ("C", "B")}
+
+
 def test_share_and_across_are_the_true_parts():
     truth = cascading(2, [Link(0, 1, 0.5, 30)], types=2, roots=7000)
     (link,) = epimine.causes(read(truth.table), window=1024, topology=truth.topology).iter_rows(named=True)

@@ -137,7 +137,8 @@ def _explain(shared: Surroundings, threads: int) -> tuple[Longs, list[tuple[np.n
     ranks = np.argsort(order)
 
     def explain(effect: int) -> tuple[np.ndarray, Explanation]:
-        design, earlier = Design(shared, effect), order[: ranks[effect]]
+        # The latest first, so that where timing cannot tell a chain from a fork, it is a chain.
+        design, earlier = Design(shared, effect), order[: ranks[effect]][::-1]
         chosen = Selection(design, earlier, threshold, is_rough=False, companions=_companions(alone, effect))
         return design.groups, chosen.explanation()
 

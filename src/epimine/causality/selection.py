@@ -36,6 +36,7 @@ class _Term(NamedTuple):
 class Selection:
     """The direct causes of a design's effect, among some candidates.
 
+    Of candidates that explain the same events equally well, it keeps the first.
     A rough selection leaves out lag 0, whose direction is not known yet, and keeps the plain bins of lags.
     `companions` are types that come before and after the effect alike.
     """
@@ -90,7 +91,7 @@ class Selection:
             promised = np.where(is_added, 0, gains.sum(axis=1))
             if not is_added.any():
                 gains_alone[candidates] = promised
-            best = np.argsort(-promised, kind="stable")[: max(_ADDED_AT_ONCE, int(is_added.sum()))]
+            best = np.argsort(-promised.round(), kind="stable")[: max(_ADDED_AT_ONCE, int(is_added.sum()))]
             best = best[promised[best] > _PROMISE * self._threshold]
             if not len(best):
                 return gains_alone
