@@ -38,7 +38,7 @@ TUNED_ON = [
     Input("moby-dick sentences", None, 36),
     Input("moby-dick", 15, 600),
     Input("moby-dick letters", 20, 3000),
-    Input("turbines", 3600, 54_000),
+    Input("turbines", 3600, 52_000),
     Input("linux", 30, 18),
 ]
 # One that is ever tuned on moves to the list above.
@@ -46,8 +46,8 @@ HELD_OUT = [
     Input("moby-dick paragraphs", None, 214),
     Input("moby-dick", 40, 3000),
     Input("lambda codons", 30, 424),
-    Input("microwave", 1800, 3),
-    Input("openstack", 10_000, 40_000),
+    Input("openssh", 40, 4),
+    Input("openstack", 10_000, 28_000),
 ]
 
 

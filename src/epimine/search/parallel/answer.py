@@ -19,7 +19,18 @@ from epimine.runtime.linking import inline
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES
-from epimine.search.parallel.ordering import AHEAD, Layout, settle_ties, size_of, start_of, support_of, write_keys
+from epimine.search.parallel.ordering import (
+    AHEAD,
+    ALONE,
+    INNER,
+    LAST,
+    Layout,
+    settle_ties,
+    size_of,
+    start_of,
+    support_of,
+    write_keys,
+)
 from epimine.search.parallel.state import Labels, Sets
 from epimine.search.threshold import Columns, Found
 
@@ -97,10 +108,12 @@ def _cuts(rows: int, threads: int, most: int) -> list[int]:
 
 def _layout_of(pieces: list[Sets], texts: list[str]) -> Layout:
     ranks = np.empty((3, len(texts)), np.int32)
-    for row, mark in enumerate(("", _COMMA, _CLOSE)):
+    ranks[ALONE] = np.arange(len(texts))
+    for row, mark in ((INNER, _COMMA), (LAST, _CLOSE)):
         marked = [text + mark for text in texts]
         ranks[row, sorted(range(len(texts)), key=marked.__getitem__)] = np.arange(len(texts))
-    highest, largest = (int(max(piece[column].max() for piece in pieces)) for column in range(2))
+    highest = max(int(piece.supports.max()) for piece in pieces)
+    largest = max(int(piece.sizes.max()) for piece in pieces)
     start_bits, rank_bits = sum(len(piece.members) for piece in pieces).bit_length(), len(texts).bit_length()
     free_bits = 63 - highest.bit_length() - largest.bit_length() - start_bits
     return Layout(highest, largest.bit_length(), min(free_bits // rank_bits, largest), rank_bits, start_bits, ranks)

@@ -18,6 +18,7 @@ BY_COUNT, BY_LENGTH, BY_GROUP = range(3)
 
 MOST_EVENTS = 2**29 - 1  # so that the baskets can be numbered in 31 bits
 _TICKS_PER_EVENT = 4  # up to this many, a basket for each tick is quicker than weights
+_NO_MARKS = np.empty(0, np.int64)
 
 
 class Baskets(NamedTuple):
@@ -59,6 +60,8 @@ def type_supports(log: SortedEvents, pace: Pace) -> Longs:
 
 def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags) -> Baskets:
     """The baskets of the `wanted` types."""
+    if pace == WHOLE_GROUPS:
+        return _baskets_of_groups(log, wanted)
     window = pace.window
     types, ticks = np.empty(len(log) + 1, np.int32), np.empty(len(log) + 1, np.int64)
     starts, last_seen = np.empty_like(log.group_starts), np.zeros(len(wanted), np.int64)
@@ -66,11 +69,10 @@ def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags) -> 
     events = int(starts[-1])
     end = int(ticks[events - 1]) + window if events else 0
     firsts, stops = np.empty((2, events + 1), np.int32)
-    are_groups, no_marks = pace == WHOLE_GROUPS, np.empty(0, np.int64)
-    if are_groups or (not by_group and end <= _TICKS_PER_EVENT * events):
+    if not by_group and end <= _TICKS_PER_EVENT * events:
         passed = np.zeros(end + window * (events > 0), np.int32)
         _cut_at_ticks(types[:events], ticks, window, np.zeros(len(wanted), np.int32), firsts, stops, passed)
-        return Baskets(types[:events], firsts, stops, passed[:end], passed[window:], BY_COUNT, no_marks, are_groups)
+        return Baskets(types[:events], firsts, stops, passed[:end], passed[window:], BY_COUNT, _NO_MARKS, False)
 
     ticks[events], types[events] = end, 0
     (event_firsts, event_stops), marks = np.empty((2, 2 * events + 1), np.int32), np.empty(2 * events + 1, np.int64)
@@ -86,6 +88,14 @@ def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags) -> 
         event_stops=event_stops[:count],
         marks=marks[: count + 1],
     )
+
+
+def _baskets_of_groups(log: SortedEvents, wanted: Flags) -> Baskets:
+    (types, firsts), starts = np.empty((2, len(log) + 1), np.int32), np.empty(len(log.group_starts), np.int32)
+    last_groups = np.where(wanted, -1, len(starts)).astype(np.int32)
+    _keep_firsts_of_groups(log.types, log.group_starts, last_groups, types, firsts, starts)
+    types, firsts = types[: starts[-1]], firsts[: starts[-1]]
+    return Baskets(types, firsts, firsts + 1, starts[:-1], starts[1:], BY_COUNT, _NO_MARKS, True)
 
 
 def holding_all(baskets: Baskets, codes: Longs) -> Baskets:
@@ -136,6 +146,22 @@ def _add_supports(times: Longs, types: Ints, starts: Longs, pace: Pace, last_see
             previous, code = times[unsigned(event)], unsigned(types[unsigned(event)])
             supports[code] += min(now - last_seen[code], pace.window)
             last_seen[code] = now
+
+
+@kernel
+def _keep_firsts_of_groups(
+    types: Ints, starts: Longs, last_groups: Ints, kept_types: Ints, kept_groups: Ints, kept_starts: Ints
+) -> None:
+    """Keep an event if its group is after the last that had its type. That of an unwanted type is after them all."""
+    kept = 0
+    for group in range(len(starts) - 1):
+        kept_starts[group] = kept
+        for event in range(unsigned(starts[group]), unsigned(starts[group + 1])):
+            code = unsigned(types[event])
+            last = last_groups[code]
+            kept_types[unsigned(kept)], kept_groups[unsigned(kept)], last_groups[code] = code, group, max(last, group)
+            kept += last < group
+    kept_starts[-1] = kept
 
 
 @kernel

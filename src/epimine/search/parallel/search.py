@@ -11,7 +11,7 @@ import numpy as np
 
 from epimine.runtime.arrays import grown
 from epimine.runtime.memory import require_memory
-from epimine.runtime.messages import progress
+from epimine.runtime.messages import Progress, progress
 from epimine.runtime.threads import run_all
 from epimine.search.parallel import state
 from epimine.search.parallel.answer import FoundSets
@@ -82,13 +82,14 @@ class _Run:
         threads = self._search.threads
         try:
             with progress("Mining") as shown:
-                run_all(self._work, range(threads), threads, lambda _: shown.advance(0, self._describe()))
+                run_all(self._work, range(threads), threads, lambda _: self._show(shown))
         finally:
             self._abandoned = True
         return self._pieces
 
-    def _describe(self) -> str:
-        return f"{self._threshold.met:,} episodes with a support of {self._threshold.floor:,} or more"
+    def _show(self, shown: Progress) -> None:
+        if self._pieces:  # Until then the kernel may be compiling.
+            shown.advance(0, f"{self._threshold.met:,} episodes with a support of {self._threshold.floor:,} or more")
 
     def _work(self, _: int) -> None:
         search, prepared = self._search, self._search.prepared
