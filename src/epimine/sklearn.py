@@ -33,6 +33,7 @@ try:
     from sklearn.utils import Tags
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+    from threadpoolctl import threadpool_limits
 except ImportError as error:
     raise ImportError("epimine.sklearn needs scikit-learn. Install it with: pip install 'epimine[sklearn]'") from error
 
@@ -151,7 +152,8 @@ class EpisodeVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
         for is_first in first_classes:
             share = math.ceil(top / len(first_classes))
             settings = SearchSettings(share, max_size, is_strict=False, with_absences=measure.allows_gaps)
-            rows = select(Cases(log, sample_of_group, is_first), windows, settings, threads).rows
+            with threadpool_limits(threads, "blas"):
+                rows = select(Cases(log, sample_of_group, is_first), windows, settings, threads).rows
             rankings.append([(row.episode, row.window.text) for row in rows])
         if not any(rankings):  # also where no episode tells the classes apart at all, since a model needs columns
             rankings = [_most_frequent(log, window, top, max_size, threads) for window in windows]

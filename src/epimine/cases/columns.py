@@ -1,5 +1,6 @@
 """Which groups hold each candidate, packed so that thousands of columns can be judged again after every row."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from epimine.cases.classes import Cases
 from epimine.cases.statistics import FIRST, OTHER, bound_within, gain_within
-from epimine.runtime.arrays import Flags, Floats, Ints, Longs, unsigned
+from epimine.runtime.arrays import Flags, Floats, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
@@ -41,7 +42,6 @@ class Columns:
         self._is_first = cases.is_first[cases.case_of_group]
         self._numbers: dict[bytes, int] = {}  # by a digest of the words
         self._chunks: list[Packed] = []
-        self._loose: list[Longs] = []  # the latest columns, which are in no chunk yet
         counts = np.arange(len(cases) + 1)
         self._x_log_x = counts * np.log(counts.clip(1))
 
@@ -57,29 +57,37 @@ class Columns:
 
     def add(self, packed: Packed, places: Longs) -> Longs:
         """Keep those columns, and return the number of each."""
-        numbers = []
         require_memory(2 * int(packed.starts[-1]) * packed.words.itemsize)
-        for begin, end in zip(packed.starts[places].tolist(), packed.starts[places + 1].tolist(), strict=True):
-            words, next_number = packed.words[begin:end], len(self._numbers)
+        bounds = zip(packed.starts[places].tolist(), packed.starts[places + 1].tolist(), strict=True)
+        return self._numbered(packed.words[begin:end] for begin, end in bounds)
+
+    def keep_only(self, numbers: Longs) -> Longs:
+        """Forget all other columns, and return the new numbers of these."""
+        columns = list(map(self._words, numbers.tolist()))
+        self._numbers, self._chunks = {}, []
+        return self._numbered(columns)
+
+    def _numbered(self, columns: Iterable[Longs]) -> Longs:
+        numbers, new = [], []
+        for words in columns:
+            next_number = len(self._numbers)
             numbers.append(self._numbers.setdefault(blake2b(words.data, digest_size=16).digest(), next_number))
             if numbers[-1] == next_number:
-                self._loose.append(words)
-        self._gather_loose()
+                new.append(words)
+        if new:
+            self._chunks.append(Packed(np.cumsum([0, *map(len, new)]), np.concatenate(new)))
         return np.array(numbers, np.int64)
 
-    def _gather_loose(self) -> None:
-        if self._loose:
-            starts = np.cumsum([0, *map(len, self._loose)])
-            self._chunks.append(Packed(starts, np.concatenate(self._loose)))
-            self._loose = []
-
-    def presence(self, number: int) -> Flags:
-        """For each case, whether it is in the column."""
+    def _words(self, number: int) -> Longs:
         for chunk in self._chunks:
             if number < len(chunk.starts) - 1:
                 break
             number -= len(chunk.starts) - 1
-        words = chunk.words[chunk.starts[number] : chunk.starts[number + 1]]
+        return chunk.words[chunk.starts[number] : chunk.starts[number + 1]]
+
+    def presence(self, number: int) -> Flags:
+        """For each case, whether it is in the column."""
+        words = self._words(number)
         places, bits = np.nonzero(words[:, None] >> np.arange(_BLOCK) & 1)
         present = np.zeros(len(self._cases), bool)
         present[self._cases.case_of_group[(words[places] >> _BLOCK) * _BLOCK + bits]] = True
@@ -117,7 +125,7 @@ def _pack(starts: Longs, groups: Ints, is_first: Flags, packed: Packed, held: Lo
         last_block, firsts, word = -1, 0, 0
         for cell in range(starts[column], starts[column + 1]):
             group = groups[unsigned(cell)]
-            block = group >> 5
+            block = signed(unsigned(group) // unsigned(_BLOCK))
             is_new = block != last_block
             filled += is_new
             word = (block << _BLOCK if is_new else word) | 1 << (group & _BLOCK - 1)

@@ -25,7 +25,9 @@ def losses(logits: Floats, firsts: Integers, sizes: Longs | int = 1) -> Floats:
     return np.logaddexp(0, logits) * sizes - logits * firsts
 
 
-def fit(table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+def fit(
+    table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE, start: Floats | None = None
+) -> Fit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
     design = np.column_stack([np.ones(len(table)), table])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
@@ -35,6 +37,8 @@ def fit(table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_R
 
     weights = np.zeros(design.shape[1])
     weights[0] = np.log((firsts.sum() + 0.5) / (sizes.sum() - firsts.sum() + 0.5))
+    if start is not None:
+        weights[: len(start)] = start
     current = objective(weights)
     for _ in range(_MOST_STEPS):
         chances = np.exp(-np.logaddexp(0, -(design @ weights)))

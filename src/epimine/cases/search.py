@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ _FIXED_WORK, _WORK_PER_EVENT = 120_000_000, 300
 _WORK_IN_A_BATCH = 20_000_000
 
 
+# `held` has the cases of each class. `most_evidence` is that of the best subset of them.
+_COUNTED = np.dtype([("column", "i8"), ("held", "i8", 2), ("evidence", "f8"), ("most_evidence", "f8")])
+
+
 class SearchSettings(NamedTuple):
     top: int
     max_size: int
@@ -60,10 +65,7 @@ class Layer:
     tried: dict[Candidate, set[int]] = field(default_factory=lambda: defaultdict(set))  # the types added to each parent
     # These are aligned. They lack the candidates that can neither be a row nor grow into one.
     candidates: list[Candidate] = field(default_factory=list)
-    columns: Longs = field(default_factory=lambda: np.empty(0, np.int64))
-    held: Longs = field(default_factory=lambda: np.empty((0, 2), np.int64))  # the cases of each class
-    evidence: Floats = field(default_factory=lambda: np.empty(0))
-    most_evidence: Floats = field(default_factory=lambda: np.empty(0))
+    counted: np.ndarray = field(default_factory=lambda: np.empty(0, _COUNTED))
 
 
 class Choice(NamedTuple):
@@ -72,7 +74,7 @@ class Choice(NamedTuple):
     column: int
     held: Longs
     surprise: float
-    least_gain: float  # that would be significant
+    significant_gain: float
 
 
 class ContrastSearch:
@@ -82,6 +84,7 @@ class ContrastSearch:
         events, max_size = cases.events, settings.max_size
         self.columns = Columns(cases, threads)
         self.is_complete = True  # whether only the bound has ruled out episodes that have no absence
+        self.is_settled = False
         self._counters = [case_counter(events, scope.under(GROUPS), threads) for scope in scopes]
         self._is_strict = settings.is_strict
         self._types = [event(name) for name in events.type_names]
@@ -122,7 +125,7 @@ class ContrastSearch:
         }
         while True:
             for layer in self._open:
-                if layer is not self._singles:
+                if layer is not self._singles and not self.is_settled:
                     self._grow(layer, strata, limits[layer], shown)
             if (choice := self._leader()) is None:
                 return
@@ -130,9 +133,9 @@ class ContrastSearch:
             self._refused.append(choice.column)
 
     def _merits(self, layer: Layer) -> Floats:
-        gains = self._gains[layer.columns]
-        may_be_row = self._is_significant(layer, np.minimum(layer.evidence, gains)) & (gains > _LEAST_GAIN)
-        may_be_row &= ~np.isin(layer.columns, self._refused)
+        gains = self._gains[layer.counted["column"]]
+        may_be_row = self._is_significant(layer, np.minimum(layer.counted["evidence"], gains)) & (gains > _LEAST_GAIN)
+        may_be_row &= ~np.isin(layer.counted["column"], self._refused)
         return np.where(may_be_row, (gains - layer.penalty).round(6), -np.inf)
 
     def _is_significant(self, layer: Layer, evidence: Floats) -> Flags:
@@ -147,42 +150,80 @@ class ContrastSearch:
             return None
 
         def rank(layer: Layer, place: int) -> tuple[bool, int, bool, Candidate]:
-            rates = layer.held[place] / self._totals
+            rates = layer.counted["held"][place] / self._totals
             return rates[FIRST] < rates[OTHER], layer.size, layer.has_absence, layer.candidates[place]
 
         equals = [
             (layer, place) for layer in self._open for place in np.flatnonzero(self._merits(layer) == best).tolist()
         ]
         layer, place = min(equals, key=lambda each: rank(*each))
-        candidate, surprise = layer.candidates[place], max(layer.evidence[place] - layer.penalty, 0) / math.log(10)
-        least_gain = layer.penalty + LEAST_EVIDENCE if self._is_strict else _LEAST_GAIN
-        column = int(layer.columns[place])
-        return Choice(self._episode(candidate), candidate.window, column, layer.held[place], surprise, least_gain)
+        candidate, (column, held, evidence, _) = layer.candidates[place], layer.counted[place]
+        return Choice(
+            episode=self._episode(candidate),
+            window=candidate.window,
+            column=int(column),
+            held=held,
+            surprise=max(evidence - layer.penalty, 0) / math.log(10),
+            significant_gain=layer.penalty + LEAST_EVIDENCE,
+        )
+
+    def settle_for(self, count: int) -> None:
+        """From now on, choose only among so many of the best candidates of the latest search."""
+        merits = [self._merits(layer) for layer in self._simplest_first]
+        is_kept = np.zeros(sum(map(len, merits)), bool)
+        is_kept[np.argsort(-np.concatenate(merits), kind="stable")[:count]] = True
+        numbers = np.concatenate([layer.counted["column"] for layer in self._simplest_first])
+        numbers[is_kept] = self.columns.keep_only(numbers[is_kept])
+        first = 0
+        for layer in self._simplest_first:
+            own = slice(first, first := first + len(layer.candidates))
+            layer.counted["column"] = numbers[own]
+            layer.candidates, layer.counted = (
+                list(compress(layer.candidates, is_kept[own])),
+                layer.counted[is_kept[own]],
+            )
+        self.is_settled = True
 
     def _grow(self, layer: Layer, strata: Strata, work_limit: float, shown: Progress) -> None:
         """Count the layer's candidates that may beat the best, those of the most promising parents first."""
         batch: list[Candidate] = []
-        needed, batch_end = self._needed_gain(layer), layer.work_done + _WORK_IN_A_BATCH
-        for parent, bound, groups, types in self._growths(layer, needed):
-            if bound < needed or not (types := types - layer.tried[parent]):
-                continue
+        batch_end = layer.work_done + _WORK_IN_A_BATCH
+        for parent, groups, code in self._untried(layer):
             if layer.work_done >= work_limit:
                 self.is_complete &= layer.has_absence
                 break
-            layer.tried[parent] |= types
-            for code in sorted(types):
-                work = _WORK_PER_CANDIDATE + groups + self._events_of_type[parent.steps[-1]]
-                work += 0 if code == ANY_TYPE else self._events_of_type[code]
-                if layer.has_absence:
-                    batch += [parent._replace(absence=(place, code)) for place in range(layer.size + 1)]
-                    layer.work_done += work * _ABSENCE_COSTS * (layer.size + 1)
-                else:
-                    batch.append(Candidate(parent.window, (*parent.steps, code)))
-                    layer.work_done += work
-                if layer.work_done >= batch_end:
-                    self._count_and_judge(layer, batch, strata, shown)
-                    batch, needed, batch_end = [], self._needed_gain(layer), layer.work_done + _WORK_IN_A_BATCH
+            layer.tried[parent].add(code)
+            work = _WORK_PER_CANDIDATE + groups + self._events_of_type[parent.steps[-1]]
+            work += 0 if code == ANY_TYPE else self._events_of_type[code]
+            if layer.has_absence:
+                batch += [parent._replace(absence=(place, code)) for place in range(layer.size + 1)]
+                layer.work_done += work * _ABSENCE_COSTS * (layer.size + 1)
+            else:
+                batch.append(Candidate(parent.window, (*parent.steps, code)))
+                layer.work_done += work
+            if layer.work_done >= batch_end:
+                self._count_and_judge(layer, batch, strata, shown)
+                batch, batch_end = [], layer.work_done + _WORK_IN_A_BATCH
         self._count_and_judge(layer, batch, strata, shown)
+
+    def _untried(self, layer: Layer) -> Iterator[tuple[Candidate, int, int]]:
+        """A parent, its groups and a type to add to it."""
+        singles = self._singles
+        promises = dict(
+            zip((each.steps[0] for each in singles.candidates), self._promises(singles).tolist(), strict=True)
+        )
+        needed, known = self._needed_gain(layer), len(layer.candidates)
+        for parent, bound, groups, types in self._growths(layer, needed):
+            if len(layer.candidates) > known:  # a batch has been counted, and may have a new best
+                needed, known = self._needed_gain(layer), len(layer.candidates)
+            if bound >= needed:
+                for code in sorted(types - layer.tried[parent], key=lambda code: (-promises.get(code, np.inf), code)):
+                    yield parent, groups, code
+
+    def _promises(self, layer: Layer) -> Floats:
+        """What already tells the classes apart is likeliest to improve; failing that, what has the most room to."""
+        columns = layer.counted["column"]
+        return (self._gains[columns] + np.sqrt(self._bounds[columns])).round(6)
 
     def _needed_gain(self, layer: Layer) -> float:
         """What a candidate of the layer must gain to be the best. It allows for rounding, so that equals are found."""
@@ -192,15 +233,16 @@ class ContrastSearch:
     def _growths(self, layer: Layer, needed: float) -> Iterator[tuple[Candidate, float, int, set[int]]]:
         """Each parent whose bound reaches `needed`, with that bound, its groups, and the types worth adding."""
         parents = self._layers[layer.size if layer.has_absence else layer.size - 1, False]
-        bounds = self._bounds[parents.columns]
-        places = np.flatnonzero((bounds >= needed) & self._is_significant(layer, parents.most_evidence))
-        # What already tells the classes apart is likeliest to improve; failing that, what has the most room to.
-        promise = self._gains[parents.columns[places]] + np.sqrt(bounds[places])
-        places = places[np.argsort(-promise.round(6), kind="stable")]
+        bounds = self._bounds[parents.counted["column"]]
+        places = np.flatnonzero((bounds >= needed) & self._is_significant(layer, parents.counted["most_evidence"]))
+        places = places[np.argsort(-self._promises(parents)[places], kind="stable")]
         hopeful = [
             (parents.candidates[place], bound, groups)
             for place, bound, groups in zip(
-                places.tolist(), bounds[places].tolist(), parents.held[places].sum(axis=1).tolist(), strict=True
+                places.tolist(),
+                bounds[places].tolist(),
+                parents.counted["held"][places].sum(axis=1).tolist(),
+                strict=True,
             )
         ]
         if parents is self._singles:  # a single type was counted for one window only
@@ -223,7 +265,7 @@ class ContrastSearch:
     def _worth_forbidding(self) -> set[int]:
         """An absence can take away only groups that have its type, which must be enough to make a difference."""
         singles = self._singles
-        matters = self._is_significant(singles, self._bounds[singles.columns])
+        matters = self._is_significant(singles, self._bounds[singles.counted["column"]])
         return {ANY_TYPE, *(singles.candidates[place].steps[0] for place in np.flatnonzero(matters).tolist())}
 
     def _count_and_judge(self, layer: Layer, batch: list[Candidate], strata: Strata, shown: Progress) -> None:
@@ -243,10 +285,10 @@ class ContrastSearch:
             is_useful = self._is_significant(layer, evidence if layer.has_absence else most_evidence)
             kept = np.flatnonzero(is_useful & held.any(axis=1))
             layer.candidates += [candidates[place] for place in kept.tolist()]
-            layer.columns = np.append(layer.columns, self.columns.add(packed, kept))
-            layer.held = np.concatenate([layer.held, held[kept]])
-            layer.evidence = np.append(layer.evidence, evidence[kept])
-            layer.most_evidence = np.append(layer.most_evidence, most_evidence[kept])
+            counted = np.rec.fromarrays(
+                [self.columns.add(packed, kept), held[kept], evidence[kept], most_evidence[kept]], dtype=_COUNTED
+            )
+            layer.counted = np.concatenate([layer.counted, counted])
 
     def _episode(self, candidate: Candidate) -> Episode:
         steps = [self._types[code] for code in candidate.steps]

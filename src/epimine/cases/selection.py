@@ -1,7 +1,7 @@
 """Stepwise selection: take the episode that adds most to a logistic regression, and drop the rows it replaces."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from epimine.runtime.messages import Progress, progress
 _MOST_STRATA = 32
 _CERTAIN = 8.0  # logits beyond this are as good as equal
 _MOST_REFUSALS = 20
+_CANDIDATES_PER_ROW = 20
 _TIE = 1e-3  # costs that differ by less are equal
 
 
@@ -45,6 +46,7 @@ class _Model:
     is_first: Flags
     profile_of_case: Longs
     profiles: Floats
+    start: Floats | None = None  # the weights before the last row came
 
     @classmethod
     def without_rows(cls, is_first: Flags) -> "_Model":
@@ -53,12 +55,12 @@ class _Model:
     @cached_property
     def fit(self) -> regression.Fit:
         firsts, sizes = np.bincount(self.profile_of_case, self.is_first), np.bincount(self.profile_of_case)
-        return regression.fit(self.profiles, firsts, sizes)
+        return regression.fit(self.profiles, firsts, sizes, start=self.start)
 
     @property
     def cost(self) -> float:
         """A row lowers it only if its gain is significant."""
-        return self.fit.loss + sum(row.least_gain for row in self.rows)
+        return self.fit.loss + sum(row.significant_gain for row in self.rows)
 
     @property
     def ends_with_copy(self) -> bool:
@@ -69,11 +71,13 @@ class _Model:
     def with_row(self, row: Choice, presence: Flags) -> "_Model":
         keys, profile_of_case = np.unique(2 * self.profile_of_case + presence, return_inverse=True)
         profiles = np.column_stack([self.profiles[keys // 2], keys % 2])
-        return _Model([*self.rows, row], self.is_first, profile_of_case, profiles)
+        return _Model([*self.rows, row], self.is_first, profile_of_case, profiles, self.fit.weights)
 
     def with_only(self, places: Iterable[int]) -> "_Model":
         places = list(places)
-        return replace(self, rows=[self.rows[place] for place in places], profiles=self.profiles[:, places])
+        return _Model(
+            [self.rows[place] for place in places], self.is_first, self.profile_of_case, self.profiles[:, places]
+        )
 
     def stratum_of_case(self) -> Longs:
         # Profiles repeat once a row has been dropped.
@@ -107,9 +111,14 @@ def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, th
 
 
 def _any_rows(search: ContrastSearch, model: _Model, top: int, shown: Progress) -> tuple[_Model, Floats]:
-    """The model, and what each of its rows gained."""
+    """The model, and what each of its rows gained. Once nothing is significant, more search would only fit noise."""
     losses = [model.fit.loss]
-    while len(model.rows) < top and (larger := _with_best_row(search, model, search.layer_count, shown)):
+    while len(model.rows) < top:
+        larger = next(_with_each_choice(search, model, search.layer_count, shown), None)
+        if larger is None:
+            break
+        if larger.cost >= model.cost and not search.is_settled:
+            search.settle_for(_CANDIDATES_PER_ROW * top)
         model = larger
         losses.append(model.fit.loss)
     return model, -np.diff(losses)
@@ -139,12 +148,15 @@ def _significant_rows(search: ContrastSearch, empty: _Model, top: int, shown: Pr
 
 def _with_best_row(search: ContrastSearch, model: _Model, layers: int, shown: Progress) -> _Model | None:
     """Strata only approximate the regression, which has the last word."""
+    return next((each for each in _with_each_choice(search, model, layers, shown) if each.cost < model.cost), None)
+
+
+def _with_each_choice(search: ContrastSearch, model: _Model, layers: int, shown: Progress) -> Iterator[_Model]:
     choices = search.best(search.columns.strata(model.stratum_of_case()), layers, shown)
     for choice in islice(choices, _MOST_REFUSALS):
         larger = model.with_row(choice, search.columns.presence(choice.column))
-        if not larger.ends_with_copy and larger.cost < model.cost:
-            return larger
-    return None
+        if not larger.ends_with_copy:
+            yield larger
 
 
 def _without_superseded(model: _Model) -> _Model:

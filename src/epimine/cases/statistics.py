@@ -93,6 +93,6 @@ def bound_within(held: Longs, totals: Longs, x_log_x: Floats) -> float:
         for stratum in range(len(totals)):
             own, size = totals[stratum, kept], totals[stratum, FIRST] + totals[stratum, OTHER]
             taken = held[stratum, kept]
-            gain += x_log_x[size] - x_log_x[own] - x_log_x[size - taken] + x_log_x[own - taken]
+            gain += (x_log_x[size] - x_log_x[size - taken]) - (x_log_x[own] - x_log_x[own - taken])
         bound = max(bound, gain)
     return bound
