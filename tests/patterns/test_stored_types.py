@@ -42,7 +42,7 @@ def test_a_stream_checkpoint_goes_on():
     counter = epimine.StreamCounter.load(HERE / "stream-v1.checkpoint")
     counter.update("!lock")
     counter.update("a-[1]")
-    supports = dict(counter.result().select("episode", "support").rows())
+    supports = dict(counter.to_frame().select("episode", "support").rows())
     assert supports == {'"GET|POST" -> "!lock"': 1, '"*" -> "a-[1]"': 1}
 
 
