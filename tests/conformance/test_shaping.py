@@ -148,8 +148,6 @@ def watched(source, job, **more):
 def test_watch():
     for seed in range(60):
         job = Job(seed)
-        if "min_duration" in job.options and "where" in job.options:
-            continue  # the rows that --where leaves out do not reach the live loop, and so lengthen no event
         found = watched(job.chunks(), job, lateness=seed % 3, **{"target": "C", "quiet": 1} if seed % 2 else {})
         assert sorted(found) == sorted((each.group, each.time, each.type) for each in job.expected()), seed
 
@@ -165,10 +163,9 @@ def test_absences_in_one_pass():
         scope = {"window": 6, "measure": "minimal"}
         counted = epimine.count(epimine.scan(job.chunks(), **job.keywords), episodes, one_pass=True, **scope)
         assert counted.equals(epimine.count(log, episodes, **scope)), seed
-        if not job.options.keys() & {"where", "start", "end"}:
-            alerts = epimine.watch(job.chunks(), episode=episodes[:2], window=6, lateness=seed % 2, **job.keywords)
-            found = (epimine.find(log, each, window=6).select("deadline", "group").rows() for each in episodes[:2])
-            assert sorted((alert["time"], alert["group"]) for alert in alerts) == sorted(chain(*found)), seed
+        alerts = epimine.watch(job.chunks(), episode=episodes[:2], window=6, lateness=seed % 2, **job.keywords)
+        found = (epimine.find(log, each, window=6).select("deadline", "group").rows() for each in episodes[:2])
+        assert sorted((alert["time"], alert["group"]) for alert in alerts) == sorted(chain(*found)), seed
 
 
 def test_watch_goes_on_from_a_checkpoint(tmp_path):
@@ -202,6 +199,27 @@ def test_silence_shows_that_an_alarm_lasts_and_that_its_last_tick_is_over():
         found.append((alert["episode"], alert["time"].second))
         alerted.release()
     assert found == [("A", 1), ("end of A", 5)]
+
+
+def test_rows_that_are_left_out_move_the_time_on():
+    """Numbers do not pass in silence, so only those rows can show that the deadline is over and that B lasts."""
+    alerted = threading.Semaphore(0)
+
+    def chunks(rows):
+        yield f"time,type,state\n{rows}".encode()
+        for time in (3, 5, 7, 9):
+            yield f"{time},X,ON\n".encode()
+        assert alerted.acquire(timeout=60)
+
+    for rows, options, time in (
+        ("1,A,ON\n", {"episode": "A -> !B", "window": 5}, 5),
+        ("1,B,ON\n", {"episode": "B", "state": "state=ON/OFF", "min_duration": 5}, 1),
+    ):
+        found = []
+        for alert in epimine.watch(chunks(rows), where="type!=X", **options):
+            found.append(alert["time"])
+            alerted.release()
+        assert found == [time]
 
 
 def test_an_end_can_be_a_target_and_silences_its_own_tick():

@@ -21,7 +21,7 @@ from epimine.live.rotation import POLL_SECONDS, FilePosition, RotatedLog
 from epimine.log.batch import EventBatch
 from epimine.log.eventlog import SourceSchema
 from epimine.log.options import ReadOptions
-from epimine.reading.reader import Reader
+from epimine.reading.reader import LeftOut, Reader
 from epimine.reading.resuming import CHUNK_BYTES, Bookmark, is_appendable
 from epimine.reading.sources import Source, list_sources
 from epimine.reading.text import shown
@@ -130,11 +130,11 @@ class Feed:
         self._waiter: _Pipe | RotatedLog | None = None
         self._first_events: tuple[int, ...] = ()
         self._lacking: list[str] = []
-        self._results: queue.Queue[Arrival | BaseException | None] = queue.Queue(2)
+        self._results: queue.Queue[Arrival | LeftOut | BaseException | None] = queue.Queue(2)
         self._stopped = threading.Event()
 
-    def arrivals(self) -> Generator[Arrival | float, None, None]:
-        """Each batch as it is read and, between them, for how many seconds the writer has been silent."""
+    def arrivals(self) -> Generator[Arrival | LeftOut | float, None, None]:
+        """The batches, the times of rows left out and, between them, for how many seconds the writer is silent."""
         threading.Thread(target=self._work, name="epimine-feed", daemon=True).start()
         try:
             while True:
@@ -222,7 +222,13 @@ class Feed:
             may_lack=self._log.may_lack,
             settled=self._position.settled,
             on_note=warn,
+            on_left_out=self._pass_on,
         )
+
+    def _pass_on(self, left_out: LeftOut) -> None:
+        """Unless an earlier run has dealt with those rows."""
+        if left_out.last_row > self._position.row and not self._stopped.is_set():
+            self._results.put(left_out)
 
     def _unhandled(self, reader: Reader) -> Iterator[EventBatch]:
         """The events that no earlier run has handled. Batches are held while they agree with `first_events`."""

@@ -22,13 +22,14 @@ from epimine.live.clock_jumps import TIME_HISTORY, ClockJumpGuard
 from epimine.live.consumer import ANY_CLOCK, TICK_IS_WHOLE_SECONDS, Consumer, Snapshot, TimedConsumer
 from epimine.live.feed import Arrival, Feed, LiveInput, Position
 from epimine.live.forgotten import ForgottenGroups
-from epimine.live.reorder import ReorderBuffer
+from epimine.live.reorder import LAST_TICK, ReorderBuffer
 from epimine.live.report import Report
 from epimine.live.shaping import LiveShaper, frame_of
-from epimine.live.watermark import MOST_LATE_IN_A_ROW, WATERMARK, Watermark
+from epimine.live.watermark import MOST_LATE_IN_A_ROW, WATERMARK, Passed, Watermark
 from epimine.log.batch import EventBatch
 from epimine.log.clock import Clock, Duration
 from epimine.log.options import Ties, event_options
+from epimine.reading.reader import LeftOut
 from epimine.reading.shaping.options import check_shaping
 from epimine.runtime.locks import sole_use
 
@@ -107,9 +108,12 @@ class _Loop:
         try:
             with closing(feed.arrivals()) as arrivals:
                 for arrival in arrivals:
-                    yield from self._counted(
-                        self._take(arrival) if isinstance(arrival, Arrival) else self._pause(arrival)
-                    )
+                    if isinstance(arrival, Arrival):
+                        yield from self._counted(self._take(arrival))
+                    elif isinstance(arrival, LeftOut):
+                        yield from self._counted(self._move_on(arrival))
+                    else:
+                        yield from self._counted(self._pause(arrival))
                     if self._checkpoint is not None and self._checkpoint.is_due and not self._is_saved:
                         self._save()
                     report.now_and_then(self._remarks)
@@ -151,6 +155,29 @@ class _Loop:
             yield from self._deliver(self._shaper.take(due, clock, has_whole_ticks=self._sorts_ties))
         yield from self._pass_deadlines(0.0)
 
+    def _move_on(self, rows: LeftOut) -> Iterator[pl.DataFrame]:
+        """Rows that are no events still show that deadlines have passed, and that events have lasted."""
+        if self._timed is None and not self._log.options.has_durations:
+            return
+        if self._ties is None:
+            self._use_ties(rows.ties)
+        clock = self._use_clock(rows.clock)
+        factor, lateness = int(rows.clock.tick / clock.tick), min(self._wait // clock.tick, LONGEST)
+        reached = None if rows.reached is None else min(rows.reached * factor, LAST_TICK)
+        self._is_saved = False
+        self._shaper.note_times(rows.last * rows.clock.tick, None if reached is None else reached * clock.tick)
+        if self._timed is not None:
+            self._watermark.include(rows.first * factor, reached, self._timed.longest_absence, lateness)
+            self._timed.begin_at(self._watermark.first)
+            yield from self._pass_deadlines(0.0)
+        elif reached is not None:
+            yield from self._release_before(Passed(reached - lateness), clock)
+
+    def _release_before(self, passed: Passed, clock: Clock) -> Iterator[pl.DataFrame]:
+        if self._buffer:
+            yield from self._deliver(self._shaper.take(self._buffer.release(passed.until), clock, has_whole_ticks=True))
+        yield from self._deliver(self._shaper.before(passed))
+
     def _on_time(self, arrivals: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         """For a consumer with deadlines, move the log's time on, and leave out the rows that are behind it."""
         if self._timed is None:
@@ -172,10 +199,7 @@ class _Loop:
         else:
             seconds = Fraction(silence if self._clock.dated and silence >= TICK_IS_WHOLE_SECONDS else 0)
             passed = self._watermark.after((seconds - self._wait) / self._clock.tick)
-        if self._buffer:
-            due = self._buffer.release(passed.until)
-            yield from self._deliver(self._shaper.take(due, self._clock, has_whole_ticks=True))
-        yield from self._deliver(self._shaper.before(passed))
+        yield from self._release_before(passed, self._clock)
         is_final = silence == math.inf and self._checkpoint is None
         yield from self._timed.pass_deadlines(self._shaper.settled(passed, self._clock, is_final))
         if self._watermark.is_out_of_order:

@@ -1,6 +1,7 @@
 """Shaping the events that leave the reorder buffer: durations, debouncing, ends, sessions, periods and positions."""
 
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,9 @@ class LiveShaper:
             ends=due["end"].to_numpy() if self._options.has_durations else None,
         )
         return self._frame_of(self._shaper.take(batch, has_whole_ticks=has_whole_ticks))
+
+    def note_times(self, last: Fraction, reached: Fraction | None) -> None:
+        self._shaper.note_times(last, reached)
 
     def wait(self, silence: float, may_go_on: bool) -> pl.DataFrame:
         """What is settled by so many seconds of silence. At the end of an input that `may_go_on`, the rest waits."""

@@ -63,6 +63,12 @@ class Watermark:
         count = _judge(self.table, times, np.uint64(leap), np.uint64(lateness), passed, behind)
         return Judged(passed, behind, count)
 
+    def include(self, first: int, reached: int | None, leap: int, lateness: int) -> None:
+        """Take the earliest and the latest time of rows that are no events. They are never late."""
+        self.table["first"] = max(min(self.first, first), FIRST_TICK)
+        if reached is not None and reached >= self.table["latest"][0]:
+            self.judge(np.array([reached]), leap, lateness)
+
     def after(self, ticks: Fraction) -> Passed:
         """What is due when so many ticks, which may be negative, have gone by since the last row."""
         latest, suspect = int(self.table["latest"][0]), int(self.table["suspect"][0])

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -41,13 +42,25 @@ class BadRowError(EpimineError):
         self.source, self.line = source, line
 
 
+class LeftOut(NamedTuple):
+    """What the rows that `--where`, `--start` or `--end` left out of a piece say of the log's time, in ticks."""
+
+    clock: Clock
+    ties: Ties
+    last_row: int  # of the piece
+    first: int  # the log's first time so far, within its bounds
+    last: int  # its last time so far, with ends and whatever the bounds
+    reached: int | None = None  # the piece's own latest time within the bounds, if that is later than its events
+
+
 class Reader:
     """Iterate over it, once, for the batches of a log. Afterwards `clock`, `bounds` and `account` describe the whole.
 
     With `look_ahead`, rows whose times have several readings are held in memory until a later row decides. With
     `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
     `settled` is what an earlier reader of the same input has left. The columns in `may_lack` need not be there.
-    `on_note` hears each note as it arises. The other arguments are those of `batches`.
+    `on_note` hears each note as it arises. `on_left_out` hears of a piece that has lost rows before its batch goes
+    out, and again after it if they were the latest. The other arguments are those of `batches`.
     """
 
     def __init__(
@@ -64,7 +77,9 @@ class Reader:
         reread: bool = False,
         settled: Settled | None = None,
         on_note: Callable[[str], None] = lambda text: None,
+        on_left_out: Callable[[LeftOut], None] | None = None,
     ) -> None:
+        self._on_left_out = on_left_out
         self.options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
         self._on_bad_row, self._on_note, self._look_ahead = on_bad_row, on_note, look_ahead
         self.is_live = on_bad_row is not None
@@ -192,8 +207,9 @@ class Reader:
         )
         if (is_off := part.is_off) is not None:
             ends = np.where(is_off, IS_END, UNENDED)
+        latest, outside_before = None, self.counts.outside
         if ticks is not None and not self.clock.blank:
-            self._note_times(part, ticks, keep)
+            latest = self._note_times(part, ticks, keep)
             self._keep_within_bounds(ticks.times, keep, is_off)
         if self._places is not None and len(rows):
             self._places.add(part.source, rows, part.lines)
@@ -206,8 +222,14 @@ class Reader:
         self.counts.events += len(batch.rows)
         if batch.groups is not None:
             self.counts.ungrouped += int((batch.groups == "").sum())
+        has_lost_rows = bool(part.dropped) or self.counts.outside > outside_before
+        left_out = self._left_out(part, batch, latest) if has_lost_rows else None
+        if self._on_left_out and left_out:
+            self._on_left_out(left_out._replace(reached=None))
         if len(batch.rows):
             yield batch if self._need_time else replace(batch, clock=Clock())
+        if self._on_left_out and left_out and left_out.reached is not None:
+            self._on_left_out(left_out)
         if stop is not None:
             raise BadRowError(
                 f"{part.message(stop)} --skip-bad-rows leaves such rows out.", part.source, stop.line or stop.row
@@ -232,16 +254,25 @@ class Reader:
     def _until(self, part: Part) -> pl.Series | None:
         return None if self.options.until is None else part.piece.frame[part.choice.found[self.options.until]]
 
-    def _note_times(self, part: Part, ticks: Ticks, is_good: NDArray[np.bool_]) -> None:
+    def _note_times(self, part: Part, ticks: Ticks, is_good: NDArray[np.bool_]) -> Fraction | None:
+        """Returns the latest time of the piece's rows, kept or not."""
         times, tick = ticks.times if is_good.all() else ticks.times[is_good], self.clock.tick
         part.extent.add(times, tick)
-        found = [time for values in part.dropped for time in self._times.span_of(values, part.table.comma_likely)]
+        of_rows, *of_ends = [self._times.span_of(values, part.table.comma_likely) for values in part.dropped] or [[]]
         if len(times):
-            last = times.max()
+            of_rows += [int(times.min()) * tick, int(times.max()) * tick]
             if ticks.ends is not None:
-                last = ticks.ends.max(where=is_good & (ticks.ends != UNENDED), initial=last)
-            found += [int(times.min()) * tick, int(last) * tick]
-        self._extremes = extremes_of([*self._extremes, *found])
+                of_ends.append([int(ticks.ends.max(where=is_good & (ticks.ends != UNENDED), initial=times[0])) * tick])
+        self._extremes = extremes_of([*self._extremes, *of_rows, *chain(*of_ends)])
+        return max(of_rows, default=None)
+
+    def _left_out(self, part: Part, batch: EventBatch, latest: Fraction | None) -> LeftOut | None:
+        if self._on_left_out is None or latest is None or (span := self.span) is None:
+            return None
+        reached = min(math.floor(latest / self.clock.tick), span[1])
+        is_later = reached >= span[0] and (not len(batch) or batch.times is None or reached > batch.times.max())
+        last_row, last = part.rows_before + part.piece.last_row, self.account.last_tick(self.clock)
+        return LeftOut(self.clock, self.ties, last_row, span[0], last, reached if is_later else None)
 
     def _keep_within_bounds(
         self, ticks: NDArray[np.int64], keep: NDArray[np.bool_], is_off: NDArray[np.bool_] | None

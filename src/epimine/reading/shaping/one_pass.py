@@ -80,6 +80,10 @@ class OnePassShaper:
         now = int(batch.times[-1])
         return self._release(rows, shaping, now, now if has_whole_ticks else now - 1)
 
+    def note_times(self, last: Fraction, reached: Fraction | None) -> None:
+        """Take the log's last time, and any time that it has reached, from rows that were left out."""
+        self._last_time, self._now = max(self._last_time, last), self._now if reached is None else reached
+
     def wait(self, seconds: float) -> EventBatch | None:
         """The events that are settled once a live log has been silent for so long, and its last tick is over."""
         if (rows := self._waiting_rows()) is None:
