@@ -58,11 +58,10 @@ def test_the_log_is_sorted_merged_and_debounced(seed):
         assert (array.dtype, array.flags.writeable, array.flags.c_contiguous) == (np.dtype(kind), True, True)
 
 
-def test_types_are_ordered_by_their_notation_or_as_given():
+def test_types_are_ordered_by_their_notation():
     batch = EventBatch(np.array([2, 1]), pl.Series(["a,b", "A"]), None, np.array([5, 9]), Clock())
-    assert sort_events(batch).type_names == ["a,b", "A"]
-    log = sort_events(batch, type_names=["a,b", "0", "A"])
-    assert (log.types.tolist(), log.rows.tolist()) == ([2, 0], [9, 5])
+    log = sort_events(batch)
+    assert (log.type_names, log.types.tolist(), log.rows.tolist()) == (["a,b", "A"], [1, 0], [9, 5])
 
 
 @pytest.mark.parametrize("size", [1, 30, 200, 10**6])

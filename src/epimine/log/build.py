@@ -1,6 +1,6 @@
 """From columns in any order to an `EventLog`: names become codes, events are sorted, and ties are merged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,16 +16,13 @@ from epimine.log.options import Ties
 Positions = NDArray[np.int64]
 
 
-def sort_events(batch: EventBatch, type_names: Sequence[str] | None = None) -> EventLog:
+def sort_events(batch: EventBatch) -> EventLog:
     """The log of a batch, whose ties keep the order of their rows. Groups are ordered by name.
 
-    The batch's types and groups are String or Categorical, and the log may share its arrays. `type_names`, sorted by
-    `episodes.quote` and holding every type, gives the partitions of one log the same codes.
+    The batch's types and groups are String or Categorical, and the log may share its arrays.
     """
     assert batch.times is not None
-    codes, names = _encode(
-        batch.types, lambda found: pl.Series(type_names or sorted(found, key=quote), dtype=pl.String)
-    )
+    codes, names = _encode(batch.types, lambda found: pl.Series(sorted(found, key=quote), dtype=pl.String))
     if batch.groups is None:
         members, group_names = None, pl.Series([None] if len(batch) else [], dtype=pl.String)
         group_starts = np.unique(np.array([0, len(batch)], np.int64))

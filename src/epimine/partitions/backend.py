@@ -15,6 +15,7 @@ from epimine.log.events import SortedEvents, describe_log
 from epimine.partitions.counting import PartitionedCounter
 from epimine.partitions.cutting import Partition, cut
 from epimine.partitions.runs import sort_log
+from epimine.partitions.search import PartitionedSearch
 from epimine.partitions.shaping import shaped
 from epimine.partitions.spill import spill_folder
 from epimine.partitions.workers import Workers, workers
@@ -24,7 +25,8 @@ from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
 from epimine.search.backend import Backend, Result
-from epimine.search.narrowing import Need
+from epimine.search.narrowing import Need, needs_of
+from epimine.search.query import Query
 
 LEAST_MEMORY = 600_000_000
 _FOR_LIBRARIES = 450_000_000
@@ -57,6 +59,9 @@ class PartitionedBackend(Backend):
             )
         assert scope.window == self._counter.scope.window
         return replace(self._counter, scope=scope, needs=needs)
+
+    def search_by_parts(self, scope: Scope, query: Query) -> PartitionedSearch:
+        return PartitionedSearch(self.counter(scope, needs_of(query, self.type_names)), query)
 
     def divisor(self, scope: Scope) -> int:
         return self.counter(scope).divisor()

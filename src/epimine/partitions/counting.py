@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from epimine.counting.chains.counting import count_rows
-from epimine.counting.counter import BYTES_PER_PAIR, Counter, added
+from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, in_counting_order
 from epimine.counting.evaluator import PreparedLog
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import Measure
@@ -32,6 +32,7 @@ from epimine.runtime.memory import require_memory
 from epimine.search.narrowing import Need, near_needed
 
 Task = tuple[list[Partition], slice]  # a chain, and the episodes to count in it
+_NOT_KNOWN = -1
 
 
 @dataclass
@@ -68,10 +69,19 @@ class PartitionedCounter(Counter):
         return self.scope.divisor(self.bounds, self.events, self.groups, firsts, lasts)
 
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
-        if not len(candidates):
-            return np.zeros(0, np.int64)
-        question = Spilled.write(self.folder, nodes=graph.nodes, candidates=candidates)
-        supports = self._in_chains(len(candidates), partial(_count_chain, question, self.scope, self.needs), label)
+        return self._ask(label, nodes=graph.nodes, candidates=candidates)
+
+    def completed_supports(self, graph: EpisodeGraph, nodes: Longs) -> Supports:
+        """As `node_supports`, but each partition counts only those that are not among its `known`."""
+        order, candidates = in_counting_order(graph, nodes)
+        supports = self._ask("Counting", nodes=graph.nodes, candidates=candidates, asked=nodes[order])
+        supports[order] = supports.copy()
+        return supports
+
+    def _ask(self, label: str | None, **arrays: np.ndarray) -> Supports:
+        question = Spilled.write(self.folder, **arrays)
+        count = partial(_count_chain, question, self.scope, self.needs)
+        supports = self._in_chains(len(arrays["candidates"]), count, label)
         question.remove()
         return supports
 
@@ -82,7 +92,7 @@ class PartitionedCounter(Counter):
 
     def _in_chains(self, episodes: int, count: Callable[[Task], Supports], label: str | None) -> Supports:
         totals: Supports = np.zeros(episodes, np.int64)
-        if not self.partitions:
+        if not (episodes and self.partitions):
             return totals
         chains = self._chains()
         longest = max(map(len, chains))
@@ -148,14 +158,30 @@ def _events_of(partition: Partition, scope: Scope, needs: Sequence[Need]) -> Sor
     return partition.load() if is_cut else near_needed(partition.load(), scope, needs, 1)
 
 
+def _count_alone(
+    partition: Partition, scope: Scope, needs: Sequence[Need], graph: EpisodeGraph, candidates: Ints
+) -> Supports:
+    supports = LogCounter(_events_of(partition, scope, needs), scope, 1).count(graph, candidates, None)
+    return supports - overlap_supports(partition, scope, graph, candidates) if partition.has_overlap else supports
+
+
+def overlap_supports(partition: Partition, scope: Scope, graph: EpisodeGraph, candidates: Ints) -> Supports:
+    """What a partition's overlap holds alone, and so the next partition counts."""
+    return PreparedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
+
+
 def _count_chain(question: Spilled, scope: Scope, needs: Sequence[Need], task: Task) -> Supports:
     (chain, rows), arrays = task, question.read()
     graph, candidates = EpisodeGraph.of_nodes(arrays["nodes"]), arrays["candidates"][rows]
     if len(chain) == 1:
         (partition,) = chain
-        supports = LogCounter(_events_of(partition, scope, needs), scope, 1).count(graph, candidates, None)
-        if partition.has_overlap:
-            supports = supports - PreparedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
+        if partition.known is None:
+            return _count_alone(partition, scope, needs, graph, candidates)
+        known, of_nodes = partition.known.read(), np.full(len(graph), _NOT_KNOWN)
+        of_nodes[known["nodes"]] = known["supports"]
+        supports = of_nodes[arrays["asked"][rows]]
+        if len(missing := np.flatnonzero(supports == _NOT_KNOWN)):
+            supports[missing] = _count_alone(partition, scope, needs, graph, candidates[missing])
         return supports
     return _count_in_order(
         chain,

@@ -18,10 +18,10 @@ from epimine.log.debounce import debounced
 from epimine.log.eventlog import EventLog
 from epimine.log.events import SortedEvents
 from epimine.log.options import Ties
+from epimine.partitions.merging import events_between
 from epimine.partitions.runs import Key, SortedLog, sample_spacing
 from epimine.partitions.spill import Spilled
 from epimine.partitions.workers import Workers
-from epimine.reading.builder import LogBuilder
 from epimine.runtime.messages import warn
 
 Bounds = tuple[Key | None, Key | None]  # the first key and the one past the last; None where there is no limit
@@ -50,6 +50,7 @@ class Partition:
     latest: int
     goes_on: bool = False  # whether its last group is the next partition's first
     went_on: bool = False  # whether its first group is the previous partition's last
+    known: Spilled | None = None  # the `nodes` of a search's graph that were found here, and their `supports`
 
     def load(self, first: int = 0) -> SortedEvents:
         """Its events from a position on. Tasks count by codes, so the names of the types are left out."""
@@ -102,14 +103,6 @@ def bounds_of_pieces(
 def _overlap_end(key: Key, window: int | None) -> Key:
     group, time = key
     return key if time == _BEFORE_ALL else (group, _AFTER_ALL if window is None else time + window)
-
-
-def events_between(log: SortedLog, first: Key | None, stop: Key | None) -> EventLog:
-    """The events of all runs with keys in [first, stop), sorted but not merged."""
-    builder = LogBuilder()
-    for run in log.runs:
-        run.copy_between(first, stop, log.clock, builder)
-    return builder.build(log.clock, log.row_order, log.type_names)
 
 
 def _gather(log: SortedLog, window: int | None, folder: str, bounds: Bounds) -> Partition | None:

@@ -14,8 +14,8 @@ import polars as pl
 
 from epimine.episodes import quote
 from epimine.errors import EpimineError
-from epimine.log.batch import EventBatch, refine
-from epimine.log.build import compact, with_ties
+from epimine.log.batch import refine, refine_ends
+from epimine.log.build import with_ties
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog
 from epimine.log.options import TRAITS, ReadOptions, Ties
@@ -28,6 +28,7 @@ from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.reading.scanned import ScannedLog
 from epimine.reading.shaping.options import SHAPING_OPTIONS, Shaping, shaping_flags
 from epimine.reading.shaping.steps import by_group_name
+from epimine.runtime.arrays import Ints, Longs
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
@@ -40,15 +41,23 @@ _SELF_CONTAINED = re.compile(r"\.(csv|tsv|parquet|pq|jsonl|ndjson)(\.(gz|zst|bz2
 Key = tuple[str, int]  # a group's name and a time
 
 
+class RunSlice(NamedTuple):
+    times: Longs
+    types: Ints
+    columns: dict[str, Longs]  # the further ones
+    group_names: pl.Series
+    group_lengths: Longs
+
+
 @dataclass(frozen=True)
 class SortedRun:
     arrays: Spilled
     clock: Clock
     columns: tuple[str, ...]  # the further columns of its events
-    rows_before: int | None = None  # those of earlier tasks, if its events must keep their rows
+    rows_before: int = 0  # those of earlier tasks, if its events must keep their rows
 
-    def copy_between(self, first: Key | None, stop: Key | None, clock: Clock, into: LogBuilder) -> None:
-        """Add the events with keys in [first, stop), whose times are ticks of `clock`."""
+    def between(self, first: Key | None, stop: Key | None, clock: Clock, types: pl.Enum) -> RunSlice | None:
+        """The events with keys in [first, stop), if there are any. All times are ticks of `clock`."""
         arrays = self.arrays.read()
         starts, offsets, text = arrays["group_starts"], arrays["group_offsets"], arrays["group_text"]
 
@@ -65,25 +74,32 @@ class SortedRun:
             )
 
         low, high = 0 if first is None else position(first), starts[-1] if stop is None else position(stop)
+        if low >= high:
+            return None
         groups = slice(np.searchsorted(starts, low, side="right") - 1, np.searchsorted(starts, high) + 1)
-        members = np.repeat(
-            np.arange(len(starts[groups]) - 1, dtype=np.uint32), np.diff(starts[groups].clip(low, high))
+        columns = {name: arrays[name][low:high] for name in self.columns}
+        if self.rows_before:
+            columns["rows"] = columns["rows"] + self.rows_before
+        if "ends" in columns:
+            columns["ends"] = refine_ends(columns["ends"], self.clock, clock)
+        name_offsets = offsets[groups]
+        # All is copied, so that a run's file stays open only while it is read.
+        return RunSlice(
+            times=refine(arrays["times"][low:high], self.clock, clock).copy(),
+            types=_recoded(arrays["types"][low:high], from_buffers(arrays["type_offsets"], arrays["type_text"]), types),
+            columns={name: column.copy() for name, column in columns.items()},
+            group_names=from_buffers(name_offsets - name_offsets[0], text[name_offsets[0] : name_offsets[-1]].copy()),
+            group_lengths=np.diff(starts[groups].clip(low, high)),
         )
-        if low < high:
-            types = _decoded(
-                from_buffers(arrays["type_offsets"], arrays["type_text"]), arrays["types"][low:high], into.types
-            )
-            names = _decoded(from_buffers(offsets[groups], text), members, into.groups)
-            columns: dict[str, Any] = {name: arrays[name][low:high] for name in self.columns}
-            if self.rows_before is None:
-                columns["rows"] = np.arange(len(into), len(into) + high - low)
-            else:
-                columns["rows"] = columns["rows"] + self.rows_before
-            into.add(EventBatch(arrays["times"][low:high], types, names, clock=self.clock, **columns))
 
 
-def _decoded(names: pl.Series, codes: np.ndarray, like: pl.Series) -> pl.Series:
-    return names.gather(codes) if len(names) > len(codes) else compact(names, like.dtype).gather(codes)
+def _recoded(codes: Ints, names: pl.Series, types: pl.Enum) -> Ints:
+    """Indexes into a run's names as the codes of the whole log."""
+    if len(names) == len(types.categories):  # both are sorted alike
+        return codes.copy()
+    used, new_codes = np.flatnonzero(np.bincount(codes)), np.zeros(len(names), np.int32)
+    new_codes[used] = names.gather(used).cast(types).to_physical().to_numpy()
+    return new_codes.take(codes)
 
 
 @dataclass

@@ -11,7 +11,8 @@ from epimine.log.clock import Clock
 from epimine.log.debounce import debounced
 from epimine.log.eventlog import EventLog
 from epimine.log.events import IS_END
-from epimine.partitions.cutting import Bounds, bounds_of_pieces, events_between, position_of
+from epimine.partitions.cutting import Bounds, bounds_of_pieces, position_of
+from epimine.partitions.merging import events_between
 from epimine.partitions.runs import SortedLog, Spill, joined
 from epimine.partitions.workers import Workers
 from epimine.reading.shaping import steps

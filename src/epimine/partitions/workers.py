@@ -4,7 +4,7 @@ import pkgutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from epimine import __version__
 from epimine.errors import EpimineError
 from epimine.runtime.messages import progress
-from epimine.runtime.threads import thread_count
+from epimine.runtime.threads import thread_count, thread_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -73,11 +73,8 @@ def workers(client: Any = None, scheduler: str | None = None, threads: int | Non
             yield _on_cluster(client)
     else:
         count = thread_count(threads)
-        pool = ThreadPoolExecutor(count, thread_name_prefix="epimine")
-        try:
+        with thread_pool(count) as pool:
             yield Workers(count, False, pool.submit, lambda future: future.result(_POLL_SECONDS))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _connect(address: str) -> Any:

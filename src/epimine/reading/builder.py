@@ -40,16 +40,14 @@ class LogBuilder:
         if batch.columns is not None:
             self._kept.vstack(batch.columns.cast(self._kept.schema), in_place=True)
 
-    def build(
-        self, clock: Clock, row_order: RowOrder | None = None, type_names: Sequence[str] | None = None
-    ) -> EventLog:
+    def build(self, clock: Clock, row_order: RowOrder | None = None) -> EventLog:
         """The sorted log, with its ties as their rows came, or in `row_order`. The builder is used up."""
         self._use(clock)
         batch = self._joined(clock)
         self._numbers.clear()
         if row_order:
             batch = batch.take(stable_order(row_order.ranks(batch.rows)))
-        return sort_events(batch, type_names)
+        return sort_events(batch)
 
     def _joined(self, clock: Clock) -> EventBatch:
         """Its numbers share the builder's memory."""

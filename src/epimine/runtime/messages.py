@@ -38,19 +38,22 @@ def warn(text: str) -> None:
     logger.warning("%s", printable(for_reader(text)))
 
 
+class _Silence(threading.local):
+    is_on = False
+
+
+_silence = _Silence()
+logger.addFilter(lambda record: not _silence.is_on)
+
+
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Drop this thread's notes and warnings, for work that would only repeat them."""
-    thread = threading.get_ident()
-
-    def is_of_another_thread(record: logging.LogRecord) -> bool:
-        return record.thread != thread
-
-    logger.addFilter(is_of_another_thread)
+    """Drop this thread's notes, warnings and progress, for work that would only repeat them."""
+    was_on, _silence.is_on = _silence.is_on, True
     try:
         yield
     finally:
-        logger.removeFilter(is_of_another_thread)
+        _silence.is_on = was_on
 
 
 class Progress:
@@ -64,7 +67,7 @@ class Progress:
 
     def advance(self, steps: int = 1, detail: str = "") -> None:
         self._done += steps
-        if self._label is None or time.monotonic() < self._due:
+        if self._label is None or _silence.is_on or time.monotonic() < self._due:
             return
         text = printable(f"{self._label}, {detail}" if detail else self._label)
         if sys.stderr.isatty():

@@ -1,8 +1,10 @@
 """Running kernels on all cores while the calling thread stays free for Ctrl-C."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -15,11 +17,30 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 0.1
 
 
+class _OwnPool(threading.local):
+    is_abandoned = threading.Event()  # never set, for a thread that belongs to no pool
+
+
+_own_pool = _OwnPool()
+
+
 def thread_count(threads: int | None) -> int:
     """The user's limit, or the number of cores that this process may use."""
     refuse_if_forked()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return cores if threads is None else min(whole_number(threads, "--threads"), 4 * cores)
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Leaving the block does not wait. It drops the tasks not yet begun, and ends any `run_all` within the others."""
+    is_abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, "epimine", setattr, (_own_pool, "is_abandoned", is_abandoned))
+    try:
+        yield pool
+    finally:
+        is_abandoned.set()
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_all(
@@ -33,18 +54,17 @@ def run_all(
     An error or Ctrl-C returns at once and drops the tasks not yet begun. A running kernel cannot be
     interrupted, so each must be short or watch a flag of its own.
     """
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="epimine")
-    try:
+    with thread_pool(threads) as pool:
         futures = [pool.submit(task, item) for item in items]
         pending = set(futures)
         while pending:
+            if _own_pool.is_abandoned.is_set():
+                raise CancelledError
             done, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
             for future in done:
                 future.result()
             waiting(len(done))
         return [future.result() for future in futures]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:

@@ -13,6 +13,8 @@ from epimine.log.options import Ties
 if TYPE_CHECKING:
     from epimine.counting.counter import Counter
     from epimine.search.narrowing import Need
+    from epimine.search.query import Query
+    from epimine.search.top_k import Search
 
 Result = TypeVar("Result")
 
@@ -34,6 +36,10 @@ class Backend(ABC):
     @abstractmethod
     def counter(self, scope: Scope, needs: Sequence["Need"] = ()) -> "Counter":
         """With `needs`, it may undercount the episodes that lack those types."""
+
+    def search_by_parts(self, scope: Scope, query: "Query") -> "Search | None":
+        """For a log in parts: a search that gives each part to `search.strategy`, and joins their answers."""
+        return None
 
     @abstractmethod
     def divisor(self, scope: Scope) -> int:

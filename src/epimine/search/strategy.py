@@ -65,6 +65,9 @@ def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, t
 def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:
     if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
         return SerialSearch(backend.log, scope, query, backend.threads)
+    has_own_search = _is_plain(query) or query.kind == "parallel"
+    if has_own_search and backend.divisor(scope) < 2**62 and (by_parts := backend.search_by_parts(scope, query)):
+        return by_parts
     from epimine.search.levelwise.search import LevelwiseSearch  # its kernels would slow the start of the other
 
     # Each thread that makes candidates holds its own, for which a limit on memory leaves no room.
