@@ -72,9 +72,10 @@ def cost_of_features(bench: Bench, hdfs: epimine.EventLog) -> None:
     rows = []
     for name, log, window in (("hdfs", hdfs, "1m"), ("microwave", bench.log("microwave"), 600)):
         options = {"window": window, "measure": "groups"}
-        episodes = epimine.mine(log, top=EPISODES, max_size=6, **options)["episode"].to_list()
+        texts = epimine.mine(log, top=EPISODES, max_size=6, **options)["episode"].to_list()
+        episodes = list(map(epimine.parse, texts))  # parsing costs both alike, and would flatter the ratio
         works = [partial(function, log, episodes, **options) for function in (epimine.count, epimine.features)]
-        counting, whole, filling = best_times([*works, partial(filled_table, episodes, log.group_count)], 3)
+        counting, whole, filling = best_times([*works, partial(filled_table, texts, log.group_count)], 3)
         rows.append((name, len(episodes), log.group_count, counting, whole, filling, (whole - filling) / counting))
     header = ("features", "episodes", "groups", "count, s", "features, s", "filling its table, s", "ratio beyond that")
     print_table(header, rows)

@@ -168,6 +168,13 @@ def test_an_event_that_gives_the_class_away_is_left_out_with_what_follows(ties):
         assert found.groups["label"].sum() == sum(LABELS.values()) + 1
 
 
+def test_a_binned_column_is_part_of_the_type_and_so_is_left_out_too():
+    events = [*EVENTS, *((group, 200, "Test") for group in LABELS)]
+    level = pl.when(pl.col("type") == "Test").then(pl.col("group").replace_strict(LABELS).cast(int) * 70)
+    log = scanned(table_of(events, level=level), bins="level=50")
+    assert not any(">=50" in text for text in epimine.compare(log, label="level>=50", window="inf")["episode"])
+
+
 FEW = {group: place < 9 for place, group in enumerate(LABELS)}
 TWICE = pl.DataFrame({"group": [*LABELS, "g3"], "lost": [*LABELS.values(), not LABELS["g3"]]})
 

@@ -13,7 +13,7 @@ from epimine.log.eventlog import EventLog
 from epimine.log.events import SortedEvents
 from epimine.log.options import ReadOptions
 from epimine.reading.columns import no_such_column, same_name
-from epimine.reading.conditions import Condition
+from epimine.reading.conditions import Bins, Condition
 from epimine.reading.naming import GROUP_JOINER, column_text
 from epimine.reading.reader import Reader
 from epimine.reading.text import shown
@@ -50,10 +50,11 @@ class Classes:
 
 def by_condition(log: EventLog, condition: Condition) -> Classes:
     """If the condition is on the type, the event that meets it would give the class away, and so would what follows."""
-    event_columns = {name for schema in log.origin.schemas for name in schema.event}
-    is_on_type = any(same_name(condition.column, name) for name in event_columns)
     options = log.origin.options
-    if is_on_type and len(event_columns) == 1 and log.kept is None and not (options.templates or options.bins):
+    type_columns = {name for schema in log.origin.schemas for name in schema.event}
+    type_columns |= {Bins.parse(text).column for text in options.bins or ()}
+    is_on_type = any(same_name(condition.column, name) for name in type_columns)
+    if is_on_type and len(type_columns) == 1 and log.kept is None and not (options.templates or options.bins):
         meets = condition.met_by(pl.Series(log.type_names, dtype=pl.String), options.decimal_mark)[log.types]
     else:
         meets = log.events_meeting(condition.column, lambda texts: condition.met_by(texts, options.decimal_mark))
@@ -70,7 +71,7 @@ def by_condition(log: EventLog, condition: Condition) -> Classes:
     members = log.group_numbers()
     stays = ~is_first[members] | (order < cuts[members])
     cases = Cases(log.take(stays), np.flatnonzero(stays[log.group_starts[:-1]]), is_first)
-    return _checked(Classes(cases, log.group_names, f"{first}, each up to that event"))
+    return _checked(Classes(cases, log.group_names, f"{first} (each cut at that event)"))
 
 
 def by_table(log: EventLog, source: Any, condition: Condition) -> Classes:

@@ -59,7 +59,8 @@ class Comparison:
     def describe(self) -> str:
         """The two classes, as a sentence."""
         firsts = int(self.groups["label"].sum())
-        return f"Compared {firsts:,} groups {self.first_class} with {self.groups.height - firsts:,} others."
+        others = self.groups.height - firsts
+        return f"The first class is the {firsts:,} groups {self.first_class}, and the other has {others:,}."
 
     def verdict(self) -> list[str]:
         """What the scores mean, as sentences."""
