@@ -132,6 +132,21 @@ UNRELATED = {
 }
 
 
+def spikes(seed):
+    """20 channels fire 20 times a second for 50 s. A quarter of the first one's spikes start a chain, 4-6 ms a step."""
+    rng = np.random.default_rng(seed)
+    trains = [rng.uniform(0, 50_000, rng.poisson(1000)) for _ in range(20)]
+    chain = trains[0][rng.random(len(trains[0])) < 0.25]
+    for channel in (1, 2, 3):
+        chain = chain + rng.uniform(4, 6, len(chain))
+        trains[channel] = np.append(trains[channel], chain)
+    names = [f"c{channel}" for channel, train in enumerate(trains) for _ in train]
+    return _table(np.concatenate(trains), names, np.zeros(len(names)))
+
+
+SPIKE_CHAIN = "c0 -> c1 -> c2 -> c3"
+
+
 def crowded(seed, events):
     """A log that fills a report: 400 types in 40 families, each of which fires as a loose chain."""
     rng = np.random.default_rng(seed)

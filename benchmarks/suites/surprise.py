@@ -13,7 +13,7 @@ import epimine
 from benchmarks.harness import Bench, best_time, print_table
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from simulated_logs import PLANTED, UNRELATED, WINDOW, simulated, text_of
+from simulated_logs import PLANTED, SPIKE_CHAIN, UNRELATED, WINDOW, simulated, spikes, text_of
 
 WINDOWS = {
     "wireless": 600,
@@ -34,6 +34,7 @@ def run(bench: Bench) -> None:
     print(f"\nSimulations use the seeds from {first_seed}.")
     unrelated_types(bench, first_seed)
     planted_episodes(bench, first_seed)
+    tight_episodes(bench, first_seed)
     published_causes(bench)
     speed(bench)
 
@@ -50,16 +51,28 @@ def scored_pairs(log: epimine.EventLog, window: Any) -> pl.DataFrame:
 def unrelated_types(bench: Bench, first_seed: int) -> None:
     rows = []
     for kind, (simulate, window) in UNRELATED.items():
-        clean, surprises = 0, []
+        clean, clean_without, surprises = 0, 0, []
         for number in range(NULL_RUNS):
             log = read(simulate(first_seed + number))
             clean += epimine.summarize(log, window=window).is_empty()
+            clean_without += epimine.summarize(log).is_empty()
             if number < SCORED_RUNS:
                 surprises += scored_pairs(log, window)["surprise"].to_list()
-        rows.append((kind, clean, len(surprises), np.mean(np.array(surprises) > 2).item(), max(surprises)))
-    header = ("unrelated types", f"empty summaries of {NULL_RUNS}", "pairs scored", "share over 2", "highest surprise")
+        rows.append(
+            (kind, clean, clean_without, len(surprises), np.mean(np.array(surprises) > 2).item(), max(surprises))
+        )
+    header = (
+        "unrelated types",
+        f"empty summaries of {NULL_RUNS}",
+        "with no --window",
+        "pairs scored",
+        "share over 2",
+        "highest surprise",
+    )
     print_table(header, rows)
-    bench.goal("share of runs on bursts and a daily rhythm that relate no types", rows[0][1] / NULL_RUNS, at_least=0.95)
+    bench.goal(
+        "least share of runs that relate no types", min(min(row[1:3]) for row in rows) / NULL_RUNS, at_least=0.95
+    )
 
 
 def planted_episodes(bench: Bench, first_seed: int) -> None:
@@ -75,6 +88,17 @@ def planted_episodes(bench: Bench, first_seed: int) -> None:
         ("six planted episodes", f"runs of {PLANTED_RUNS} with all six", "share whole", "most other rows"), rows
     )
     bench.goal("most other rows beside six planted episodes", max(row[3] for row in rows), at_most=3)
+
+
+def tight_episodes(bench: Bench, first_seed: int) -> None:
+    logs = [read(spikes(first_seed + number)) for number in range(PLANTED_RUNS)]
+    rows = [
+        (window or "none", sum(SPIKE_CHAIN in epimine.summarize(log, window=window)["episode"] for log in logs))
+        for window in (None, 20, 30, 60, 150)
+    ]
+    print_table(("--window, ms", f"runs of {PLANTED_RUNS} that give the chain of spikes whole"), rows)
+    found = set(epimine.summarize(bench.log("moby-dick"), window=5, top=1000)["episode"])
+    bench.goal("rare names found in Moby-Dick", len(found & {"father -> mapple", "don -> sebastian"}), at_least=2)
 
 
 def published_causes(bench: Bench) -> None:

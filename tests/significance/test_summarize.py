@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 from logs import log_of
-from simulated_logs import PLANTED, UNRELATED, WINDOW, simulated, text_of
+from simulated_logs import PLANTED, SPIKE_CHAIN, UNRELATED, WINDOW, simulated, spikes, text_of
 
 import epimine
 from epimine.cli.app import run
 from epimine.significance.ordering import ordered
 
 ALARMS = str(Path(__file__).parents[2] / "examples" / "alarms.csv")
-COLUMNS = ["episode", "size", "support", "expected", "lift", "surprise", "duration", "groups"]
+COLUMNS = ["episode", "size", "support", "expected", "lift", "surprise", "duration", "groups", "window"]
 
 
 def read(table, **options):
@@ -26,9 +26,10 @@ def episodes_of(table, window=WINDOW, **options):
     return set(epimine.summarize(read(table, **options), window=window)["episode"])
 
 
-def test_the_example_gives_its_four_faults_whole():
+@pytest.mark.parametrize("longest", [None, "5m", "1h", "inf"])
+def test_the_example_gives_its_four_faults_whole(longest):
     log = epimine.read(ALARMS, by="site")
-    table = epimine.summarize(log, window="5m")
+    table = epimine.summarize(log, window=longest)
     assert table.columns == COLUMNS
     assert set(table["episode"]) == {
         "Mains failure -> Generator failed -> Battery low -> Site down",
@@ -37,12 +38,12 @@ def test_the_example_gives_its_four_faults_whole():
         "{High humidity, Water detected}",
     }
     assert table["surprise"].is_sorted(descending=True)
-    assert table["support"].equals(epimine.count(log, table["episode"], window="5m", measure="disjoint")["support"])
-    for episode, duration, groups in table.select("episode", "duration", "groups").rows():
-        found = epimine.find(log, episode, window="5m")
+    for episode, _, support, *_, duration, groups, window in table.rows():
+        assert epimine.count(log, episode, window=window, measure="disjoint")["support"][0] == support
+        found = epimine.find(log, episode, window=window)
         assert ((found["end"] - found["start"]).median(), found["group"].n_unique()) == (duration, groups)
-    assert table.equals(epimine.summarize(log, window="5m", threads=1))
-    assert table.head(2).equals(epimine.summarize(log, window="5m", top=2))
+    assert table.equals(epimine.summarize(log, window=longest, threads=1))
+    assert table.head(2).equals(epimine.summarize(log, window=longest, top=2))
 
 
 def test_chatter_is_the_types_that_repeat():
@@ -57,7 +58,34 @@ def test_chatter_is_the_types_that_repeat():
 @pytest.mark.parametrize("kind", UNRELATED)
 def test_unrelated_types_are_not_related(kind):
     simulate, window = UNRELATED[kind]
-    assert sum(bool(episodes_of(simulate(seed), window)) for seed in range(20)) <= 1
+    for longest in (window, None):
+        assert sum(bool(episodes_of(simulate(seed), longest)) for seed in range(20)) <= 1
+
+
+@pytest.mark.parametrize("longest", [None, 20, 30, 60, 150])
+def test_a_tight_chain_among_busy_types_survives_a_long_window(longest):
+    table = epimine.summarize(read(spikes(longest or 0)), window=longest)
+    assert table.select("episode", "window").rows() == [(SPIKE_CHAIN, "20")]
+
+
+def test_each_episode_gets_a_window_of_its_own_scale():
+    rng = random.Random(3)
+    events = [("g", rng.randrange(10**7), rng.choice("nopq")) for _ in range(3000)]
+    for first, second, delay in (("a", "b", 4), ("c", "d", 4000)):
+        for start in rng.sample(range(10**7), 100):
+            events += [("g", start, first), ("g", start + rng.randint(delay // 2, delay), second)]
+    table = epimine.summarize(log_of(events))
+    assert sorted(table.select("episode", "window").rows()) == [("a -> b", "5"), ("c -> d", "5000")]
+
+
+def test_a_rare_phrase_is_found_among_many_types_and_no_row_is_weak():
+    rng = random.Random(4)
+    words = [f"w{rng.randrange(3000)}" for _ in range(40_000)]
+    for place in range(1000, 37_000, 4000):
+        words[place : place + 2] = "father", "mapple"
+    table = epimine.summarize(read(pl.DataFrame({"time": range(len(words)), "type": words, "group": "g"})))
+    assert table.select("episode", "support", "window").rows() == [("father -> mapple", 9, "2")]
+    assert table["surprise"][0] >= 2
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -118,11 +146,13 @@ def test_a_log_with_nothing_to_tell_keeps_the_columns(events):
     for log in (log_of(events), log_of(events, start=100)):
         table = epimine.summarize(log, window=5)
         assert (table.columns, table.height) == (COLUMNS, 0)
+        assert epimine.summarize(log).equals(table)
+        assert epimine.summarize(log, chatter=True).is_empty()
         assert epimine.summarize(log, window=5, chatter=True).is_empty()
 
 
 def test_the_command(capsys):
-    command = ["summarize", ALARMS, "--by", "site", "--window", "5m"]
+    command = ["summarize", ALARMS, "--by", "site"]
     assert run(command) == 0
     table, _, chatter = capsys.readouterr().out.partition("Chatter")
     assert "{High humidity, Water detected}" in table

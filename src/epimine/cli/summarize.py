@@ -14,14 +14,16 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CHATTER_NAMED = 5
-_NOTHING_FOUND = "No types occur together more than chance explains. Try a shorter or a longer --window."
+_NOTHING_FOUND = "No types occur together more than chance explains. Try a longer --window."
 
 
 def summarize(
     files: shared.Files,
     /,
     *,
-    window: shared.Window,
+    window: Annotated[
+        str | None, Parameter(help="The longest window to try, such as 5m. By default the log's own pace sets it.")
+    ] = None,
     top: Annotated[shared.Whole, Parameter(help="The most rows to show.")] = 20,
     chatter: Annotated[bool, Parameter(help="List the types that repeat themselves instead.")] = False,
     threads: shared.Threads = None,
@@ -31,7 +33,7 @@ def summarize(
     """Show the few episodes that occur far more often than chance explains, most surprising first.
 
     For example:
-      epimine summarize alarms.csv --by site --window 5m
+      epimine summarize alarms.csv --by site
       epimine summarize alarms.csv --by site --window 5m --chatter
       epimine summarize alarms.csv --by site --window 1h --top 50 -o summary.csv
     """
@@ -43,14 +45,17 @@ def summarize(
     log = scanned.loaded
     above = [what_was_read(log.describe())] if is_table else []
     if chatter:
-        explanation = f"A repeat follows an event of its type and group by less than {window}."
+        from epimine.significance.chatter import chatter_window
+
+        gap = window or log.clock.describe(chatter_window(log))
+        explanation = f"A repeat follows an event of its type and group by less than {gap}."
         write(frame, output, [*above, explanation] if is_table else ())
         return
     below = _chatter_lines(epimine.summarize(log, window=window, top=max(len(log.type_names), 1), chatter=True))
     if frame.is_empty():
         below.insert(0, why_no_types_meet(log) or _NOTHING_FOUND)
     elif is_table:
-        above.append(DISJOINT.caption(window))
+        above.append(DISJOINT.caption("the row's window"))
         below.insert(0, "Expected is the support by chance; surprise is -log10 of a p-value. Order is not cause.")
     write(frame, output, above, below)
 

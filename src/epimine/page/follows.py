@@ -37,8 +37,8 @@ def follow_map(times: GroupTimes, wanted: set[int]) -> FollowMap:
     found: dict[tuple[int, int], Follow] = {}
     with progress("Mapping the types", len(tried)) as shown:
         for first in tried:
-            anchors = finder.anchors(times.events_of(first))
-            rows = finder.firm_links(anchors, Probe(AFTER, 1), least)
+            anchors = finder.anchors(times.events_of(first), times.window)
+            rows = finder.firm_links(anchors, Probe(AFTER, times.window), least)
             for second, hits, chance, surprise in rows[:, [TYPE, HITS, CHANCE, SURPRISE]].tolist():
                 if second != first:
                     found[first, int(second)] = Follow(surprise, hits / len(anchors), chance / len(anchors))

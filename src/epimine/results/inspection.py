@@ -10,6 +10,7 @@ from epimine.episodes import quote
 from epimine.log.build import tied_to_previous
 from epimine.log.debounce import chatter
 from epimine.log.eventlog import EventLog, SourceSchema
+from epimine.log.events import SortedEvents
 
 Row = tuple[str, str, str]
 
@@ -35,17 +36,21 @@ def inspection_table(log: EventLog) -> pl.DataFrame:
 
 def suggest_windows(log: EventLog) -> list[int]:
     """Round lengths in ticks, rising, that reach from a typical event to the next 1, 4 and 16 ticks with events."""
+    lengths = (typical_reach(log, reach) for reach in _REACHES)
+    return sorted({_round_above(log, length) for length in lengths if length is not None})
+
+
+def typical_reach(log: SortedEvents, reach: int) -> int | None:
+    """The median time in ticks from an event to the `reach`th later tick with events, if groups are that long."""
     firsts = np.flatnonzero(~tied_to_previous(log.times, log.group_starts))
     sample = _sample(len(firsts))
-    windows = set()
-    for reach in _REACHES:
-        places = sample[sample + reach < len(firsts)]
-        begins, ends = firsts[places], firsts[places + reach]
-        lengths = (log.times[ends] - log.times[begins]).view(np.uint64)[log.groups_of(begins) == log.groups_of(ends)]
-        # Where few groups are that long, their lengths say little about the log.
-        if len(lengths) and (reach == 1 or len(lengths) >= len(sample) / 10):
-            windows.add(_round_above(log, int(np.sort(lengths)[len(lengths) // 2])))
-    return sorted(windows)
+    places = sample[sample + reach < len(firsts)]
+    begins, ends = firsts[places], firsts[places + reach]
+    lengths = (log.times[ends] - log.times[begins]).view(np.uint64)[log.groups_of(begins) == log.groups_of(ends)]
+    # Where few groups are that long, their lengths say little about the log.
+    if not len(lengths) or (reach > 1 and len(lengths) < len(sample) / 10):
+        return None
+    return int(np.sort(lengths)[len(lengths) // 2])
 
 
 def _round_above(log: EventLog, ticks: int) -> int:

@@ -6,12 +6,18 @@ import numpy as np
 import polars as pl
 
 from epimine.log.eventlog import EventLog
+from epimine.results.inspection import suggest_windows
 from epimine.significance.discovery import FALSE_ALARM_RATE
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.probability import surprises_of
 
 _LATER_WINDOWS = 3
 _LEAST_RATIO = 2
+
+
+def chatter_window(log: EventLog) -> int:
+    """The window for a user who gives none: the shortest that `inspect` suggests, which typically holds two events."""
+    return next(iter(suggest_windows(log)), 1)
 
 
 def chatter_table(log: EventLog, window: int | None) -> pl.DataFrame:

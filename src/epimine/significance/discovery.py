@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from epimine.runtime.arrays import Floats, Longs, spread
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 from epimine.significance.group_times import GroupTimes
-from epimine.significance.links import BEFORE, CHANCE, HITS, PROBES, SET, SURPRISE, TYPE, LinkFinder, Probe
+from epimine.significance.ladder import Ladder
+from epimine.significance.links import AFTER, AROUND, CHANCE, HITS, SET, SIDES, SURPRISE, TYPE, LinkFinder, Probe
 from epimine.significance.ordering import ordered
 
 FALSE_ALARM_RATE = 0.01  # of any link in a log that has none
@@ -25,7 +27,8 @@ _LEAST_ANCHORS = 5
 _LEAST_SHARE = 0.3  # of the first pair's occurrences, which a larger episode must keep
 _LEAST_OWN_SHARE = 0.5  # of a larger episode's occurrences, which its part must have without it to be more than a part
 _PIECES_PER_THREAD = 8
-_ANCHORS_WORTH_THREADS = 500
+_NEAR = 4  # windows within this factor of each other are of one scale
+_ANCHORS_WORTH_THREADS = 2000
 
 
 class PartCounter(LogCounter):
@@ -55,72 +58,82 @@ class _Together(NamedTuple):
 class _Link(NamedTuple):
     surprise: float
     code: int
-    anchors: int
-    caused: float  # how many of the anchors the type goes with for a reason
-    odds: float  # that chance puts the type in a window
+    probe: Probe
+    caused: float  # the share of anchors that the type goes with for a reason
 
 
 class _TypeSet(NamedTuple):
-    """Types that occur together, in any order."""
+    """Types that occur together within a window, in any order."""
 
     members: list[int]
+    window: int
     found: _Together
     firsts: Longs  # anchors: the first events of occurrences that lie apart
-    lasts: Longs
-    chance_matches: float  # how many of those the newest member joined by chance, on each side
+    caused: float  # how many occurrences the newest member joined for a reason
+    chance_matches: float  # how many of the anchors it joined by chance, on each side
+
+
+class Discovered(NamedTuple):
+    episode: Episode
+    window: int  # in which it stands out most from chance
 
 
 class Discovery:
     """Each event serves one episode, so few events are left to support a fragment of it."""
 
-    def __init__(self, times: GroupTimes, scope: Scope, threads: int) -> None:
-        self._times, self._scope, self._threads = times, scope, threads
+    def __init__(self, times: GroupTimes, ladder: Ladder, scope: Scope, threads: int) -> None:
+        self._times, self._ladder, self._scope, self._threads = times, ladder, scope, threads
         self._free = np.ones(len(times.log), np.bool_)
-        self._finders = {probe: LinkFinder(times, self._free) for probe in PROBES}
-        self._finder = self._finders[PROBES[0]]
+        self._finders = {side: LinkFinder(times, self._free) for side in SIDES}
+        self._finder = self._finders[AFTER]
         self._hubs = np.flatnonzero(np.diff(times.type_starts) >= _LEAST_ANCHORS)
-        # Bonferroni: each hub is tried with each other by each probe, and so is each episode that grows.
+        # Bonferroni: each hub is tried with each other on each side and rung, and so is each episode that grows.
         hubs = max(len(self._hubs), 1)
-        self._least_to_grow = math.log10(len(PROBES) * hubs / FALSE_ALARM_RATE)
+        self._least_to_grow = math.log10(len(SIDES) * len(ladder.rungs) * hubs / FALSE_ALARM_RATE)
         self._least_to_start = self._least_to_grow + math.log10(hubs)
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Iterator[Discovered]:
         """Episodes of two types or more, those with the strongest links first."""
-        queue = [(-surprise, hub) for hub, surprise in self._strongest_links().items()]
+        bounds = self._strongest_links()
+        queue = [(-float(row.max()), hub) for hub, row in bounds.items()]
         heapq.heapify(queue)
         found: list[tuple[set[int], int]] = []
         while queue:
             _, hub = heapq.heappop(queue)
-            anchors = self._finder.anchors(self._free_events([hub]))
-            links = self._links([hub], anchors, anchors, self._least_to_start)
+            events = self._free_events([hub])
+            rungs = list(compress(self._ladder.rungs, bounds[hub]))
+            links = self._links([hub], events, events, rungs, self._least_to_start)
             if not links:
                 continue
             surprise = links[0].surprise
             is_strongest = not queue or surprise >= -queue[0][0]
             heapq.heappush(queue, (-surprise, hub))
             if is_strongest:
-                type_set = self._grow(hub, links[0])
+                type_set = self._grow(self._joined([hub], 1, events, events, links[0]))
                 self._set_aside(type_set.found)
                 members, count = set(type_set.members), len(type_set.firsts)
-                if not any(
+                if not count:  # nothing was set aside, so the same link would come again
+                    bounds[hub][self._ladder.rungs.index(links[0].probe.window)] = 0
+                elif not any(
                     members == other or (members < other and count < _LEAST_OWN_SHARE * its) for other, its in found
                 ):
                     found.append((members, count))
-                    yield self._episode_of(type_set)
+                    yield Discovered(self._episode_of(type_set), type_set.window)
 
-    def _strongest_links(self) -> dict[int, float]:
-        """For each hub that may have a link, a bound on its surprise."""
+    def _strongest_links(self) -> dict[int, Floats]:
+        """For each hub that may have a link, a bound on its surprise on each rung."""
 
         def try_hubs(hubs: Longs) -> Floats:
             finder = LinkFinder(self._times, self._free)
-            sets = [finder.anchors(self._times.events_of(hub)) for hub in hubs]
-            anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
-            strongest = np.zeros(len(hubs))
-            for probe in PROBES:
-                links = finder.links(anchors, starts, probe, self._least_to_start, calendar=False)
-                places = links[:, SET].astype(np.int64)
-                others = hubs[places] != links[:, TYPE]
-                np.maximum.at(strongest, places[others], links[others, SURPRISE])
+            strongest = np.zeros((len(hubs), len(self._ladder.rungs)))
+            for column, rung in enumerate(self._ladder.rungs):
+                sets = [finder.anchors(self._times.events_of(hub), rung) for hub in hubs]
+                anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
+                for side in SIDES:
+                    links = finder.links(anchors, starts, Probe(side, rung), self._least_to_start, calendar=False)
+                    places = links[:, SET].astype(np.int64)
+                    others = hubs[places] != links[:, TYPE]
+                    np.maximum.at(strongest[:, column], places[others], links[others, SURPRISE])
             return strongest
 
         count = min(max(self._threads * _PIECES_PER_THREAD, len(self._hubs) // 200), len(self._hubs))
@@ -128,46 +141,71 @@ class Discovery:
         with progress("Looking for linked types", count) as shown:
             results = run_all(try_hubs, pieces, self._threads, shown.advance)
         return {
-            int(hub): float(surprise)
-            for hubs, surprises in zip(pieces, results, strict=True)
-            for hub, surprise in zip(hubs, surprises, strict=True)
-            if surprise
+            int(hub): surprises
+            for hubs, rows in zip(pieces, results, strict=True)
+            for hub, surprises in zip(hubs, rows, strict=True)
+            if surprises.any()
         }
 
-    def _links(self, members: list[int], firsts: Longs, lasts: Longs, least: float) -> list[_Link]:
-        """The links of other types to occurrences with these first and last events, strongest first."""
+    def _links(self, members: list[int], firsts: Longs, lasts: Longs, rungs: list[int], least: float) -> list[_Link]:
+        """The strongest link of each other type to occurrences with these first and last events, strongest first.
 
-        def links_by(probe: Probe) -> list[_Link]:
-            links, anchors = [], lasts if probe.side == BEFORE else firsts
-            for row in self._finders[probe].firm_links(anchors, probe, least).tolist():
-                spared = 1 - row[CHANCE] / len(anchors)  # the share of anchors that chance does not hit
-                caused, odds = (row[HITS] - row[CHANCE]) / spared, spared**-probe.fraction - 1
-                links.append(_Link(row[SURPRISE], int(row[TYPE]), len(anchors), caused, odds))
+        A window opens at one end of the occurrences, and faces inwards or outwards.
+        """
+
+        def links_on(side: int) -> list[_Link]:
+            links, finder = [], self._finders[side]
+            for rung in rungs:
+                is_one_end = firsts is lasts or side == AROUND
+                for ends in (firsts,) if is_one_end else (firsts, lasts):
+                    probe, anchors = Probe(side, rung), finder.anchors(ends, rung)
+                    for row in finder.firm_links(anchors, probe, least).tolist():
+                        caused = (row[HITS] - row[CHANCE]) / (len(anchors) - row[CHANCE])
+                        links.append(_Link(row[SURPRISE], int(row[TYPE]), probe, caused))
             return links
 
-        links = chain(*run_all(links_by, PROBES, self._threads if len(firsts) > _ANCHORS_WORTH_THREADS else 1))
-        return sorted((link for link in links if link.code not in members), reverse=True)
+        is_long = len(firsts) * len(rungs) > _ANCHORS_WORTH_THREADS
+        links = chain(*(run_all(links_on, SIDES, self._threads) if is_long else map(links_on, SIDES)))
+        strongest = {link.code: link for link in sorted(links) if link.code not in members}
+        return sorted(strongest.values(), reverse=True)
 
-    def _grow(self, hub: int, link: _Link) -> _TypeSet:
-        """The pair of a link, joined by each further type that goes with enough of its occurrences."""
-        type_set = self._type_set([hub], link)
-        needed = _LEAST_SHARE * max(len(type_set.firsts) - 2 * type_set.chance_matches, link.caused)
+    def _grow(self, type_set: _TypeSet) -> _TypeSet:
+        """A pair, joined by each further type that goes with enough of its occurrences. Near types are tried first."""
+        needed = _LEAST_SHARE * max(len(type_set.firsts) - 2 * type_set.chance_matches, type_set.caused)
         while len(type_set.members) < _LARGEST:
-            links = self._links(type_set.members, type_set.firsts, type_set.lasts, self._least_to_grow)
-            larger = (self._type_set(type_set.members, link) for link in links if link.caused >= needed)
-            grown = next((each for each in larger if len(each.firsts) >= needed), None)
+            grown = next((each for each in self._larger(type_set, needed) if len(each.firsts) >= needed), None)
             if grown is None:
                 break
             type_set = grown
         return type_set
 
-    def _type_set(self, members: list[int], link: _Link) -> _TypeSet:
+    def _larger(self, type_set: _TypeSet, needed: float) -> Iterator[_TypeSet]:
+        members, window, found = type_set.members, type_set.window, type_set.found
+        places = np.searchsorted(found.in_whole(found.firsts), type_set.firsts)
+        firsts, lasts = type_set.firsts, found.in_whole(found.lasts[places])
+        rungs = [rung for rung in self._ladder.rungs if rung * _NEAR > window]
+        near = [rung for rung in rungs if rung <= window * _NEAR]
+        for some in (near, rungs[len(near) :]):
+            for link in self._links(members, firsts, lasts, some, self._least_to_grow):
+                if link.caused * len(firsts) >= needed:
+                    yield self._joined(members, window, firsts, lasts, link)
+
+    def _joined(self, members: list[int], window: int, firsts: Longs, lasts: Longs, link: _Link) -> _TypeSet:
+        """The types of some occurrences within `window` and that of their link, in the window that suits them all."""
+        longest = _NEAR * link.probe.window + window
+        windows = [each for each in self._ladder.windows if window <= each <= longest]
+        places = self._finder.anchor_places(firsts, link.probe.window)
+        fit = self._finder.sharpest_window(firsts[places], lasts[places], link.code, windows)
+        window = fit.window
+
         members = [*members, link.code]
         together = parallel(event(self._times.log.type_names[code]) for code in members)
-        counter = PartCounter(self._times.log, self._scope, self._free_events(members))
+        counter = PartCounter(self._times.log, replace(self._scope, window=window), self._free_events(members))
         found = _Together(counter, *next(counter.occurrences([together])))
-        firsts, lasts = (self._finder.anchors(found.in_whole(ends)) for ends in (found.firsts, found.lasts))
-        return _TypeSet(members, found, firsts, lasts, link.odds * max(link.anchors - len(firsts), 0))
+        anchors = self._finder.anchors(found.in_whole(found.firsts), window)
+        caused = fit.caused * len(self._finder.anchors(firsts, window))
+        chance_matches = len(anchors) * fit.by_chance / (fit.by_chance + fit.caused) / 2 if fit.by_chance else 0
+        return _TypeSet(members, window, found, anchors, caused, chance_matches)
 
     def _episode_of(self, type_set: _TypeSet) -> Episode:
         line = type_set.found.counter.timeline

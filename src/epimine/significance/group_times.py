@@ -1,5 +1,6 @@
 """What chance must respect in a log: each group's extent, the calendar, and each type's own stream."""
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class GroupTimes:
         # Text has one event at each tick, apart from a few holes such as the unknown bases of DNA.
         steps = np.diff(self.ages)[self.groups[1:] == self.groups[:-1]]
         self.is_text = bool(steps.all() and np.count_nonzero(steps == 1) >= _UNBROKEN_IN_TEXT * len(steps))
-        self.periods = self._periods()
+        self._periods: dict[int, Longs] = {}
         self.by_type = stable_order(log.types)
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))
 
@@ -46,13 +47,23 @@ class GroupTimes:
     def index(self) -> "TimeIndex":
         return _time_index_of(self.ages, self.log.group_starts, self.spans)
 
-    def _periods(self) -> Longs:
+    def within(self, window: int) -> "GroupTimes":
+        """The same times, with a window that is no longer."""
+        shorter = copy(self)
+        shorter.window = window
+        return shorter
+
+    @property
+    def periods(self) -> Longs:
         """For each group, the calendar's period in ticks, or 0. Plain numbers are harmlessly taken as seconds."""
+        if self.window in self._periods:
+            return self._periods[self.window]
         periods = np.zeros(len(self.spans), np.int64)
         for unit, cycles in _CYCLES_NEEDED.items():
             ticks = SECONDS_PER_UNIT[unit] / self.log.clock.tick
             if ticks.denominator == 1 and self.window <= ticks:
                 periods[self.spans >= cycles * int(ticks)] = int(ticks)
+        self._periods[self.window] = periods
         return periods
 
     def events_of(self, code: int) -> Longs:

@@ -9,17 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epimine.counting.occurrences import first_at_least
 from epimine.runtime.arrays import Flags, Floats, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
-from epimine.runtime.jit import inline, kernel
+from epimine.runtime.jit import helper, inline, kernel
 from epimine.significance.group_times import GroupTimes, TimeIndex, first_from, prefetch_time
 from epimine.significance.probability import scrambled, surprise_of
 
-AFTER, BEFORE, AROUND = 1, -1, 0
+AFTER, BEFORE, AROUND = SIDES = 1, -1, 0
 _MOST_WINDOWS = 7  # the case, and its controls
 # Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
 _LEAST_RATIO = 1.5
 _MOST_ANCHORS = 20_000
+# A few controls can prove little of a type that has only some events. Where they are all but empty, and show this
+# much, the type's rate in many more windows decides.
+_LEAST_FOR_MANY_WINDOWS, _RATIO_FOR_MANY_WINDOWS = 4, 8
+_MANY_WINDOWS = 200  # on each side
+_WIDEST_REACH = 2**61
+_SHIFTS_EACH_WAY = 2
 _AHEAD = 4  # anchors
 _WORK_PER_CALL = 20_000_000
 
@@ -31,11 +38,15 @@ _HITS, _CHANCE, _TRIALS, _TRIAL_HITS, _TRIAL_MEAN = _TALLY_COLUMNS = range(5)
 
 class Probe(NamedTuple):
     side: int
-    fraction: int  # the case is the user's window divided by this
+    window: int
 
 
-# A narrow probe sees a tight link through noise that would fill a whole window.
-PROBES = [Probe(side, fraction) for fraction in (1, 3) for side in (AFTER, BEFORE, AROUND)]
+class Fit(NamedTuple):
+    """A window, and the shares of some occurrences that hold a further type within it."""
+
+    window: int
+    caused: float
+    by_chance: float
 
 
 class _LogView(NamedTuple):
@@ -45,6 +56,8 @@ class _LogView(NamedTuple):
     group_starts: Longs
     periods: Longs
     time_index: TimeIndex
+    by_type: Longs
+    type_starts: Longs
     free: Flags
     window: int
     ties_are_ordered: bool
@@ -63,6 +76,7 @@ class LinkFinder:
 
     def __init__(self, times: GroupTimes, free: Flags) -> None:
         log, types = times.log, len(times.log.type_names)
+        self._times = times
         self._view = _LogView(
             times.ages,
             log.types,
@@ -70,6 +84,8 @@ class LinkFinder:
             log.group_starts,
             times.periods,
             times.index,
+            times.by_type,
+            times.type_starts,
             free,
             times.window,
             log.ties == "row-order",
@@ -78,17 +94,19 @@ class LinkFinder:
         self._scratch = _Scratch(np.zeros((types, len(_TALLY_COLUMNS))), *np.zeros((3, types + 1), np.int32))
         self._rows = np.empty((types + 2**14, len(_LINK_COLUMNS)))
 
-    def anchors(self, events: Longs) -> Longs:
+    def anchors(self, events: Longs, window: int) -> Longs:
         """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
+        return events[self.anchor_places(events, window)]
+
+    def anchor_places(self, events: Longs, window: int) -> Longs:
         kept = np.empty(len(events), np.bool_)
-        _keep_apart(self._view, events, kept)
-        events = events[kept]
-        return np.ascontiguousarray(events[:: len(events) // _MOST_ANCHORS + 1])
+        _keep_apart(self._view_of(window), events, kept)
+        places = np.flatnonzero(kept)
+        return places[:: len(places) // _MOST_ANCHORS + 1]
 
     def links(self, anchors: Longs, starts: Longs, probe: Probe, least: float, *, calendar: bool) -> Floats:
         """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
-        view = self._view._replace(window=-(-self._view.window // probe.fraction))
-        found, done = [], 0
+        view, found, done = self._view_of(probe.window), [], 0
         while done < len(starts) - 1:
             done, written = _find_links(
                 view, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
@@ -103,6 +121,24 @@ class LinkFinder:
         if not len(close):
             return close
         return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
+
+    def sharpest_window(self, firsts: Longs, lasts: Longs, code: int, windows: list[int]) -> Fit:
+        """In which of the windows occurrences with these first and last events hold a type most above chance."""
+        events = self._times.events_of(code)
+        held = np.zeros((2, len(windows) + 1))
+        view = self._view_of(windows[-1])
+        _count_lengths(view, firsts, lasts, events[view.free[events]], np.array(windows), held)
+        cases, chance = np.cumsum(held[:, :-1], axis=1)
+        excess = cases - chance
+        best = int(excess.argmax())
+        # The shortest that falls short of the best by no more than chance varies.
+        is_as_good = excess >= excess[best] - np.sqrt(np.maximum(chance[best] - chance, 0))
+        place = int(is_as_good.argmax())
+        caused = max(excess[place], 0) / max(len(firsts) - chance[place], 1)
+        return Fit(windows[place], caused, max(cases[place] / len(firsts) - caused, 0))
+
+    def _view_of(self, window: int) -> _LogView:
+        return self._view._replace(window=window, periods=self._times.within(window).periods)
 
 
 @kernel
@@ -177,6 +213,12 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
     return tallied
 
 
+@inline
+def _is_clearly_more(hits: float, chance: float, anchors: int) -> bool:
+    """Whether the type's rate in the cases is `_LEAST_RATIO` times that in the controls. A busy type fills both."""
+    return 1 - hits / anchors <= (1 - chance / anchors) ** _LEAST_RATIO
+
+
 @kernel
 def _find_links(
     view: _LogView,
@@ -193,7 +235,7 @@ def _find_links(
     tallies = scratch.tallies
     written = work = 0
     while done < len(starts) - 1 and written + len(tallies) <= len(rows) and work < _WORK_PER_CALL:
-        tallied = 0
+        tallied, count = 0, starts[done + 1] - starts[done]
         for index in range(starts[done], starts[done + 1]):
             later = anchors[min(index + _AHEAD, len(anchors) - 1)]
             prefetch(view.groups, later)
@@ -209,9 +251,12 @@ def _find_links(
         for index in range(tallied):
             code = scratch.in_set[index]
             hits, chance, trials = tallies[code, _HITS], tallies[code, _CHANCE], tallies[code, _TRIALS]
-            if hits > least and hits >= _LEAST_RATIO * chance and trials:
+            if hits > min(least, _LEAST_FOR_MANY_WINDOWS) and trials and _is_clearly_more(hits, chance, count):
                 # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
                 surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
+                if _LEAST_FOR_MANY_WINDOWS <= surprise < least and hits >= _RATIO_FOR_MANY_WINDOWS * chance:
+                    among_many = _surprise_among_many(view, anchors[starts[done] : starts[done + 1]], code, hits)
+                    surprise = min(among_many, least)  # it has passed, and ranks after those that need no help
                 rows[written, SET], rows[written, TYPE], rows[written, SURPRISE] = done, code, surprise
                 rows[written, HITS], rows[written, CHANCE] = hits, chance
                 written += surprise >= least
@@ -219,3 +264,50 @@ def _find_links(
                 tallies[code, column] = 0
         done += 1
     return done, written
+
+
+@helper
+def _surprise_among_many(view: _LogView, anchors: Longs, code: int, hits: float) -> float:
+    """The surprise of a link against the type's rate in the hundreds of windows round each anchor."""
+    events = view.by_type[view.type_starts[code] : view.type_starts[code + 1]]
+    reach, chances = min(view.window, _WIDEST_REACH // _MANY_WINDOWS) * _MANY_WINDOWS, 0.0
+    for anchor in anchors:
+        group, age = view.groups[anchor], view.ages[anchor]
+        ages = view.ages[: view.group_starts[group + 1]]
+        begin, end = max(age - reach, 0), min(age + reach, ages[-1] + 1)
+        first = first_at_least(events, 0, -1, first_from(view.time_index, group, ages, begin))
+        stop = first_at_least(events, first, -1, first_from(view.time_index, group, ages, end))
+        chances += min(max(stop - first, 1) * (view.window / (end - begin)), 1.0)
+    return surprise_of(hits, len(anchors), chances / len(anchors))
+
+
+@kernel
+def _count_lengths(view: _LogView, firsts: Longs, lasts: Longs, events: Longs, windows: Longs, held: Floats) -> None:
+    """Count occurrences by the first window that holds them with the nearest of `events`.
+
+    Row 0 of `held` is for the occurrences as they are, and row 1 for the mean of their copies some windows away.
+    """
+    for index in range(len(firsts)):
+        group = view.groups[firsts[index]]
+        begin, end = view.ages[firsts[index]], view.ages[lasts[index]]
+        oldest = view.ages[view.group_starts[group + 1] - 1]
+        held[0, first_at_least(windows, 0, -1, _length_with(view, group, begin, end, events) + 1)] += 1
+        earlier = min(_SHIFTS_EACH_WAY, max(begin // view.window - 1, 0) // 2)
+        later = min(_SHIFTS_EACH_WAY, max((oldest - end) // view.window - 1, 0) // 2)
+        for step in range(-earlier, later + 1):
+            if step:
+                shift = 2 * step * view.window
+                length = _length_with(view, group, begin + shift, end + shift, events)
+                held[1, first_at_least(windows, 0, -1, length + 1)] += 1 / (earlier + later)
+
+
+@helper
+def _length_with(view: _LogView, group: int, begin: int, end: int, events: Longs) -> int:
+    """How long the ages from `begin` to `end` last with the nearest of `events`; a window, if that is less."""
+    ages = view.ages[: view.group_starts[group + 1]]
+    place, length = first_at_least(events, 0, -1, first_from(view.time_index, group, ages, begin)), view.window
+    if place < len(events) and events[place] < len(ages):
+        length = min(length, max(ages[events[place]], end) - begin)
+    if place and events[place - 1] >= view.group_starts[group]:
+        length = min(length, end - ages[events[place - 1]])
+    return length

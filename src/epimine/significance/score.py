@@ -40,14 +40,15 @@ def scores(
     mixed = sole_types[nodes] < 0
     if mixed.any() and len(log):
         times = GroupTimes(log, scope.window)
-        expected[mixed], surprise[mixed] = _against_chance(times, scope, graph, nodes[mixed], observed[mixed], threads)
+        expected[mixed], surprise[mixed] = against_chance(times, scope, graph, nodes[mixed], observed[mixed], threads)
     lift = np.divide(observed, expected, out=np.ones(len(nodes)), where=expected > 0)
     return pl.DataFrame({"expected": expected, "lift": lift, "surprise": surprise})
 
 
-def _against_chance(
+def against_chance(
     times: GroupTimes, scope: Scope, graph: EpisodeGraph, nodes: Integers, observed: Floats, threads: int
 ) -> tuple[Floats, Floats]:
+    """`expected` and `surprise` for nodes of several types."""
     surrogates = Surrogates(times, graph.with_operands(nodes))
     copies_at_once, threads_each = (threads, 1) if len(nodes) < _EPISODES_WORTH_SHARING else (1, threads)
 
