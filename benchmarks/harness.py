@@ -2,6 +2,7 @@
 
 import gc
 import math
+import re
 import subprocess
 import sys
 import time
@@ -9,6 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
+
+import polars as pl
 
 import epimine
 
@@ -44,6 +47,16 @@ class Bench:
     def log(self, name: str, **more: Any) -> epimine.EventLog:
         path, options = LOGS[name]
         return epimine.read(str(self.data / path), **(options | more))
+
+    def novel(self) -> str:
+        return (self.data / LOGS["moby-dick"][0]).read_text(encoding="utf-8").lower()
+
+    def novel_in(self, parts: str) -> epimine.EventLog:
+        """Moby-Dick's words, with its "sentences" or its "paragraphs" as groups."""
+        pieces = re.split({"sentences": r"[.!?]", "paragraphs": r"\n\n"}[parts], self.novel())
+        words = pl.DataFrame({"type": pieces}).with_row_index("group")
+        words = words.with_columns(pl.col("type").str.extract_all(r"\w+")).explode("type").drop_nulls()
+        return epimine.read(words.with_row_index("time"), time="time", event="type", by="group")
 
     def goal(self, what: str, value: float, *, at_least: float = -math.inf, at_most: float = math.inf) -> None:
         """Print a figure beside its goal, and remember a miss."""

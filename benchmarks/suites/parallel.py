@@ -135,19 +135,12 @@ def _options(bench: Bench) -> None:
     bench.goal("with options, times faster than the levelwise search, least", min(row[-1] for row in rows), at_least=2)
 
 
-def _moby_dick(bench: Bench) -> str:
-    return (bench.data / "text/moby-dick.txt").read_text(encoding="utf-8").lower()
-
-
 def log_of(bench: Bench, name: str) -> epimine.EventLog:
     source, _, part = name.partition(" ")
     if part in ("sentences", "paragraphs"):
-        pieces = re.split(r"[.!?]" if part == "sentences" else r"\n\n", _moby_dick(bench))
-        words = pl.DataFrame({"type": pieces}).with_row_index("group")
-        words = words.with_columns(pl.col("type").str.extract_all(r"\w+")).explode("type").drop_nulls()
-        return epimine.read(words.with_row_index("time"), time="time", event="type", by="group")
+        return bench.novel_in(part)
     if part == "letters":
-        letters = re.findall("[a-z]", _moby_dick(bench))[:300_000]
+        letters = re.findall("[a-z]", bench.novel())[:300_000]
         return epimine.read({"time": range(len(letters)), "type": letters})
     if part == "codons":
         codons = re.findall("...", "".join(bench.log(source).to_frame()["type"]))

@@ -67,10 +67,8 @@ _SPLIT = {"tuned on": TUNED_ON, "held out": HELD_OUT}
 
 def _in_row_order(bench: Bench, name: str) -> epimine.EventLog:
     if name == "moby-dick sentences":
-        text = (bench.data / LOGS["moby-dick"][0]).read_text(encoding="utf-8").lower()
-        events = pl.DataFrame({"type": re.split(r"[.!?]", text)}).with_row_index("group")
-        events = events.with_columns(pl.col("type").str.extract_all(r"\w+")).explode("type").drop_nulls()
-    elif name == "moby-dick letters":
+        return bench.novel_in("sentences")
+    if name == "moby-dick letters":
         events = bench.log("moby-dick", tokens="chars").to_frame().head(_LETTERS)
         events = events.with_columns(pl.col("type").str.replace(r"^\s$", "space"))
     else:

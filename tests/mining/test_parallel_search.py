@@ -75,6 +75,7 @@ def bursty_log(rng, events, types):
 @pytest.mark.parametrize("measure", ["windows", "groups"])
 def test_against_the_reference_with_every_limit_small(measure, monkeypatch, taken):
     monkeypatch.setattr(answer, "_ROWS_WORTH_A_THREAD", 5)
+    monkeypatch.setattr(answer, "_ROWS_PER_SHARE", 7)
     for seed in range(150):
         rng = random.Random(f"{measure} {seed}")
         monkeypatch.setattr(preparing, "_ALWAYS_SHARED", rng.choice([0, 1, 2, 16]))

@@ -37,6 +37,7 @@ from epimine.search.threshold import Columns, Found
 _OPEN, _COMMA, _CLOSE = PUNCTUATION[Shape.PARALLEL]
 _OPEN_BYTE, _COMMA_BYTES, _CLOSE_BYTE = ord(_OPEN), len(_COMMA), ord(_CLOSE)
 _ROWS_WORTH_A_THREAD, _ROWS_PER_SHARE, _ROWS_PER_SORT = 10_000, 2**15, 2**21
+_BYTES_PER_ROW = 24  # for its view and its frequency
 
 
 class Words(NamedTuple):
@@ -78,26 +79,31 @@ class FoundSets:
         texts = [quote(self._type_names[code]) for code in self._codes.tolist()]
         layout, distinct = _layout_of(pieces, texts), None
         if layout.ranked < 0:  # The supports are too wide for the keys, so their ranks stand in.
-            distinct = np.unique(np.concatenate([piece.supports for piece in pieces]))
+            distinct = np.unique(self.supports)
             pieces = [piece._replace(supports=distinct.searchsorted(piece.supports)) for piece in pieces]
             layout = _layout_of(pieces, texts)
         threads = min(threads, rows // _ROWS_WORTH_A_THREAD + 1)
         keys, members = _sorted_keys(pieces, layout, _cuts(rows, threads, _ROWS_PER_SORT), threads)
         words, sizes = _words_of(texts), np.empty(rows, np.int64)
-
-        def write(share: slice) -> pl.Series:
-            settle_ties(members, layout, keys[share], sizes[share], np.empty(1 << layout.size_bits, np.int64))
-            length = _text_length(members, layout, words, keys[share])
-            require_memory(length * (len(cuts) - cuts.index(share.start) - 1))  # for this share and the later ones
-            text, views = np.empty(length + VECTOR_BYTES, np.uint8), np.empty((len(keys[share]), 4), np.int32)
-            _write_rows(members, layout, words, keys[share], sizes[share], text, views)
-            return from_views(views, text)
-
         # Keys that tie stay in one share.
         cuts = _cuts(rows, threads, _ROWS_PER_SHARE)
         cuts[1:-1] = keys.searchsorted(keys[cuts[1:-1]] >> layout.start_bits << layout.start_bits).tolist()
-        column = pl.concat(run_short(write, [slice(*ends) for ends in pairwise(cuts)], threads))
-        return Columns(column, sizes, keys if distinct is None else distinct[keys])
+        shares = [slice(*ends) for ends in pairwise(cuts)]
+
+        def settle(share: slice) -> int:
+            settle_ties(members, layout, keys[share], sizes[share], np.empty(1 << layout.size_bits, np.int64))
+            return _text_length(members, layout, words, keys[share]) + VECTOR_BYTES
+
+        places = [0, *accumulate(run_short(settle, shares, threads))]
+        require_memory(places[-1] + _BYTES_PER_ROW * rows)
+        text, views = np.empty(places[-1], np.uint8), np.empty((rows, 4), np.int32)
+
+        def write(number: int) -> None:
+            share = shares[number]
+            _write_rows(members, layout, words, keys[share], sizes[share], text, places[number], views[share])
+
+        run_short(write, range(len(shares)), threads)
+        return Columns(from_views(views, text), sizes, keys if distinct is None else distinct[keys])
 
 
 def _cuts(rows: int, threads: int, most: int) -> list[int]:
@@ -179,10 +185,10 @@ def _append(words: Words, word: tuple[int, int], text: Bytes, place: int) -> int
 
 @kernel
 def _write_rows(
-    members: Labels, layout: Layout, words: Words, keys: Longs, sizes: Longs, text: Bytes, views: Ints
+    members: Labels, layout: Layout, words: Words, keys: Longs, sizes: Longs, text: Bytes, first: int, views: Ints
 ) -> None:
-    """Write each set's size and text, and its support in place of its key."""
-    place = 0
+    """Write each set's size, its support in place of its key, and its text from `first` on."""
+    place = first
     for index in range(len(keys)):
         prefetch(members, start_of(layout, keys[unsigned(min(index + AHEAD, len(keys) - 1))]))
         start, size = start_of(layout, keys[index]), size_of(layout, keys[index])
@@ -203,7 +209,7 @@ def _write_rows(
         place += has_braces
         views[index, 0] = place - begin
     # Reading a text straight after its many small writes would stall.
-    place = 0
+    place = first
     for view in range(len(keys)):
         length = signed(views[view, 0])
         write_view(text, place, length, views[view])
