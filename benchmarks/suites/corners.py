@@ -15,7 +15,6 @@ import epimine
 from benchmarks import simulated
 from benchmarks.harness import EPIMINE, Bench, best_times, print_table, run_process
 
-SIZES = (2_000, 200_000, 2_000_000)
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
 CHAIN, NESTED = "alarm 20 -> alarm 21 -> alarm 22", "alarm 0 -> {alarm 1, alarm 2 -> alarm 3}"
 TOP = {"window": 300, "top": 500}
@@ -69,24 +68,37 @@ COMMANDS = [
     Case("`watch`", "watch", {"episode": CHAIN, "window": 300}),
     Case("`stream`", "stream", {"max_size": 2, "max_gap": 5}),
 ]
-HEADER = ["", *(f"Python, {size:,}" for size in SIZES), "Growth", *(f"Command, {size:,}" for size in SIZES)]
+
+
+class Sizes(NamedTuple):
+    python: tuple[int, int, int]
+    command: tuple[int, ...]  # some of the others; each run has to start a process
+
+
+QUICK = Sizes((2_000, 40_000, 400_000), (400_000,))
+LARGE = Sizes((2_000, 200_000, 2_000_000), (2_000, 200_000, 2_000_000))
 
 
 def run(bench: Bench) -> None:
+    sizes = LARGE if bench.large else QUICK
+
     @cache
     def saved(make: Callable[[int], pl.DataFrame], size: int) -> Path:
         make(size).write_parquet(path := bench.scratch / f"{make.__name__}-{size}.parquet")
         return path
 
     def row_of(case: Case) -> list[Any]:
-        paths = [saved(case.make, size) for size in SIZES]
+        paths = {size: saved(case.make, size) for size in sizes.python}
         flags = [case.command, *_flags(COLUMNS | case.options)]
         flags += ["-o", bench.scratch / "page.html"] if case.command == "report" else []
-        return _row(case.name, paths, partial(_prepared, case), flags)
+        return _row(case.name, sizes, paths, partial(_prepared, case), flags)
 
     print("\nSeconds, by the number of events. Growth is the time for ten times the events, in Python.")
-    rows = [*map(row_of, OPTIONS + SHAPES + COMMANDS), *_formats(bench)]
-    print_table(HEADER, rows)
+    rows = [*map(row_of, OPTIONS + SHAPES + COMMANDS), *_formats(bench, sizes)]
+    python, command = (
+        [f"{way}, {size:,}" for size in each] for way, each in zip(("Python", "Command"), sizes, strict=True)
+    )
+    print_table(["", *python, "Growth", *command], rows)
     bench.goal("growth for ten times the events, most", max(row[4] for row in rows), at_most=15)
     slow = [row[0] for row in rows[: len(OPTIONS)] if row[3] > 10 * rows[0][3]]
     print(f"- Over ten times slower than plain `mine`: {', '.join(slow) or 'none'}.")
@@ -100,20 +112,22 @@ def _prepared(case: Case, path: Path) -> Callable[[], Any]:
     return partial(getattr(epimine, case.command), epimine.read(path, **COLUMNS), **case.options)
 
 
-def _row(name: str, paths: list[Path], prepare: Callable[[Path], Callable[[], Any]], flags: list[Any]) -> list[Any]:
-    python = best_times([prepare(path) for path in paths], repeats=3)
-    command = [run_process([*EPIMINE, flags[0], path, *flags[1:]])[0] for path in paths]
+def _row(
+    name: str, sizes: Sizes, paths: dict[int, Path], prepare: Callable[[Path], Callable[[], Any]], flags: list[Any]
+) -> list[Any]:
+    python = best_times([prepare(path) for path in paths.values()], repeats=3)
+    command = [run_process([*EPIMINE, flags[0], paths[size], *flags[1:]])[0] for size in sizes.command]
     return [name, *python, python[2] / python[1], *command]
 
 
 def _flags(options: dict[str, Any]) -> Iterator[Any]:
     for name, value in options.items():
-        yield f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+        yield ("--no-" if value is False else "--") + name.replace("_", "-")
         if not isinstance(value, bool):
             yield value
 
 
-def _formats(bench: Bench) -> Iterator[list[Any]]:
+def _formats(bench: Bench, sizes: Sizes) -> Iterator[list[Any]]:
     def lines(table: pl.DataFrame, path: Path, form: str, *columns: Any) -> None:
         table.select(pl.format(form, *columns)).write_csv(path, include_header=False, quote_style="never")
 
@@ -137,10 +151,14 @@ def _formats(bench: Bench) -> Iterator[list[Any]]:
     }
     for suffix, (write, options) in writers.items():
         shrink = 10 if suffix in ("xlsx", "xes") else 1  # a sheet has a million rows at most, and XES is verbose
-        paths = [bench.scratch / f"{size}.{suffix}" for size in SIZES]
-        for size, path in zip(SIZES, paths, strict=True):
+        paths = {size: bench.scratch / f"{size}.{suffix}" for size in sizes.python}
+        for size, path in paths.items():
             write(simulated.alarms(size // shrink), path)
-        name = f"`read`, .{suffix}" + ", a tenth as many" * (shrink > 1)
+        name = f"`read`, .{suffix}, a tenth as many" if shrink > 1 else f"`read`, .{suffix}"
         yield _row(
-            name, paths, lambda path, given=options: partial(epimine.read, path, **given), ["inspect", *_flags(options)]
+            name,
+            sizes,
+            paths,
+            lambda path, given=options: partial(epimine.read, path, **given),
+            ["inspect", *_flags(options)],
         )

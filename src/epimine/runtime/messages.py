@@ -38,22 +38,23 @@ def warn(text: str) -> None:
     logger.warning("%s", printable(for_reader(text)))
 
 
-class _Silence(threading.local):
-    is_on = False
+class _OwnThread(threading.local):
+    is_silenced = False
+    whole_job: "Progress | None" = None
 
 
-_silence = _Silence()
-logger.addFilter(lambda record: not _silence.is_on)
+_own = _OwnThread()
+logger.addFilter(lambda record: not _own.is_silenced)
 
 
 @contextmanager
 def silenced() -> Iterator[None]:
     """Drop this thread's notes, warnings and progress, for work that would only repeat them."""
-    was_on, _silence.is_on = _silence.is_on, True
+    was_silenced, _own.is_silenced = _own.is_silenced, True
     try:
         yield
     finally:
-        _silence.is_on = was_on
+        _own.is_silenced = was_silenced
 
 
 class Progress:
@@ -67,7 +68,12 @@ class Progress:
 
     def advance(self, steps: int = 1, detail: str = "") -> None:
         self._done += steps
-        if self._label is None or _silence.is_on or time.monotonic() < self._due:
+        if self._label is not None and _own.whole_job is not None and _own.whole_job is not self:
+            _own.whole_job.advance(
+                0, f"{self._label}: {self._done:,} of {self._total:,}" if self._total else self._label
+            )
+            return
+        if self._label is None or _own.is_silenced or time.monotonic() < self._due:
             return
         text = printable(f"{self._label}, {detail}" if detail else self._label)
         if sys.stderr.isatty():
@@ -99,3 +105,14 @@ def progress(label: str | None, total: int | None = None) -> Iterator[Progress]:
         yield shown
     finally:
         shown.close()
+
+
+@contextmanager
+def progress_of_steps(label: str) -> Iterator[Progress]:
+    """For a job of many steps, each perhaps too quick to show its own progress. This shows theirs as its detail."""
+    with progress(label) as shown:
+        outer, _own.whole_job = _own.whole_job, shown
+        try:
+            yield shown
+        finally:
+            _own.whole_job = outer

@@ -3,22 +3,28 @@
 Each level takes one pass over the log, so this search also serves logs in partitions.
 """
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial, reduce
 from operator import and_
 
 import numpy as np
 
 from epimine.counting.counter import Counter
+from epimine.counting.measures import MINIMAL
 from epimine.graph.graph import EpisodeGraph, candidates_of
-from epimine.graph.nodes import EVENT
+from epimine.graph.nodes import EVENT, HIGHEST_TYPE, LEFT
 from epimine.runtime.arrays import Flags, Ints, Longs, Supports
+from epimine.runtime.messages import Progress, progress_of_steps
 from epimine.search.levelwise.candidates import ORIGIN, CandidateGenerator, Constraints, likely_pairs
 from epimine.search.levelwise.composites import CompositeCandidates
 from epimine.search.levelwise.flat import FlatCandidates
 from epimine.search.levelwise.support_cache import SupportCache
+from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import Query
 from epimine.search.threshold import Found, Threshold
+
+_HARMLESS_CANDIDATES = 100_000
+_WORK_PER_RESULT, _WORK_PER_EVENT, _WORK_PER_EVENT_AND_ROW = 1000, 10_000, 10
 
 
 class LevelwiseSearch:
@@ -26,8 +32,8 @@ class LevelwiseSearch:
         self._counter, self._query, self._threads = counter, query, threads
         type_names = counter.type_names
         self._cache = SupportCache(counter)
-        codes = np.arange(len(type_names))
-        self.type_supports = counter.count(EpisodeGraph(type_names), candidates_of(EVENT, codes, codes), "Level 1")
+        self._candidates = self._work = 0  # over all runs
+        self.type_supports = _type_supports(counter)
         self.type_supports[[code for code, name in enumerate(type_names) if name in query.exclude]] = 0
         # No answer is more frequent than a type that it must have, though the episodes that lack it may go on for long.
         bounding = query.needed if counter.scope.measure.monotone else ()
@@ -39,6 +45,10 @@ class LevelwiseSearch:
         return int(present[-min(top, len(present) // 2 + 1)]) if len(present) else 0, self._query.max_size
 
     def run(self, threshold: Threshold) -> Found:
+        with progress_of_steps("Mining") as shown:
+            return self._run(threshold, shown)
+
+    def _run(self, threshold: Threshold, shown: Progress) -> Found:
         query, graph = self._query, EpisodeGraph(self._counter.type_names)
         constraints, counter = Constraints(graph, query), self._cache if threshold.top else self._counter
         level = origins = np.flatnonzero(self.type_supports >= threshold.floor)
@@ -57,9 +67,13 @@ class LevelwiseSearch:
                     else FlatCandidates(graph, query, pairs, self._counter.scope, constraints)
                 )
             parts = [(level[:0], supports[:0], origins[:0])]
-            for rows in _passes(generator.after(level[alive], origins[alive]), self._counter.candidates_per_pass):
+            label = f"size {size}, after {threshold.visited:,} episodes"
+            pieces = generator.after(level[alive], origins[alive])
+            for rows in _passes(pieces, self._counter.candidates_per_pass, partial(shown.advance, 0, label)):
                 candidates: Ints = rows[:, :ORIGIN].astype(np.int32)
-                counted = counter.count(graph, candidates, f"Level {size}")
+                if threshold.top:
+                    self._limit_work(graph, candidates, threshold, threshold.top)
+                counted = counter.count(graph, candidates, label)
                 frequent: Flags = counted >= threshold.least(size)
                 found = Found(graph, graph.add(candidates[frequent]).astype(np.int64), counted[frequent])
                 answers.append(self._admit(found, constraints, threshold))
@@ -69,6 +83,22 @@ class LevelwiseSearch:
         found = Found(graph, np.concatenate([part.nodes for part in answers]), all_supports)
         return found.where(threshold.passed_by(found.supports, found.sizes))
 
+    @cached_property
+    def _type_events(self) -> Supports:
+        return _type_supports(self._counter.under(MINIMAL))
+
+    def _limit_work(self, graph: EpisodeGraph, candidates: Ints, threshold: Threshold, top: int) -> None:
+        """Under --top nobody chose a threshold, and a few million episodes of a dense log can take hours."""
+        self._candidates += len(candidates)
+        if self._candidates < _HARMLESS_CANDIDATES:
+            return
+        # No list is longer than that of any of its types.
+        events, most = self._type_events, self._query.max_results
+        self._work += int(events[graph.nodes[candidates[:, LEFT:], HIGHEST_TYPE]].min(axis=1).sum())
+        per_event = _WORK_PER_EVENT + _WORK_PER_EVENT_AND_ROW * top
+        if self._work > _WORK_PER_RESULT * max(most, DEFAULT_MAX_RESULTS) + per_event * int(events.sum()):
+            threshold.give_up(f"The search passed the work that --max-results {most:,} allows.")
+
     def _admit(self, found: Found, constraints: Constraints, threshold: Threshold) -> Found:
         sizes = found.sizes
         is_answer = reduce(and_, constraints.of(found.nodes).T, sizes >= self._query.min_size)
@@ -76,10 +106,16 @@ class LevelwiseSearch:
         return found.where(is_answer)
 
 
-def _passes(pieces: Iterator[Longs], rows: int) -> Iterator[Longs]:
+def _type_supports(counter: Counter) -> Supports:
+    codes = np.arange(len(counter.type_names))
+    return counter.count(EpisodeGraph(counter.type_names), candidates_of(EVENT, codes, codes), "Counting types")
+
+
+def _passes(pieces: Iterator[Longs], rows: int, after_piece: Callable[[], None]) -> Iterator[Longs]:
     """The pieces, joined into as few arrays as bounded memory allows."""
     held: list[Longs] = []
     for piece in pieces:
+        after_piece()
         if len(piece):
             held.append(piece)
         if sum(map(len, held)) >= rows:
