@@ -5,11 +5,11 @@ from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.linking import helper, inline
 from epimine.search.parallel.baskets import BY_COUNT, BY_LENGTH
 from epimine.search.parallel.matrix import FIRST_GROUP, GROUP_ENDS, GROUP_PLANES, LAST_GROUP, Matrix
-from epimine.search.parallel.state import Table
+from epimine.search.parallel.state import Records
 
 
 @inline
-def intersect(words: Table, first: int, stop: int, bits: Longs, row: int, target: int) -> int:
+def intersect(words: Records, first: int, stop: int, bits: Longs, row: int, target: int) -> int:
     """Write the words `first` to `stop`, less the bits that a row lacks, from `target` on. Returns their end."""
     count, zeros = stop - first, 0
     for index in range(count):
@@ -27,7 +27,7 @@ def intersect(words: Table, first: int, stop: int, bits: Longs, row: int, target
 
 
 @helper
-def row_has_all(words: Table, bits: Longs, row: int) -> bool:
+def row_has_all(words: Records, bits: Longs, row: int) -> bool:
     index = 0
     while index < len(words) and not words[index].bits & ~bits[unsigned(row + words[index].place)]:
         index += 1
@@ -35,7 +35,9 @@ def row_has_all(words: Table, bits: Longs, row: int) -> bool:
 
 
 @inline
-def _count_bits(words: Table, shifts: Longs, is_weighted: bool, bits: Longs, stride: int, extensions: Table) -> None:
+def _count_bits(
+    words: Records, shifts: Longs, is_weighted: bool, bits: Longs, stride: int, extensions: Records
+) -> None:
     """Four extensions at a time share each load of a word."""
     last = len(extensions) - 1
     for first in range(0, len(extensions), 4):
@@ -53,7 +55,7 @@ def _count_bits(words: Table, shifts: Longs, is_weighted: bool, bits: Longs, str
 
 
 @inline
-def _count_groups(words: Table, matrix: Matrix, row: int) -> int:
+def _count_groups(words: Records, matrix: Matrix, row: int) -> int:
     groups, counted = 0, -1
     for word in words:
         held, own = word.bits & matrix.bits[unsigned(row + word.place)], word.place * GROUP_PLANES
@@ -72,9 +74,9 @@ def count_extensions(
     planes: int,
     matrix: Matrix,
     stride: int,
-    words: Table,
-    extensions: Table,
-    terms: Table,
+    words: Records,
+    extensions: Records,
+    terms: Records,
     shifts: Longs,
 ) -> None:
     """Set the support of each extension of the set whose baskets are `words`."""

@@ -14,7 +14,7 @@ from epimine.search.parallel.bitsets import count_extensions, intersect, row_has
 from epimine.search.parallel.listing import clear, has_room, insert, least_support, list_choices, write_set
 from epimine.search.parallel.matrix import Matrix, Ranking, fill_for_type, words_for
 from epimine.search.parallel.scan import has_rarer_extension
-from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Goal, Row, Sets, Stack, Table
+from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Goal, Record, Records, Sets, Stack
 from epimine.search.parallel.table import fill_table, types_for_table
 
 _WORK_PER_CALL, _WORK_PER_SET = 30_000_000, 50  # about a nanosecond each
@@ -22,7 +22,7 @@ _FEW_WORDS, _NOT_COUNTED = 32, -1
 
 
 @inline
-def _project(baskets: Baskets, ranking: Ranking, own: Matrix, stack: Stack, status: Row, rank: int) -> int:
+def _project(baskets: Baskets, ranking: Ranking, own: Matrix, stack: Stack, status: Record, rank: int) -> int:
     """Fill the thread's matrix for a first type. Returns the number of commoner types that it meets."""
     for row in stack.used[: status.used_rows]:
         for word in range(unsigned(row * status.used_stride), unsigned((row + 1) * status.used_stride)):
@@ -48,7 +48,7 @@ def _may_be_first(ranking: Ranking, goal: Goal, rank: int) -> bool:
 
 @inline
 def _begin_task(
-    baskets: Baskets, ranking: Ranking, shared: Matrix, own: Matrix, goal: Goal, stack: Stack, status: Row, rank: int
+    baskets: Baskets, ranking: Ranking, shared: Matrix, own: Matrix, goal: Goal, stack: Stack, status: Record, rank: int
 ) -> None:
     """Make level 0 the required types and a first type. The first task has no first type, and a `rank` under `head`."""
     level, has_type = stack.levels[0], rank >= goal.head
@@ -82,7 +82,7 @@ def _begin_task(
 
 
 @inline
-def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, width: int) -> bool:
+def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, width: int) -> bool:
     """Make the next level the top set with its next extension, unless that leads to no answer."""
     level, child = stack.levels[unsigned(status.depth)], stack.levels[unsigned(status.depth + 1)]
     extensions, chosen = stack.extensions, level.next
@@ -107,7 +107,7 @@ def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: 
 
 @inline
 def _count(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, level: Row
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
 ) -> None:
     """Count a level's extensions, and drop those that are not frequent."""
     words, extensions = stack.words[level.first_word : level.stop_word], stack.extensions[level.first : level.stop]
@@ -130,7 +130,7 @@ def _count(
 
 
 @inline
-def _sort_by_support(extensions: Table) -> None:
+def _sort_by_support(extensions: Records) -> None:
     """They are nearly in order already."""
     for index in range(1, len(extensions)):
         rank, support, place = extensions[unsigned(index)].rank, extensions[unsigned(index)].support, index
@@ -141,7 +141,7 @@ def _sort_by_support(extensions: Table) -> None:
 
 
 @inline
-def _is_implied(baskets: Baskets, matrix: Matrix, stack: Stack, status: Row, level: Row, index: int) -> bool:
+def _is_implied(baskets: Baskets, matrix: Matrix, stack: Stack, status: Record, level: Record, index: int) -> bool:
     """Whether an extension is in all of the level's baskets, for which being in all of its groups is not enough."""
     extension = stack.extensions[unsigned(index)]
     return extension.support == level.support and (
@@ -151,7 +151,9 @@ def _is_implied(baskets: Baskets, matrix: Matrix, stack: Stack, status: Row, lev
 
 
 @inline
-def _take_implied(baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: Stack, status: Row, level: Row) -> None:
+def _take_implied(
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: Stack, status: Record, level: Record
+) -> None:
     """Move the implied types from the front of the level's sorted tail to the choices."""
     index = level.first
     while index < level.tail and stack.extensions[unsigned(index)].support == level.support:
@@ -166,7 +168,7 @@ def _take_implied(baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: Sta
 
 @inline
 def _begin_listing(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, level: Row
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
 ) -> None:
     """Choose the extensions for a table, if any, and leave the others to be tried one by one."""
     words, tail, types = stack.words[level.first_word : level.stop_word], stack.extensions[level.first : level.tail], 0
@@ -186,7 +188,7 @@ def _begin_listing(
 
 @inline
 def _whole_tail_is_frequent(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, level: Row
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
 ) -> bool:
     """If so, only the set with all of it can be maximal (Bayardo's look-ahead), and the level gets its baskets."""
     first, stop = level.first_word, level.stop_word
@@ -207,7 +209,14 @@ def _whole_tail_is_frequent(
 
 @helper
 def _is_kept(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Row, level: Row, place: int
+    baskets: Baskets,
+    ranking: Ranking,
+    matrix: Matrix,
+    goal: Goal,
+    stack: Stack,
+    status: Record,
+    level: Record,
+    place: int,
 ) -> bool:
     """For closed or maximal sets: give the level's set, at `place`, the types that it must have, and judge it."""
     level.next = level.first

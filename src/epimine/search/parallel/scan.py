@@ -5,12 +5,19 @@ from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.linking import helper
 from epimine.search.parallel.baskets import BY_GROUP, BY_LENGTH, Baskets
 from epimine.search.parallel.matrix import Matrix
-from epimine.search.parallel.state import Row, Table
+from epimine.search.parallel.state import Record, Records
 
 
 @helper
 def has_rarer_extension(
-    baskets: Baskets, matrix: Matrix, words: Table, weighing: int, support: int, least: int, status: Row, totals: Longs
+    baskets: Baskets,
+    matrix: Matrix,
+    words: Records,
+    weighing: int,
+    support: int,
+    least: int,
+    status: Record,
+    totals: Longs,
 ) -> bool:
     """Whether a rank from `status.outside` on has a support of `least` in the baskets `words`, which have `support`.
 

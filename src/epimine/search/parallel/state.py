@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from epimine.runtime.arrays import Flags, Ints, Longs
 
-Table = NDArray[np.void]
-Row = Any  # of a `Table`
+Records = NDArray[np.void]
+Record = Any  # one of them
 Labels = NDArray[np.uint16]  # the frequent types are numbered in the order of their texts
 
 KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL = range(3)
@@ -59,16 +59,16 @@ class Goal(NamedTuple):
 
 
 class Stack(NamedTuple):
-    status: Table
-    levels: Table
-    words: Table
-    extensions: Table
+    status: Records
+    levels: Records
+    words: Records
+    extensions: Records
     sets: Labels  # for each level and then each pick, a row of members
-    picks: Table
-    choices: Table  # first the implied types of the path
+    picks: Records
+    choices: Records  # first the implied types of the path
     cells: Longs
     keys: NDArray[np.uint16]  # scratch for tables
-    terms: Table  # scratch for counting: the words of a bitset, cut by the planes
+    terms: Records  # scratch for counting: the words of a bitset, cut by the planes
     shifts: Longs
     used: Ints  # the rows to clear
     totals: Longs  # scratch for scans, with three numbers for each rank

@@ -14,7 +14,7 @@ from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.linking import helper, inline
 from epimine.runtime.vectors import all_shorts, append_bits, load, store
 from epimine.search.parallel.matrix import Matrix
-from epimine.search.parallel.state import Table
+from epimine.search.parallel.state import Records
 
 MOST_TYPES = 16
 _FEWEST_TYPES = 4
@@ -27,7 +27,7 @@ _PER_COUNT, _PER_COUNTED_WORD, _PER_WORD, _PER_WORD_AND_TYPE = 60, 2, 100, 6
 
 
 @helper
-def types_for_table(extensions: Table, support: int, least: int, room: int, words: int, planes: int) -> int:
+def types_for_table(extensions: Records, support: int, least: int, room: int, words: int, planes: int) -> int:
     """How many of a set's commonest extensions are quicker in a table than by counting. `room` limits the sizes."""
     best = most_saved = 0
     for types in range(_FEWEST_TYPES, min(len(extensions), MOST_TYPES) + 1):
@@ -44,7 +44,7 @@ def types_for_table(extensions: Table, support: int, least: int, room: int, word
 
 
 @inline
-def _find_keys(bits: Longs, stride: int, place: int, extensions: Table, keys: NDArray[np.uint16]) -> None:
+def _find_keys(bits: Longs, stride: int, place: int, extensions: Records, keys: NDArray[np.uint16]) -> None:
     """The cell of each of a word's 64 baskets."""
     a = b = c = d = all_shorts(0)
     for index in range(len(extensions) - 1, -1, -1):
@@ -80,7 +80,7 @@ def _sum_supersets(cells: Longs) -> None:
 
 @helper
 def fill_table(
-    matrix: Matrix, stride: int, words: Table, extensions: Table, keys: NDArray[np.uint16], cells: Longs
+    matrix: Matrix, stride: int, words: Records, extensions: Records, keys: NDArray[np.uint16], cells: Longs
 ) -> None:
     """`cells` has 2 ** len(extensions) numbers."""
     for cell in range(unsigned(len(cells))):
