@@ -38,18 +38,13 @@ def candidates_of(op: Any, left: Any, right: Any) -> Ints:
     return np.stack(np.broadcast_arrays(op, left, right), axis=1).astype(np.int32)
 
 
-def texts_of_types(names: Sequence[str]) -> pl.Series:
-    texts = pl.Series(names, dtype=pl.String)
-    special = texts.str.contains(NEEDS_QUOTES).arg_true()
-    return texts.scatter(special, [quote(names[code]) for code in special]) if len(special) else texts
-
-
-def in_dictionary_order(type_texts: pl.Series) -> bool:
+def in_dictionary_order(type_texts: list[str]) -> bool:
     """Whether serial episodes of these sorted types sort by text as they do step by step.
 
     'A' comes before 'A (x)', but 'A -> B' after 'A (x) -> B'.
     """
-    return (type_texts + ARROW).is_sorted()
+    steps = [text + ARROW for text in type_texts]
+    return steps == sorted(steps)
 
 
 class EpisodeGraph:
@@ -158,7 +153,9 @@ class EpisodeGraph:
 
     @cached_property
     def _type_texts(self) -> pl.Series:
-        return texts_of_types(self.type_names)
+        texts = pl.Series(self.type_names, dtype=pl.String)
+        special = texts.str.contains(NEEDS_QUOTES).arg_true()
+        return texts.scatter(special, [quote(self.type_names[code]) for code in special]) if len(special) else texts
 
     def text_ranks(self) -> Longs | None:
         """Numbers up to the graph's length that order nodes of one size as their texts do, if that is quick to tell."""
@@ -167,7 +164,7 @@ class EpisodeGraph:
         if (
             (longer[:, OP] != SERIAL).any()
             or (longer[:, RIGHT] >= types).any()
-            or not in_dictionary_order(self._type_texts)
+            or not in_dictionary_order(self._type_texts.to_list())
         ):
             return None
         ranks = np.empty(len(self), np.int64)

@@ -27,12 +27,12 @@ def narrowed(log: SortedEvents, scope: Scope, query: Query, least_support: int, 
 
     Episodes that meet the query keep their supports.
     """
-    counts = np.bincount(log.types, minlength=len(log.type_names))
     fewest_events = 1 if scope.measure.rare_types_may_follow else -(-least_support // scope.most_per_event)
-    useful = counts >= min(fewest_events, len(log) + 1)
-    useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
-    if not useful.all():
-        log = log.where(useful[log.types])
+    if fewest_events > 1 or query.exclude:
+        useful = np.bincount(log.types, minlength=len(log.type_names)) >= min(fewest_events, len(log) + 1)
+        useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
+        if not useful.all():
+            log = log.where(useful[log.types])
     return near_needed(log, scope, needs_of(query, log.type_names), threads)
 
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.graph.graph import in_dictionary_order, texts_of_types
+from epimine.episodes import quote
+from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
 from epimine.graph.views import copy_bytes, from_views, write_view
-from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, grown, signed, unsigned
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.strings import to_buffers
 from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.serial.state import Piece, Table
@@ -86,13 +86,14 @@ def sorted_columns(type_names: Sequence[str], pieces: list[Piece], threads: int)
 
 
 def _words_of(type_names: Sequence[str], codes: Longs) -> _Words | None:
-    texts = texts_of_types([type_names[code] for code in codes.tolist()])
+    texts = [quote(type_names[code]) for code in codes.tolist()]
     if not in_dictionary_order(texts):
         return None
-    offsets, text = to_buffers(ARROW + texts)
+    words = [(ARROW + text).encode() for text in texts]
     begins, lengths = np.zeros((2, len(type_names)), np.int64)
-    begins[codes], lengths[codes] = offsets[:-1], np.diff(offsets)
-    return _Words(grown(text, len(text) + VECTOR_BYTES, len(text)), begins, lengths)
+    lengths[codes] = list(map(len, words))
+    begins[codes] = np.cumsum(lengths[codes]) - lengths[codes]
+    return _Words(np.frombuffer(b"".join([*words, bytes(VECTOR_BYTES)]), np.uint8), begins, lengths)
 
 
 @kernel

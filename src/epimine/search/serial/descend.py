@@ -179,7 +179,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             if suits_planes and length >= FEWEST_STARTS and steps > 1 and not will_shrink:
                 try_planes(setting, log, stack, scratch.slots, child, support, least, goal.max_size - size)
         if child.method == PLANES:
-            count_planes(setting, stack, child, least)
+            count_planes(setting, stack, child, support, least)
         if prunes_by_needs and not _can_meet_goal(setting, types, stack, child, size):
             continue
         if child.next_step < child.last_step:

@@ -179,7 +179,7 @@ def try_planes(
 
 
 @inline
-def count_planes(setting: Setting, stack: Stack, level: Row, least: int) -> None:
+def count_planes(setting: Setting, stack: Stack, level: Row, own_support: int, least: int) -> None:
     """Give a level that has a state its steps."""
     level.next_step = top = level.step_top
     lanes = level.lanes
@@ -189,7 +189,7 @@ def count_planes(setting: Setting, stack: Stack, level: Row, least: int) -> None
         if setting.measure == WINDOWS_CODE:
             support = count_windows(stack.words, level, lane)
         else:
-            support = count_starts(stack.words, level, lane)
+            support = count_starts(stack.words, level, lane, own_support, least)
         stack.status[0].work += level.blocks * level.planes
         if support >= least:
             step = stack.steps[unsigned(top)]

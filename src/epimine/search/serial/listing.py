@@ -7,10 +7,10 @@ import numpy as np
 
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import SERIAL
-from epimine.runtime.arrays import Flags, Ints, Longs
+from epimine.runtime.arrays import Ints, Longs
 from epimine.runtime.jit import kernel
 from epimine.search.serial.columns import sorted_columns
-from epimine.search.serial.state import RECORD, Piece, Table
+from epimine.search.serial.state import RECORD, Piece
 from epimine.search.threshold import Columns, Found
 
 
@@ -21,27 +21,25 @@ class Listing:
         self._type_names, self.is_pruned = type_names, is_pruned
         self._pieces = sorted(pieces, key=lambda piece: [*piece.prefix.tolist(), piece.records["code"][0]])
 
-    @cached_property
-    def _joined(self) -> tuple[Table, Flags]:
-        records = np.concatenate([np.empty(0, RECORD), *(piece.records for piece in self._pieces)])
-        return records, np.concatenate([np.empty(0, np.bool_), *(piece.answers for piece in self._pieces)])
+    def _joined(self, field: str, only_answers: bool = False) -> np.ndarray:
+        parts = [records[field][answers] if only_answers else records[field] for _, records, answers in self._pieces]
+        return np.concatenate([np.empty(0, RECORD[field]), *parts])
 
-    @property
+    @cached_property
     def supports(self) -> Longs:
-        records, answers = self._joined
-        return records["support"][answers]
+        return self._joined("support", only_answers=True)
 
     @property
     def sizes(self) -> Ints:
-        records, answers = self._joined
-        return records["size"][answers]
+        return self._joined("size", only_answers=True)
 
     def found(self) -> Found:
-        graph, (records, answers) = EpisodeGraph(self._type_names), self._joined
-        nodes, prefixes = np.empty((2, len(records)), np.int64)
-        _number_nodes(records, len(graph), np.empty(len(records) + 1, np.int64), nodes, prefixes)
-        is_longer = records["size"] > 1
-        graph.append(SERIAL, prefixes[is_longer], records["code"][is_longer], records["size"][is_longer])
+        graph, codes, sizes = EpisodeGraph(self._type_names), self._joined("code"), self._joined("size")
+        nodes, prefixes = np.empty((2, len(codes)), np.int64)
+        _number_nodes(codes, sizes, len(graph), np.empty(len(codes) + 1, np.int64), nodes, prefixes)
+        is_longer = sizes > 1
+        graph.append(SERIAL, prefixes[is_longer], codes[is_longer], sizes[is_longer])
+        answers = np.concatenate([np.empty(0, np.bool_), *(piece.answers for piece in self._pieces)])
         return Found(graph, nodes[answers], self.supports)
 
     def columns(self, threads: int) -> Columns | None:
@@ -49,11 +47,11 @@ class Listing:
 
 
 @kernel
-def _number_nodes(records: Table, types: int, path: Longs, nodes: Longs, prefixes: Longs) -> None:
+def _number_nodes(codes: Ints, sizes: Ints, types: int, path: Longs, nodes: Longs, prefixes: Longs) -> None:
     """Node t is type t, and the longer episodes follow."""
     path[0], node = -1, types
-    for index in range(len(records)):
-        size = records[index].size
-        nodes[index] = path[size] = node if size > 1 else records[index].code
+    for index in range(len(codes)):
+        size = sizes[index]
+        nodes[index] = path[size] = node if size > 1 else codes[index]
         prefixes[index] = path[size - 1]
         node += size > 1

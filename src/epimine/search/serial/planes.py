@@ -22,7 +22,7 @@ _WORDS, _STARTS = 8, 512  # in a block of one plane
 _MARGIN = 4
 _ALL_STARTS = unsigned(2**64 - 1)
 MOST_PLANES = 128
-FEWEST_STARTS = 128
+FEWEST_STARTS = 200
 _WORTH_A_BASE = 100  # extensions
 # How many planes of one type and 512 starts take as long as the rows of one occurrence.
 _PLANES_PER_OCCURRENCE = 2.5
@@ -142,17 +142,22 @@ def step_state(words: Words, level: Row, lane: int, counts_windows: bool) -> Non
 
 
 @inline
-def count_starts(words: Words, level: Row, lane: int) -> int:
+def count_starts(words: Words, level: Row, lane: int, support: int, least: int) -> int:
+    """It counts the starts that a prefix of `support` loses, and so can stop once it is below `least`."""
     row, first = level.planes * _WORDS, level.first_plane * _WORDS
     state, steps = level.state - _WORDS, level.base + (lane + 1) * level.blocks * row
-    support = nothing = all_like(load_double(words, steps), 0)
+    if level.first_plane == _MARGIN:  # a base's own state has every bit
+        support = level.blocks * _STARTS
+    nothing = all_like(load_double(words, steps), 0)
     for _ in range(level.blocks):
         matched = nothing
         for word in range(first, row, _WORDS):
             matched = matched | load_double(words, state + word) & load_double(words, steps + word)
-        support = support + ones_by_lane(matched)
+        support -= lane_sum(ones_by_lane(matched ^ load_double(words, state + row)))
+        if support < least:
+            break
         state, steps = state + row, steps + row
-    return lane_sum(support)
+    return support
 
 
 @inline

@@ -30,9 +30,7 @@ class SerialSearch:
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self.type_names, self.query = log.type_names, query
         self.prepared = PreparedLog(log, scope, query, threads)
-        self.workspaces = [
-            Workspace(self.prepared.whole, len(log.type_names), _RECORDS_PER_CALL) for _ in range(threads)
-        ]
+        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(threads)]
         self.work_left = _WORK_PER_RESULT * max(query.max_results, DEFAULT_MAX_RESULTS) + _WORK_PER_EVENT * len(log)
         # No answer is more frequent than a type that it must have.
         self._bounding = [] if scope.measure.rare_types_may_follow else [log.type_codes[name] for name in query.needed]
@@ -101,14 +99,14 @@ class _Run:
 
     def _advance(self, workspace: Workspace) -> None:
         search, log, threshold = self._search, self._search.prepared, self._threshold
-        workspace.make_room()
+        workspace.make_room(self._enough)
         stack = workspace.stack
         status = stack.status[0]
         path = stack.path[: status["depth"]].copy()
         with self._changed:
             goal = Goal(threshold.floor, threshold.floor_size, threshold.max_size, self._enough, _LONG_LIST, self._idle)
         descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch)
-        records, answers = stack.records[: status["records"]].copy(), stack.answers[: status["records"]].copy()
+        records, answers = workspace.take_records()
         with self._changed:
             if self._spare and workspace.share_with(self._spare[-1]):
                 self._ready.append(self._spare.pop())

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from epimine.runtime.arrays import grown
+from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.rows import LANES, MOST_PACKED
-from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack
+from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack, Table
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
+_MOST_RECORDS_AHEAD = 2**20
 _LEVELS = 64  # at first
 _CACHE_LINE = 64  # bytes
 
@@ -17,7 +18,7 @@ _CACHE_LINE = 64  # bytes
 class Workspace:
     """One thread's arrays. They are as long as they could need to be, and what stays untouched is free."""
 
-    def __init__(self, whole: Projection, types: int, records: int) -> None:
+    def __init__(self, whole: Projection, types: int) -> None:
         events = len(whole.reach)
         flat = max(events, min(2 * events, _FREE_EVENTS)) + SLACK
         own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // 4), MOST_PACKED - 1)
@@ -50,11 +51,12 @@ class Workspace:
             ends=positions(lists),
             masks=positions(lists),
             own=own,
-            words=aligned(max(_FREE_WORDS, 2 * events), np.uint64),
+            words=aligned(min(256 * events, max(_FREE_WORDS, 2 * events)), np.uint64),
             methods=np.zeros(PLANES + 1, np.int64),
-            records=np.empty(records, RECORD),
-            answers=np.empty(records, np.bool_),
+            records=np.empty(0, RECORD),
+            answers=np.empty(0, np.bool_),
         )
+        self._recorded = 0
         self.scratch = Scratch(
             offsets=positions(events + 1),
             codes=positions(flat),
@@ -75,8 +77,18 @@ class Workspace:
     def is_done(self) -> bool:
         return bool(self.stack.status["depth"][0] < 0)
 
-    def make_room(self) -> None:
-        """Lengthen whatever made the kernel pause."""
+    def take_records(self) -> tuple[Table, Flags]:
+        """Those of the last call, and which are answers. The next call writes on after them, so they need no copy."""
+        stack, count = self.stack, self.stack.status["records"][0]
+        self.stack = stack._replace(records=stack.records[count:], answers=stack.answers[count:])
+        self._recorded += count
+        return stack.records[:count], stack.answers[:count]
+
+    def make_room(self, records: int) -> None:
+        """For so many records, and in whatever made the kernel pause."""
+        if len(self.stack.records) < records:
+            length = 2 * records + min(4 * self._recorded, _MOST_RECORDS_AHEAD)
+            self.stack = self.stack._replace(records=np.empty(length, RECORD), answers=np.empty(length, np.bool_))
         depth, lists, steps = self.stack.status[["depth", "lists_wanted", "steps_wanted"]].item()
         self._grow(depth + 2, lists, steps, used=self.stack.levels[max(depth, 0)]["list_top"])
 
