@@ -50,7 +50,8 @@ _LETTERS = 300_000
 
 def run(bench: Bench) -> None:
     header = ["Measure", "Window", "Support", "Episodes", "LCM_seq, ms", "One thread, ms", "Two, ms", "Ratio, one"]
-    results = {title: [_against_peer(bench, each) for each in inputs] for title, inputs in _SPLIT.items()}
+    split = {"tuned on": TUNED_ON, "held out": HELD_OUT}
+    results = {title: [_against_peer(bench, each) for each in inputs] for title, inputs in split.items()}
     for title, rows in results.items():
         print_table([f"Input ({title})", *header, "Ratio, two"], rows)
         print(f"- {title}: times faster, geometric mean: {geometric_mean(row[-1] for row in rows):.1f}")
@@ -60,9 +61,6 @@ def run(bench: Bench) -> None:
     bench.goal("times faster than LCM_seq, least", min(row[-1] for row in rows), at_least=8)
     _other_options(bench)
     _small_answers(bench)
-
-
-_SPLIT = {"tuned on": TUNED_ON, "held out": HELD_OUT}
 
 
 def _in_row_order(bench: Bench, name: str) -> epimine.EventLog:
@@ -91,7 +89,7 @@ def _against_peer(bench: Bench, given: Input) -> list[Any]:
 
 
 def _with_frequent_suffixes(answer: dict[str, int]) -> dict[str, int]:
-    """No type of these inputs has an arrow in its name, except within quotes."""
+    """A name with an arrow in it stands in quotes."""
     kept: dict[str, int] = {}
     for episode in sorted(answer, key=len):
         suffix = re.sub(r'^("(\\.|[^"\\])*"|.*?)( -> |$)', "", episode, count=1)

@@ -21,7 +21,7 @@ from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES
-from epimine.search.serial.state import Piece, Table
+from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
 _ROWS_WORTH_THREADS = 30_000
@@ -97,7 +97,7 @@ def _words_of(type_names: Sequence[str], codes: Longs) -> _Words | None:
 
 
 @kernel
-def _survey(records: Table, answers: Flags, is_used: Flags) -> tuple[int, int, int]:
+def _survey(records: Records, answers: Flags, is_used: Flags) -> tuple[int, int, int]:
     """Mark the records' types. Returns the number of answers, the highest support and the largest size."""
     count = highest = largest = 0
     for index in range(len(records)):
@@ -108,7 +108,7 @@ def _survey(records: Table, answers: Flags, is_used: Flags) -> tuple[int, int, i
 
 
 @kernel
-def _write_keys(records: Table, answers: Flags, layout: _KeyLayout, row: int, keys: Longs) -> None:
+def _write_keys(records: Records, answers: Flags, layout: _KeyLayout, row: int, keys: Longs) -> None:
     for index in range(len(records)):
         if answers[index]:
             rank = (layout.highest - records[index].support) << layout.size_bits | records[index].size
@@ -125,7 +125,7 @@ def _read_keys(keys: Longs, layout: _KeyLayout, views: Longs, ordered: Longs, su
 
 
 @kernel
-def _text_length(words: _Words, prefix: Positions, records: Table, answers: Flags, ends: Longs) -> int:
+def _text_length(words: _Words, prefix: Positions, records: Records, answers: Flags, ends: Longs) -> int:
     """How many bytes `_write_texts` takes."""
     for step in range(len(prefix)):
         ends[step + 1] = ends[step] + words.lengths[prefix[step]]
@@ -143,7 +143,7 @@ def _text_length(words: _Words, prefix: Positions, records: Table, answers: Flag
 def _write_texts(
     words: _Words,
     prefix: Positions,
-    records: Table,
+    records: Records,
     answers: Flags,
     ends: Longs,
     line: Bytes,

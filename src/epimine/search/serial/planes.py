@@ -16,7 +16,7 @@ from epimine.runtime.linking import helper, inline
 from epimine.runtime.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 from epimine.search.serial.lists import next_position
 from epimine.search.serial.rows import FAR, ROOM_BITS
-from epimine.search.serial.state import Projection, Row, Table, Words
+from epimine.search.serial.state import Projection, Records, Row, Words
 
 _WORDS, _STARTS = 8, 512  # in a block of one plane
 _MARGIN = 4
@@ -54,7 +54,7 @@ def planes_needed(log: Projection, starts: Positions, ends: Positions, window: i
 
 
 @helper
-def has_many_extensions(steps: Table, unit: int, support: int, least: int, steps_left: int) -> bool:
+def has_many_extensions(steps: Records, unit: int, support: int, least: int, steps_left: int) -> bool:
     """Whether a base would be worth making, if further steps lose the same shares of the support as these do.
 
     With shares r, there are about (support / least) ** x extensions, where the sum of r ** x is 1.
@@ -85,7 +85,7 @@ def build_base(
     ends: Positions,
     window: int,
     level: Row,
-    steps: Table,
+    steps: Records,
     slots: Positions,
     words: Words,
 ) -> None:

@@ -22,9 +22,9 @@ from epimine.search.serial.state import (
     STEP,
     UNBOUNDED,
     Projection,
+    Records,
     Setting,
     Stack,
-    Table,
     Types,
 )
 
@@ -74,7 +74,7 @@ class PreparedLog:
         if (lanes != NO_LANE).all():
             root["lanes"] = sum(1 << lane for lane in lanes.tolist())
 
-    def _type_steps(self, codes: Longs) -> Table:
+    def _type_steps(self, codes: Longs) -> Records:
         steps = np.empty(len(codes), STEP)
         steps["code"], steps["bound"] = codes, UNBOUNDED
         steps["begin"], steps["end"] = self._type_starts[codes], self._type_starts[codes + 1]
@@ -175,7 +175,7 @@ def _measure_types(
     setting: Setting,
     by_type: Positions,
     whole: Projection,
-    steps: Table,
+    steps: Records,
     starts: Positions,
     ends: Positions,
     masks: Positions,

@@ -6,7 +6,7 @@ from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.rows import LANES, MOST_PACKED
-from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Scratch, Stack, Table
+from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Records, Scratch, Stack
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
@@ -77,7 +77,7 @@ class Workspace:
     def is_done(self) -> bool:
         return bool(self.stack.status["depth"][0] < 0)
 
-    def take_records(self) -> tuple[Table, Flags]:
+    def take_records(self) -> tuple[Records, Flags]:
         """Those of the last call, and which are answers. The next call writes on after them, so they need no copy."""
         stack, count = self.stack, self.stack.status["records"][0]
         self.stack = stack._replace(records=stack.records[count:], answers=stack.answers[count:])

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from epimine.runtime.arrays import Bytes, Flags, Longs, Positions
 
 Words = NDArray[np.uint64]
-Table = NDArray[Any]  # of one of the record types below
-Row = Any  # of a `Table`
+Records = NDArray[Any]  # of one of the record types below
+Row = Any  # one of `Records`
 
 
 class Projection(NamedTuple):
@@ -119,17 +119,17 @@ class Goal(NamedTuple):
 class Stack(NamedTuple):
     """One thread's share of a search."""
 
-    status: Table  # one row
-    levels: Table
+    status: Records  # one row
+    levels: Records
     path: Positions  # the types of the prefix in hand
-    steps: Table
+    steps: Records
     starts: Positions  # the lists, and the hits
     ends: Positions
     masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
     own: Projection
     words: Words  # the planes
     methods: Longs  # how many records each has given
-    records: Table
+    records: Records
     answers: Flags  # for each record, whether it meets the constraints
 
 
@@ -155,5 +155,5 @@ class Piece(NamedTuple):
     """Records that follow each other in dictionary order."""
 
     prefix: Positions  # of the first
-    records: Table
+    records: Records
     answers: Flags

@@ -16,7 +16,7 @@ from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.linking import helper, inline
 from epimine.runtime.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
 from epimine.search.serial.lists import next_position, order_of
-from epimine.search.serial.state import SLACK, Projection, Scratch, Setting, Table
+from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
 
 _COUNTING = np.arange(8, dtype=np.uint32)
 # Row n has, for each bit of the byte n, how many lower bits are set.
@@ -218,7 +218,7 @@ def _gather(source: np.ndarray, places: Positions, target: np.ndarray) -> None:
 
 
 @helper
-def scatter_hits(scratch: Scratch, events: int, steps: Table, owners: Positions, hits: Positions, top: int) -> None:
+def scatter_hits(scratch: Scratch, events: int, steps: Records, owners: Positions, hits: Positions, top: int) -> None:
     """Give each step a span from `top` on, with the kept events of its type and their owners."""
     places, marks = scratch.totals, scratch.marks
     for slot in range(len(steps) + 1):
