@@ -91,6 +91,10 @@ class Machines:
         return int(self._settings["reach"][0])
 
     @property
+    def _spare_cells(self) -> int:
+        return SPARE_CELLS
+
+    @property
     def _memo_ticks(self) -> int:
         return min(self._memory // self.clock.tick, LONGEST) if self.clock else 0
 
@@ -153,7 +157,7 @@ class Machines:
         """Make room for more cells, leaving all matches where they are."""
         cells, used = self.state.cells, int(self.state.counters["cells"][0])
         if 2 * (used + memos) > len(cells):
-            self.state = self.state._replace(cells=table_of(cells[cells["group"] != NONE], used // 2 + memos))
+            self.state = self.state._replace(cells=table_of(_in_use(cells), used // 2 + memos))
 
     @property
     def is_crowded(self) -> bool:
@@ -189,7 +193,7 @@ class Machines:
     def _collect(self, idle: NDArray[np.bool_] | None = None, renumber: bool = False) -> None:
         """Drop what has left its group's window, and move the rest into arrays with room to spare."""
         groups, matches = self.groups, self.state.matches[: self.state.counters["matches"][0]]
-        cells = self.state.cells[self.state.cells["group"] != NONE]
+        cells = _in_use(self.state.cells)
         is_memo = self._is_memo(cells)
         times = np.where(is_memo, cells["stamp"], self.state.matches["end_time"][cells["latest"]])
         now = np.where(groups["instant"] == NONE, -(2**63), groups["last"])[cells["group"]]
@@ -197,26 +201,27 @@ class Machines:
         is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._match_ticks)
         is_live &= is_memo | (cells["latest"] != NONE)
         needed = matches["is_queued"].copy()
-        if idle is not None:
+        emptied = self._expired() if idle is None else self._expired() | idle
+        if emptied.any():
             for link in _GROUP_LINKS:
-                groups[link][idle] = NONE
-            is_live &= ~idle[cells["group"]]
-            needed &= ~idle[matches["group"]]
+                groups[link][emptied] = NONE
+            is_live &= ~emptied[cells["group"]]
+            needed &= ~emptied[matches["group"]]
         if self._scope.measure.once_per_group:  # a group that has been counted must never be counted again
             for link in _CELL_LINKS:
                 cells[link][~is_live] = NONE
             is_live |= ~is_memo & (cells["stamp"] != NONE)
-        cells = cells[is_live]
+        cells = cells.compress(is_live)
 
         for link in _CELL_LINKS:
             needed[cells[link][cells[link] != NONE]] = True
-        self._mark_waiting(cells, np.zeros(len(groups), np.bool_) if idle is None else idle, needed)
+        self._mark_waiting(cells, emptied, needed)
         if self._traces:
             _mark_parts(matches, needed)
         kept = np.flatnonzero(needed)
         places = np.full(len(matches) + 1, NONE, np.int32)  # the last is where NONE leads
         places[kept] = np.arange(len(kept))
-        matches = matches[kept]
+        matches = matches.take(kept)
         for table, links in ((matches, _MATCH_LINKS), (cells, _CELL_LINKS), (groups, _GROUP_LINKS)):
             for link in links:
                 table[link] = places[table[link]]
@@ -225,9 +230,13 @@ class Machines:
             numbers = np.cumsum(~idle) - 1
             cells["group"], matches["group"] = numbers[cells["group"]], numbers[matches["group"]]
             self.group_names.keep(~idle[:: self._lanes])
-            self._hold_groups(groups[~idle], len(self.state.groups))
+            self._hold_groups(groups.compress(~idle), len(self.state.groups))
         self._move_waiting(places, numbers)
         self._settle(cells, matches)
+
+    def _expired(self) -> Flags:
+        """The groups whose state no later event can use. Without a time for all groups, none is known to be."""
+        return np.zeros(len(self.groups), np.bool_)
 
     def _mark_waiting(self, cells: Records, idle: Flags, needed: Flags) -> None:
         """Mark further matches that must stay. Plain episodes wait for nothing."""
@@ -240,7 +249,7 @@ class Machines:
         spare = (len(cells) + len(matches) + len(self.group_names)) // 2 + 2 * self._room
         pool = np.zeros(len(matches) + 2 * spare + SPARE_MATCHES, MATCH)
         pool[: len(matches)] = matches
-        self.state = self.state._replace(cells=table_of(cells, spare // 2 + SPARE_CELLS), matches=pool)
+        self.state = self.state._replace(cells=table_of(cells, spare // 2 + self._spare_cells), matches=pool)
         self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
 
     @property
@@ -252,7 +261,7 @@ class Machines:
         """All the state but `clock` and `group_names`, as plain arrays."""
         self._collect()
         cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
-        return self.state._replace(groups=self.groups, cells=cells[cells["group"] != NONE], matches=matches)._asdict()
+        return self.state._replace(groups=self.groups, cells=_in_use(cells), matches=matches)._asdict()
 
     def restore(self, arrays: dict[str, Records], group_names: Sequence[str], clock: Clock) -> None:
         """Go on from a `snapshot` of machines that were made alike. These must not have run."""
@@ -260,6 +269,10 @@ class Machines:
         self.group_names = Names(group_names)
         self.state = State(**{name: arrays[name].copy() for name in State._fields})
         self._settle(self.state.cells, self.state.matches)
+
+
+def _in_use(cells: Records) -> Records:
+    return cells.compress(cells["group"] != NONE)  # far quicker on records than indexing by flags
 
 
 def ticks_of(tally: np.void) -> int:

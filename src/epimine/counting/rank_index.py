@@ -51,17 +51,18 @@ def _slot_with(indexes: RankIndexes, node: int, occurrences: Longs, look_ups: in
         if slots[slot, _WASTED] < len(occurrences) + 2 * indexes.words.shape[1]:
             return -1
         slots[slot, _NODE], slots[slot, _WASTED] = node + 1, 0
-        _fill(occurrences, indexes.words[slot])
+        fill_ranks(occurrences, indexes.words[slot], False)
     return slot if look_ups else -1
 
 
 @helper
-def _fill(occurrences: Longs, ranks: Longs) -> None:
+def fill_ranks(occurrences: Longs, ranks: Longs, by_ends: bool) -> None:
+    """Index the occurrences by their starts, or by their last positions."""
     for word in range(len(ranks)):
         ranks[word] = 0
     bits = last_word = 0
     for index in range(len(occurrences)):
-        start = start_of(occurrences[index])
+        start = end_of(occurrences[index]) - 1 if by_ends else start_of(occurrences[index])
         bits = (bits if start >> 5 == last_word else 0) | 1 << (start & 31)
         last_word = start >> 5
         ranks[last_word] = bits

@@ -112,10 +112,14 @@ def trace_alerts(
 
 @inline
 def _trace_pattern(matches: Records, match: int, alert: int, events: Records) -> int:
-    """Each match of a pattern's steps has one event on its right, and the match before it on its left."""
+    """Each match of a pattern's steps has one event on its right, and the match before it on its left.
+
+    The first may also be an event itself.
+    """
     for place in range(len(events) - 1, -1, -1):
         match = matches[match]["left"]
-        events[place]["step"], events[place]["alert"] = matches[match]["right"], alert
+        event = match if matches[match]["right"] == NONE else matches[match]["right"]
+        events[place]["step"], events[place]["alert"] = event, alert
     return len(events)
 
 

@@ -14,7 +14,7 @@ from epimine.automata.layout import NODE, NONE, PATTERN, STEP, Records
 from epimine.automata.network import Network
 from epimine.counting.patterns.table import PatternTable, table_of
 from epimine.counting.scope import Scope
-from epimine.episodes import Episode
+from epimine.episodes import Episode, Link, Shape
 from epimine.runtime.arrays import Ints, Longs
 
 MARKER = -2  # in place of a leaf, for a type whose events are not the log's
@@ -25,6 +25,7 @@ PATTERN_NODE = np.dtype(
         ("prefix", "i4"),
         ("root", "i4"),  # of a pattern that ends with this step; for a root, another with the same last step
         ("heads", "i4"),  # for a root, the node that queues its first steps for a window
+        ("is_remembered", "?"),  # a later step reads its matches, or several events of one tick could repeat them
         ("is_alone", "?"),  # `!*` stands beside the step
         ("is_queued", "?"),  # its matches wait until the next step's lower bound is over
         ("queues_heads", "?"),
@@ -98,18 +99,28 @@ class PatternNetwork(Network):
         if scope.measure.counts_starts and scope.window is not None:
             first = pattern.steps[0]
             heads = self._pattern_node(
-                ("heads", first), first.types, link=first_link, is_queued=True, queues_heads=True
+                ("heads", first), first.types, link=first_link, is_remembered=True, is_queued=True, queues_heads=True
             )
         for place, step in enumerate(pattern.steps):
             is_alone, least = links[place].all_absent or links[place + 1].all_absent, limits[place + 1].least
+            if place == 0 < last - 1 and step.shape is Shape.EVENT and not self._asks_more(links, least, scope):
+                prefix = self._leaves[step.name]
+                continue
             key = (prefix, links[place], step, is_alone, least)
             fields = {"link": first_link + place, "prefix": prefix, "is_alone": is_alone, "is_queued": least > 0}
             prefix = self._pattern_node(key, step.types, **fields)
+            if place < last - 1 or step.shape is not Shape.EVENT or scope.measure.counts_starts:
+                self._records[prefix]["is_remembered"] = True
         others = self._records[prefix].get("root", NONE)
         fields = {"link": first_link + last, "root": others, "heads": heads, "has_deadline": pattern.ends_with_absence}
         root = self._pattern_node(("root", pattern), (), **fields)
         self._records[prefix]["root"] = max(root, others)  # a pattern that is given twice has one root
         return root
+
+    @staticmethod
+    def _asks_more(links: Sequence[Link], least: int, scope: Scope) -> bool:
+        """Whether a first step needs more than its type's leaf holds."""
+        return links[0].has_absence or links[1].all_absent or least > 0 or scope.measure.counts_starts
 
     def _pattern_node(self, key: Hashable, types: Sequence[str] = (), **fields: Any) -> int:
         number = self._keys.setdefault(key, len(self._records))

@@ -18,6 +18,7 @@ from epimine.log.clock import Clock
 from epimine.log.options import Ties
 from epimine.runtime.arrays import Flags, Ints, Longs, later_by
 
+_CELLS_PER_PLAIN_CELL = 4  # about how many more cells an event makes where there are patterns
 _OPEN_GROUP = np.dtype([("group", "i4"), ("tick", "i8")])
 
 
@@ -41,6 +42,7 @@ class PatternMachines(Machines):
         **options: Any,
     ) -> None:
         self._waiting = Waiting(np.empty(0, TIMER), np.empty(0, np.int32), np.zeros(1, WAITING_COUNTS))
+        self._log_time = FIRST_TICK  # no event before it is still to come
         super().__init__(episodes, scope, ties, **options)
         self._measure_ends(scope)
         share_time = share_time or self.needs_time_order
@@ -72,6 +74,10 @@ class PatternMachines(Machines):
         return max(super()._match_ticks, self._absence_ticks)
 
     @property
+    def _spare_cells(self) -> int:
+        return _CELLS_PER_PLAIN_CELL * super()._spare_cells
+
+    @property
     def _timers(self) -> Records:
         return self._waiting.timers[: self._waiting.counts["timers"][0]]
 
@@ -87,6 +93,7 @@ class PatternMachines(Machines):
         table = self.network.table(scope)._replace(first_time=self._patterns.table.first_time * factor)
         self._patterns = self._patterns._replace(table=table)
         self._waiting.counts["tick"] *= factor
+        self._log_time *= factor
         # A deadline that the window sets is one tick short of it, so it is no multiple of the old one.
         timers = self._timers
         timers["due"] = later_by(self.state.matches["end_time"][timers["match"]], self._lengths_of(timers))
@@ -110,6 +117,8 @@ class PatternMachines(Machines):
             nonlocal taken
             arrays = self._wiring, self._patterns, self.state, self._waiting
             taken = advance_patterns(*arrays, events, times, taken, self._room)
+            if taken:
+                self._log_time = max(self._log_time, int(times[taken - 1]))
             return taken == len(times)
 
         return self._bursts(burst)
@@ -161,6 +170,9 @@ class PatternMachines(Machines):
         busy = super()._busy()
         busy[self._open_groups] = busy[self.state.matches["group"][self._timers["match"]]] = True
         return busy
+
+    def _expired(self) -> Flags:
+        return (self.groups["last"] < self._log_time - self.lifetime) & ~self._busy()
 
     def _mark_waiting(self, cells: Records, idle: Flags, needed: Flags) -> None:
         timers, groups = self._timers, self._open_groups

@@ -115,20 +115,16 @@ def fill_steps(
                 continue
         elif elapsed(patterns.table.first_time, time) < link["least"]:
             continue
-        if _latest_now(state, group, node) != NONE or not _has_its_events(patterns, state, group, record, link):
+        if record["is_remembered"] and _latest_now(state, group, node) != NONE:
+            continue
+        if not _has_its_events(patterns, state, group, record, link):
             continue
         if not _is_clear_before(patterns, state, group, link, source):
             continue
 
         made = _match_step(patterns, state, group, node, link, source, event)
-        cell = state.cells[cell_for(state, group, node)]
-        if source == NONE and cell["latest"] != NONE:
-            state.matches[made]["rank"] = state.matches[cell["latest"]]["rank"] + 1
-        if record["is_queued"]:
-            _ripe(patterns, state, group, node, reach)  # so that the queue stays short if the next step never comes
-            enqueue(cell, state.matches, made)
-        else:
-            cell["previous"], cell["latest"] = cell["latest"], made
+        if record["is_remembered"]:
+            _remember(patterns, state, group, node, made, reach)
         root = signed(record["root"])
         while root != NONE:
             if patterns.nodes[root]["has_deadline"]:
@@ -137,6 +133,18 @@ def fill_steps(
             else:
                 complete(patterns, state, reach, root, made)
             root = signed(patterns.nodes[root]["root"])
+
+
+@inline
+def _remember(patterns: PatternWiring, state: State, group: int, node: int, match: int, reach: np.uint64) -> None:
+    record, cell = patterns.nodes[node], state.cells[cell_for(state, group, node)]
+    if record["prefix"] == NONE and cell["latest"] != NONE:
+        state.matches[match]["rank"] = state.matches[cell["latest"]]["rank"] + 1
+    if record["is_queued"]:
+        _ripe(patterns, state, group, node, reach)  # so that the queue stays short if the next step never comes
+        enqueue(cell, state.matches, match)
+    else:
+        cell["previous"], cell["latest"] = cell["latest"], match
 
 
 @inline

@@ -15,6 +15,7 @@ from epimine.counting.neighbourhoods import BEGIN, END
 from epimine.counting.occurrences import first_starting_from, unpack
 from epimine.counting.patterns.steps import Instants, Scratch, extend, finish, list_patterns
 from epimine.counting.patterns.table import PatternTable
+from epimine.counting.rank_index import empty_indexes, fill_ranks
 from epimine.counting.supports import head_support, support_of, whole_numbers
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, Supports, signed
@@ -37,7 +38,9 @@ class PatternMatcher:
 
     def __init__(self, prepared: PreparedLog, table: PatternTable) -> None:
         self._prepared, self._table = prepared, table
-        self._log = Instants(prepared.line, prepared.singles, prepared.log.group_starts)
+        starts, ranks = prepared.log.group_starts, np.empty(len(prepared.singles) // 32 + 1, np.int64)
+        _index_groups(starts << 32, ranks)
+        self._log = Instants(prepared.line, prepared.singles, starts, ranks)
         self._rows = len(table.link_starts) - 1
 
     def lists(self, rows: slice = slice(None), most_steps: int = _ALL_STEPS) -> Iterator[Listing]:
@@ -113,7 +116,7 @@ class PatternMatcher:
 
     def _lists_with_parents(self) -> list[tuple[Longs, Longs]]:
         """The list of each prefix, and then the minimal occurrences, each with its places in the list before."""
-        log, table, scratch = self._log, self._table, self._scratch(has_parents=True)
+        log, table, scratch = self._log, self._table, self._scratch()
         found, room, lists = scratch.step[:0], scratch.prefixes[0], []
         for place in range(len(table.links)):
             if place < len(table.links) - 1:
@@ -132,15 +135,21 @@ class PatternMatcher:
             columns.append(events[np.searchsorted(events, ends) - 1])
         return columns if link["needs_all"] else [np.maximum.reduce(columns)]
 
-    def _scratch(self, has_parents: bool = False) -> Scratch:
+    def _scratch(self) -> Scratch:
         size = len(self._log.singles)
         return Scratch(
             step=np.empty(size, np.int64),
             prefixes=np.empty((2, size), np.int64),
             marks=np.zeros(size // 64 + 1, np.uint64),
-            cursors=np.empty(len(self._table.absences), np.int64),
-            parents=np.empty(size if has_parents else 0, np.int64),
+            indexes=empty_indexes(self._log.line),
+            prefix_ranks=np.empty_like(self._log.group_ranks),
+            parents=np.empty(size, np.int64),
         )
+
+
+@kernel
+def _index_groups(starts: Longs, ranks: Longs) -> None:
+    fill_ranks(starts, ranks, False)
 
 
 @kernel

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.evaluate import Listing
-from epimine.counting.occurrences import end_of, first_at_least, first_starting_from, last_ending_by, pack, start_of
+from epimine.counting.occurrences import end_of, first_starting_from, last_ending_by, pack, start_of
 from epimine.counting.patterns.table import PatternTable
+from epimine.counting.rank_index import RankIndexes, fill_ranks, index_of, starts_before
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
@@ -20,6 +21,9 @@ from epimine.runtime.jit import helper, inline, kernel, slicer
 
 _WORK_PER_CALL = 10_000_000
 _NOT_ALONE = -1
+# A join looks each instant up in an index of the prefix, unless either list is so much shorter that skipping pays.
+_MOST_INSTANTS_PER_PREFIX, _MOST_WORDS_PER_INSTANT = 8, 4
+_BEFORE, _BETWEEN, _AFTER = range(3)  # where a link lies among the steps
 
 
 class Instants(NamedTuple):
@@ -28,6 +32,7 @@ class Instants(NamedTuple):
     line: Timeline
     singles: Longs  # the types' lists, laid out as `Timeline.by_type`
     group_starts: Longs
+    group_ranks: Longs  # a rank index of those
 
 
 class Scratch(NamedTuple):
@@ -36,8 +41,9 @@ class Scratch(NamedTuple):
     step: Longs
     prefixes: Longs  # two lists, for a prefix and the next
     marks: NDArray[np.uint64]  # a bit for each event; all are clear between uses
-    cursors: Longs  # for each absence, a place in its type's list
-    parents: Longs  # empty, or for each occurrence of the last list that was made, its place in the list before
+    indexes: RankIndexes  # of forbidden types
+    prefix_ranks: Longs
+    parents: Longs  # for each occurrence of the last list that was made, its place in the list before
 
 
 @kernel
@@ -72,48 +78,30 @@ def extend(
     step = _list_of(log, table.types[link["first_type"]])
     if link["stop_type"] > link["first_type"] + 1:
         step = scratch.step[: _list_step(log, table, scratch, link)]
-    scratch.cursors[link["first_absence"] : link["stop_absence"]] = 0
-    if not is_first:
-        return _join(log, table, scratch, place, before, step, found)
-    length = group = 0
-    for instant in step:
-        found[length] = instant
-        if _has_absence(link):
-            group = first_at_least(log.group_starts, group, -1, end_of(instant))
-            length += _is_clear_before(log, table, scratch, link, end_of(instant), log.group_starts[group - 1])
-        else:
-            length += 1
-    return length
+    if is_first:
+        for index in range(len(step)):
+            found[index] = step[index]
+        return _without_blocked(log, table, scratch, place, signed(_BEFORE), before, found[: len(step)])
+    length = _join(log.line, scratch, link, before, step, found)
+    return _without_blocked(log, table, scratch, place, signed(_BETWEEN), before, found[:length])
 
 
 @kernel
 def finish(log: Instants, table: PatternTable, scratch: Scratch, place: int, before: Longs, found: Longs) -> int:
     """Write the minimal occurrences among those that meet a pattern's last link, and return how many they are."""
-    link = table.links[place]
-    scratch.cursors[link["first_absence"] : link["stop_absence"]] = 0
-    length, group, latest_start = 0, 0, -1
     for index in range(len(before)):
-        start, end = start_of(before[index]), end_of(before[index])
-        is_kept = start > latest_start
-        if is_kept and _has_absence(link):
-            group = first_at_least(log.group_starts, group, -1, end)
-            is_kept = _is_clear_after(log, table, scratch, place, end, log.group_starts[group])
-        found[length] = before[index]
-        if len(scratch.parents):
-            scratch.parents[length] = index
-        length += is_kept
-        latest_start = start if is_kept else latest_start
+        found[index], scratch.parents[index] = before[index], index
+    length, latest_start = 0, -1
+    for index in range(_without_blocked(log, table, scratch, place, signed(_AFTER), before, found[: len(before)])):
+        start = start_of(found[index])
+        length = _keep(scratch, found, index, length, start > latest_start)
+        latest_start = start
     return length
 
 
 @slicer
 def _list_of(log: Instants, code: int) -> Longs:
     return log.singles[log.line.type_starts[code] : log.line.type_starts[code + 1]]
-
-
-@inline
-def _has_absence(link: Any) -> bool:
-    return link["all_absent"] or link["stop_absence"] > link["first_absence"]
 
 
 @helper
@@ -145,34 +133,32 @@ def _list_step(log: Instants, table: PatternTable, scratch: Scratch, link: Any) 
 
 
 @inline
-def _join(
-    log: Instants, table: PatternTable, scratch: Scratch, place: int, before: Longs, step: Longs, found: Longs
-) -> int:
-    line, link = log.line, table.links[place]
-    least, most = link["least"], link["most"]
-    prefix = instant = length = 0
-    while prefix < len(before):
-        instant = first_starting_from(step, instant, end_of(before[prefix]))
-        if instant == len(step):
-            break
-        at = start_of(step[instant])
-        if least:
-            while prefix + 1 < len(before) and _is_ripe(line, end_of(before[prefix + 1]), at, least):
-                prefix += 1
-        else:
-            prefix = last_ending_by(before, prefix, at)
-        start, end = start_of(before[prefix]), end_of(before[prefix])
+def _join(line: Timeline, scratch: Scratch, link: Any, before: Longs, step: Longs, found: Longs) -> int:
+    """Follow the prefix by the step, within the window and the bounds."""
+    ranks, least, most = scratch.prefix_ranks, link["least"], link["most"]
+    is_indexed = len(ranks) // _MOST_WORDS_PER_INSTANT <= len(step) <= _MOST_INSTANTS_PER_PREFIX * len(before)
+    if is_indexed:
+        fill_ranks(before, ranks, True)
+    prefix = length = 0
+    instant = first_starting_from(step, signed(0), end_of(before[0])) if len(before) else len(step)
+    while instant < len(step):
+        at = start_of(step[unsigned(instant)])
+        latest = starts_before(ranks, at) - 1 if is_indexed else last_ending_by(before, prefix, at)
+        if least and not _is_ripe(line, end_of(before[latest]), at, least):
+            latest = prefix
+            while latest + 1 < len(before) and _is_ripe(line, end_of(before[latest + 1]), at, least):
+                latest += 1
+        prefix = latest
+        start, end = start_of(before[unsigned(prefix)]), end_of(before[unsigned(prefix)])
         delay = unsigned(line.times[at] - line.times[unsigned(end - 1)])
-        # A prefix that fails any of these fails them for every later instant too.
-        is_alive = (at < line.reach[start]) & (delay <= most)
-        if _has_absence(link) and is_alive:
-            is_alive = _is_clear_between(log, table, scratch, place, end, at + 1)
-        found[unsigned(length)] = pack(start, at + 1)
-        if len(scratch.parents):
-            scratch.parents[length] = prefix
-        length += is_alive & (delay >= least)
-        prefix += not is_alive
+        is_near = (at < line.reach[start]) & (delay <= most)
+        found[unsigned(length)], scratch.parents[unsigned(length)] = pack(start, at + 1), prefix
+        length += is_near & (delay >= least)
         instant += 1
+        if not is_indexed and not is_near:  # then this prefix is too far from every later instant as well
+            if prefix + 1 == len(before):
+                break
+            instant = first_starting_from(step, instant, end_of(before[prefix + 1]))
     return length
 
 
@@ -183,16 +169,67 @@ def _is_ripe(line: Timeline, end: int, at: int, least: int) -> bool:
 
 
 @inline
-def _nearest(log: Instants, table: PatternTable, scratch: Scratch, absence: int, end: int) -> tuple[int, bool, int]:
-    """For a forbidden type: the end of its last instant before that of `end`, or 0; whether it is in that one; and
-    the end of its next, or one past the log's. The instants that are asked about must not go back.
-    """
-    events = _list_of(log, table.absences[absence]["type"])
-    index = scratch.cursors[absence] = first_starting_from(events, scratch.cursors[absence], end - 1)
-    is_within = index < len(events) and end_of(events[index]) == end
-    previous = end_of(events[index - 1]) if index else 0
-    following = end_of(events[index + is_within]) if index + is_within < len(events) else len(log.singles) + 1
-    return previous, is_within, following
+def _keep(scratch: Scratch, found: Longs, index: int, length: int, is_kept: Any) -> int:
+    """Move an occurrence to the end of those kept so far, and return how many those are if it `is_kept`."""
+    found[unsigned(length)] = found[unsigned(index)]
+    scratch.parents[unsigned(length)] = scratch.parents[unsigned(index)]
+    return length + is_kept
+
+
+@helper
+def _without_blocked(
+    log: Instants, table: PatternTable, scratch: Scratch, place: int, side: int, before: Longs, found: Longs
+) -> int:
+    """Keep the occurrences for which a link's absences are certain, and return how many they are."""
+    link, count = table.links[place], len(found)
+    if side != _BETWEEN and link["least"]:
+        length = 0
+        for index in range(count):
+            time = log.line.times[unsigned(end_of(found[index]) - 1)]
+            room = time - table.first_time if side == _BEFORE else table.last_time - time
+            length = _keep(scratch, found, index, length, unsigned(room) >= link["least"])
+        count = length
+    if link["all_absent"]:
+        length = 0
+        for index in range(count):
+            end_before = end_of(before[scratch.parents[index]]) if side == _BETWEEN else 0
+            is_clear = _has_no_neighbour(log, table, place, side, end_before, end_of(found[index]))
+            length = _keep(scratch, found, index, length, is_clear)
+        count = length
+    for absence in table.absences[link["first_absence"] : link["stop_absence"]]:
+        count = _without_type(log, scratch, absence, side, link["most"], before, found[:count])
+    return count
+
+
+@inline
+def _without_type(
+    log: Instants, scratch: Scratch, absence: Any, side: int, reach: int, before: Longs, found: Longs
+) -> int:
+    events = _list_of(log, absence["type"])
+    if not len(events):
+        return len(found)
+    ranks = index_of(scratch.indexes, absence["type"], events, len(found))
+    length = following = 0
+    for index in range(len(found)):
+        # The absence covers the instants from `first` on, and those before `stop`.
+        at = end_of(found[index]) - 1
+        step_before = end_of(before[unsigned(scratch.parents[index])]) - 1 if side == _BETWEEN else at
+        first, stop = step_before + absence["is_named_before"], at + 1 - absence["is_named_after"]
+        edge = stop if side == _BEFORE else first
+        following = starts_before(ranks, edge) if len(ranks) else first_starting_from(events, following, edge)
+        nearest = following - 1 if side == _BEFORE else following
+        exists = 0 <= nearest < len(events)
+        other = start_of(events[unsigned(nearest if exists else 0)])
+        is_within = other < stop if side == _BETWEEN else _is_within(log, min(at, other), max(at, other), reach)
+        length = _keep(scratch, found, index, length, not (exists & is_within))
+    return length
+
+
+@inline
+def _is_within(log: Instants, earlier: int, later: int, reach: int) -> bool:
+    """Whether two positions are in one group, and at most so long apart."""
+    is_one_group = starts_before(log.group_ranks, earlier + 1) == starts_before(log.group_ranks, later + 1)
+    return is_one_group & (unsigned(log.line.times[unsigned(later)] - log.line.times[unsigned(earlier)]) <= reach)
 
 
 @inline
@@ -210,48 +247,14 @@ def _begin_if_alone(line: Timeline, table: PatternTable, link: Any, end: int) ->
 
 
 @inline
-def _is_clear_between(log: Instants, table: PatternTable, scratch: Scratch, place: int, end: int, until: int) -> bool:
-    link = table.links[place]
-    if link["all_absent"]:
-        is_next = _begin_if_alone(log.line, table, link, until) == end
-        if not is_next or _begin_if_alone(log.line, table, table.links[place - 1], end) == _NOT_ALONE:
-            return False
-    for index in range(link["first_absence"], link["stop_absence"]):
-        absence = table.absences[index]
-        _, is_within, following = _nearest(log, table, scratch, index, end)
-        if (is_within and not absence["is_named_before"]) or following <= until - absence["is_named_after"]:
-            return False
-    return True
-
-
-@inline
-def _is_clear_before(log: Instants, table: PatternTable, scratch: Scratch, link: Any, end: int, group: int) -> bool:
-    """`group` is the first position of the instant's group."""
-    times, time = log.line.times, log.line.times[end - 1]
-    if unsigned(time - table.first_time) < link["least"]:
+def _has_no_neighbour(log: Instants, table: PatternTable, place: int, side: int, end_before: int, end: int) -> bool:
+    """Whether `!*` holds at a link, for the instant that ends at `end`."""
+    line, link = log.line, table.links[place]
+    begin = _begin_if_alone(line, table, table.links[place - 1] if side == _AFTER else link, end)
+    if begin == _NOT_ALONE:
         return False
-    latest = _begin_if_alone(log.line, table, link, end) if link["all_absent"] else 0
-    if latest == _NOT_ALONE:
-        return False
-    for index in range(link["first_absence"], link["stop_absence"]):
-        previous, is_within, _ = _nearest(log, table, scratch, index, end)
-        if is_within and not table.absences[index]["is_named_after"]:
-            return False
-        latest = max(latest, previous)
-    return latest <= group or unsigned(time - times[latest - 1]) > link["most"]
-
-
-@inline
-def _is_clear_after(log: Instants, table: PatternTable, scratch: Scratch, place: int, end: int, group_end: int) -> bool:
-    times, time, link = log.line.times, log.line.times[end - 1], table.links[place]
-    if unsigned(table.last_time - time) < link["least"]:
-        return False
-    if link["all_absent"] and _begin_if_alone(log.line, table, table.links[place - 1], end) == _NOT_ALONE:
-        return False
-    soonest = end + 1 if link["all_absent"] else group_end + 1
-    for index in range(link["first_absence"], link["stop_absence"]):
-        _, is_within, following = _nearest(log, table, scratch, index, end)
-        if is_within and not table.absences[index]["is_named_before"]:
-            return False
-        soonest = min(soonest, following)
-    return soonest > group_end or unsigned(times[soonest - 1] - time) > link["most"]
+    if side == _BETWEEN:
+        return begin == end_before and _begin_if_alone(line, table, table.links[place - 1], begin) != _NOT_ALONE
+    if side == _BEFORE:
+        return begin == 0 or not _is_within(log, begin - 1, begin, link["most"])
+    return end == len(log.singles) or not _is_within(log, end - 1, end, link["most"])
