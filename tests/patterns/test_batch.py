@@ -1,5 +1,6 @@
 """Patterns on a log in memory and in partitions, against the naive reference."""
 
+import io
 import logging
 import random
 from dataclasses import replace
@@ -143,3 +144,11 @@ def test_mined_episodes_quote_types_with_the_marks_and_count_again():
         mined = epimine.mine(log, window=3, kind=kind, min_support=1)
         assert {'"a|b"', '"!c"', '"*"', '"d-[e]"'} <= set(mined["episode"])
         assert epimine.count(log, mined["episode"], window=3).equals(mined)
+
+
+def test_a_pattern_is_never_written_or_split_as_a_plain_episode():
+    texts = ["A -> !B", "A | B -> C", "A -[..2]-> B", "!B -> A"]
+    assert epimine.steps(texts).to_list() == [["A"], ["A | B", "C"], ["A", "B"], ["A"]]
+    for text in texts:
+        with pytest.raises(EpimineError, match="cannot write the pattern"):
+            epimine.write(call(epimine.count, events_of("A@0 B@1 C@2"), text, window=5), io.BytesIO(), format="spmf")

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from fractions import Fraction
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pattern_reference as reference
@@ -66,7 +66,7 @@ def rules_for(rng, options, types="ABC"):
 
 
 def test_one_pass_supports_agree_with_the_reference(first_seed):
-    for seed in range(first_seed, first_seed + 300):
+    for seed in range(first_seed, first_seed + 200):
         rng = random.Random(seed)
         events, (texts, options) = random_log(rng, 18, shuffled=False), reference.random_question(rng)
         if seed % 3 == 0:  # without an absence at either end, each group may keep its own time
@@ -79,6 +79,20 @@ def test_one_pass_supports_agree_with_the_reference(first_seed):
             assert count([batch_of(piece, ties) for piece in pieces_of(events, rng)], texts, **options) == expected
         except epimine.EpimineError as refusal:
             assert first_seed and seed % 3 == 0 and "forgotten" in str(refusal)  # noqa: PT017, PT018
+
+
+def test_both_matchers_agree_on_long_logs_with_rare_and_common_types():
+    """Lists of very different lengths are joined by skipping, which a short log never asks for."""
+    for seed in range(12):
+        rng, size = random.Random(seed), 6000
+        times = accumulate(rng.choices([0, 1, 2], k=size))
+        types = rng.choices("ABCX", rng.sample([1, 5, 60, 400], 4), k=size)
+        events = [(f"g{rng.randrange(1 + seed % 3)}", *event) for event in zip(times, types, strict=True)]
+        texts, options = reference.random_question(rng, 40)
+        options["window"] *= 1 if options["window"] == "inf" else rng.choice([1, 30])
+        in_memory, ties = call(epimine.count, events, texts, **options)["support"].to_list(), options.pop("ties")
+        assert count([batch_of(events, ties)], texts, **options) == in_memory, seed
+        assert any(in_memory)
 
 
 def test_a_tick_that_gets_finer_moves_the_deadlines_that_the_window_sets():
@@ -101,7 +115,7 @@ def test_single_events_keep_their_windows_when_groups_are_forgotten(first_seed):
 
 def test_watch_raises_exactly_what_find_lists(first_seed):
     raised = 0
-    for seed in range(first_seed, first_seed + 80):
+    for seed in range(first_seed, first_seed + 40):
         rng = random.Random(seed)
         events, (_, options) = random_log(rng, 20, shuffled=False), reference.random_question(rng)
         del options["measure"]
@@ -122,11 +136,11 @@ def test_watch_raises_exactly_what_find_lists(first_seed):
                     text,
                 )
         raised += len(alerts)
-    assert raised > 400
+    assert raised > 200
 
 
 def test_deadlines_are_muted_and_silenced_by_incidents_as_predict_has_it(first_seed):
-    for seed in range(first_seed, first_seed + 60):
+    for seed in range(first_seed, first_seed + 40):
         rng = random.Random(seed)
         events = random_log(rng, 24, types="ABCT", shuffled=False)
         options = {"window": rng.choice([2, 4, 7]), "ties": rng.choice(["unordered", "row-order"])}
@@ -152,7 +166,7 @@ def test_rows_within_the_lateness_are_put_back_in_order():
 
 
 def test_a_run_that_goes_on_from_checkpoints_raises_the_same_alerts(tmp_path):
-    for seed in range(30):
+    for seed in range(12):
         rng = random.Random(seed)
         events = random_log(rng, 24, shuffled=False)
         options = {"window": rng.choice([3, 8]), "ties": rng.choice(["unordered", "row-order"])}

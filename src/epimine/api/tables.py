@@ -24,6 +24,7 @@ def steps(column: str | pl.Expr | Iterable[str | Episode | None], *, flat: bool 
     """A column of episodes as lists of their steps.
 
     A step of one type is that type's name as the log has it, without quotes. Any other step keeps its notation.
+    A pattern's bounds and absences are no steps, and are left out.
 
     Parameters
     ----------

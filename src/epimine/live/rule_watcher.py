@@ -273,7 +273,7 @@ class RuleWatcher:
         return (groups["instant"] == NONE) | (~is_recent & (groups["last"] < now - self._machines.lifetime))
 
 
-def load_kernels(for_patterns: bool = False) -> None:
+def load_kernels(for_patterns: bool) -> None:
     """Raise one alert for nobody, so that the first real one does not wait for code to load."""
     watcher = RuleWatcher(Model([Rule(parse("A -> !B" if for_patterns else "A"))], 1, 1), "unordered")
     watcher.use_clock(Clock())

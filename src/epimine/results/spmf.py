@@ -23,7 +23,7 @@ def write_spmf(frame: pl.DataFrame, file: BinaryIO) -> None:
     if not {"episode", "support"} <= {*frame.columns} or "antecedent" in frame.columns:
         raise EpimineError(NOT_FOR_SPMF)
     texts = frame["episode"]
-    plain = ~texts.str.replace_all(" -> | & ", "").str.contains(rf'{_NOT_BARE}|["{{]')
+    plain = ~texts.str.replace_all(" -> | & ", "").str.contains(rf'{_NOT_BARE}|["{{|!]')
     lines = texts.str.replace_all(" -> ", " -1 ", literal=True).str.replace_all(" & ", " ", literal=True) + " -1"
     if not plain.all():
         lines = lines.scatter((~plain).arg_true(), [_spell(parse(text)) for text in texts.filter(~plain)])
@@ -32,6 +32,8 @@ def write_spmf(frame: pl.DataFrame, file: BinaryIO) -> None:
 
 
 def _spell(episode: Episode) -> str:
+    if episode.is_pattern:
+        raise EpimineError(f"--format spmf cannot write the pattern {episode}. Choose another format, such as csv.")
     if episode.is_flat_serial:
         return " ".join(f"{_items(step)} -1" for step in episode.steps)
     if episode.shape is Shape.PARALLEL and episode.size == len(episode.parts):

@@ -9,9 +9,9 @@ import numpy as np
 from epimine.counting.occurrences import first_at_least
 from epimine.errors import EpimineError
 from epimine.log.build import stable_order
-from epimine.log.clock import SECONDS_PER_UNIT
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Flags, Longs, Positions, signed, unsigned
+from epimine.runtime.durations import SECONDS_PER_UNIT
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 

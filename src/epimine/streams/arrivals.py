@@ -13,12 +13,12 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.log.batch import EventBatch
-from epimine.log.clock import SECONDS_PER_UNIT, parse_duration
 from epimine.log.names import Names, Texts
 from epimine.log.options import ReadOptions
 from epimine.reading.formats.dna import Bases
 from epimine.reading.formats.dna_kernels import BASES, BLANK
 from epimine.runtime.arrays import Integers, Ints, Longs
+from epimine.runtime.durations import SECONDS_PER_UNIT, parse_duration
 from epimine.streams.items import NO_ITEMS, marked, renumbered
 from epimine.streams.plan import LATEST, NANOSECONDS
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from epimine.episodes import Shape, parse_all
 from epimine.episodes.tree import quote
 from epimine.errors import EpimineError, whole_number
-from epimine.log.clock import Duration, parse_duration
+from epimine.log.clock import Duration
+from epimine.runtime.durations import parse_duration
 
 MAX_SIZE = 10_000
 DEFAULT_SIZE = 3

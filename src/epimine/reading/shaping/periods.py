@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.log.clock import SECONDS_PER_UNIT, Clock
+from epimine.log.clock import Clock
 from epimine.reading.text import without_trailing_zeros
+from epimine.runtime.durations import SECONDS_PER_UNIT
 
 
 def periods_of(times: NDArray[np.int64], clock: Clock, period: int) -> tuple[NDArray[np.int64], pl.Series]:

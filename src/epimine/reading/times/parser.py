@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.log.clock import SECONDS_PER_UNIT
 from epimine.log.options import ReadOptions
 from epimine.reading.text import as_text
 from epimine.reading.times import instants as flaw
@@ -22,6 +21,7 @@ from epimine.reading.times.rivals import Rivals, UndecidedError
 from epimine.reading.times.settled import DATE_ORDERS, DECIMAL_MARKS, Settled
 from epimine.reading.times.years import Years
 from epimine.reading.times.zones import Zone
+from epimine.runtime.durations import SECONDS_PER_UNIT
 
 _SAMPLE = 100
 _FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_399  # years 1 to 9999, in any zone

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
-from epimine.log.clock import Clock, parse_duration
+from epimine.log.clock import Clock
 from epimine.log.events import UNENDED
 from epimine.log.options import ReadOptions
 from epimine.reading.text import as_text, shown
@@ -22,6 +22,7 @@ from epimine.reading.times.moments import moment
 from epimine.reading.times.parser import TimeParser
 from epimine.reading.times.rivals import UndecidedError
 from epimine.reading.times.settled import Settled
+from epimine.runtime.durations import parse_duration
 
 _SORTS_AS_TEXT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?Z?")
 
