@@ -53,13 +53,12 @@ def feature_name(episode: Episode, window: str, has_several_windows: bool) -> st
 def feature_table(log: EventLog, episodes: Sequence[Episode], windows: Sequence[Window], threads: int) -> pl.DataFrame:
     """The columns of one episode stand together, in the order of the windows."""
     require_memory(len(episodes) * len(windows) * log.group_count * np.dtype(np.int64).itemsize)
-    counted = [case_counter(log, window.scope, threads).supports_by_group(episodes) for window in windows]
+    counted = [case_counter(log, window.scope, threads).supports_by_group(episodes).split() for window in windows]
     columns = [log.group_names.alias(GROUP_COLUMN)]
-    for place, episode in enumerate(episodes):
-        for window, (starts, groups, supports) in zip(windows, counted, strict=True):
-            cells = slice(starts[place], starts[place + 1])
+    for episode, *cells in zip(episodes, *counted, strict=True):
+        for window, (groups, supports) in zip(windows, cells, strict=True):
             name = feature_name(episode, window.text, len(windows) > 1)
-            columns.append(_filled(name, log.group_count, groups[cells], supports[cells]))
+            columns.append(_filled(name, log.group_count, groups, supports))
     return pl.DataFrame(columns)
 
 

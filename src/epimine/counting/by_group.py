@@ -1,7 +1,8 @@
 """Supports group by group, as a sparse table."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,16 @@ from epimine.counting.supports import head_support, support_of, whole_numbers
 from epimine.counting.timeline import Timeline
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import LEFT, OP, RIGHT, SERIAL
-from epimine.runtime.arrays import Ints, Longs, Positions, Supports, signed, spread
+from epimine.runtime.arrays import Ints, Longs, Positions, Supports, signed
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 
-_BYTES_PER_CELL = 64  # while the table is put in order
+_BYTES_PER_CELL = 24  # while the table is put in order
+
+
+Column = tuple[Ints, Supports]  # the groups in which an episode occurs, and its support in each
 
 
 class GroupSupports(NamedTuple):
@@ -35,15 +39,14 @@ class GroupSupports(NamedTuple):
     groups: Ints
     supports: Supports
 
-    def columns(self, places: Longs) -> "GroupSupports":
-        """The episodes at these places."""
-        begins, ends = self.starts[places], self.starts[places + 1]
-        taken = spread(begins, ends)[1]
-        return GroupSupports(np.append(0, np.cumsum(ends - begins)), self.groups[taken], self.supports[taken])
+    @classmethod
+    def of(cls, columns: Sequence[Column]) -> "GroupSupports":
+        groups = [np.empty(0, np.int32), *(groups for groups, _ in columns)]
+        supports = [np.empty(0, np.int64), *(supports for _, supports in columns)]
+        return cls(np.cumsum(list(map(len, groups))), np.concatenate(groups), np.concatenate(supports))
 
-    def followed_by(self, other: "GroupSupports") -> "GroupSupports":
-        starts = np.append(self.starts, other.starts[1:] + self.starts[-1])
-        return GroupSupports(starts, np.append(self.groups, other.groups), np.append(self.supports, other.supports))
+    def split(self) -> list[Column]:
+        return [(self.groups[begin:end], self.supports[begin:end]) for begin, end in pairwise(self.starts.tolist())]
 
 
 class _Cells(NamedTuple):
@@ -62,7 +65,7 @@ class FirstSteps(NamedTuple):
 
 def supports_by_group(
     prepared: PreparedLog, groups: Ints, graph: EpisodeGraph, nodes: Ints, threads: int
-) -> GroupSupports:
+) -> list[Column]:
     """`groups` has the group of each event."""
     order, candidates = in_counting_order(graph, nodes)
     own = threading.local()
@@ -73,7 +76,8 @@ def supports_by_group(
         return own.evaluator.lists(candidates[piece])
 
     first_steps = _first_steps(prepared, graph, nodes[order])
-    return count_by_group(prepared, groups, len(nodes), lists, first_steps, threads).columns(np.argsort(order))
+    columns = count_by_group(prepared, groups, len(nodes), lists, first_steps, threads)
+    return [columns[place] for place in np.argsort(order).tolist()]
 
 
 def count_by_group(
@@ -83,9 +87,9 @@ def count_by_group(
     lists: Callable[[slice], Iterable[Listing]],
     first_steps: FirstSteps,
     threads: int,
-) -> GroupSupports:
+) -> list[Column]:
     """The supports of so many episodes. `lists` gives the lists of some of them, on any thread."""
-    found = {-1: _Cells(np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 2), np.int64))}  # by first row
+    found: dict[int, GroupSupports] = {}  # by first row
     own, abandoned = threading.local(), threading.Event()
 
     def count_piece(piece: slice) -> None:
@@ -93,7 +97,7 @@ def count_by_group(
         for listing in lists(piece):
             if abandoned.is_set():
                 return
-            found[row] = _cells_of(prepared.line, groups, listing, first_steps._replace(spans=first_steps.spans[row:]))
+            found[row] = _cells_of(prepared, groups, listing, first_steps._replace(spans=first_steps.spans[row:]))
             own.cells = getattr(own, "cells", 0) + len(found[row].groups)
             require_memory(own.cells * threads * _BYTES_PER_CELL)
             row += len(listing.ends)
@@ -104,11 +108,7 @@ def count_by_group(
             run_all(count_piece, pieces, threads, shown.advance)
     finally:
         abandoned.set()
-    cells = _Cells._make(map(np.concatenate, zip(*(found.pop(row) for row in sorted(found)), strict=True)))
-    supports = whole_numbers(cells.totals[:, HIGH], cells.totals[:, LOW])
-    if prepared.windows_cut_off:
-        supports = supports.astype(object) + prepared.windows_cut_off
-    return GroupSupports(np.append(0, np.cumsum(cells.counts)), cells.groups, supports)
+    return [column for row in sorted(found) for column in found[row].split()]
 
 
 def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> FirstSteps:
@@ -130,11 +130,14 @@ def first_steps_of(listings: Iterable[Listing], earliest: Positions) -> FirstSte
     return FirstSteps(np.concatenate(lists), np.column_stack([bounds[:-1], bounds[1:]]), earliest)
 
 
-def _cells_of(line: Timeline, groups: Ints, listing: Listing, first_steps: FirstSteps) -> _Cells:
+def _cells_of(prepared: PreparedLog, groups: Ints, listing: Listing, first_steps: FirstSteps) -> GroupSupports:
     most = len(listing.occurrences)
     cells = _Cells(np.zeros(len(listing.ends), np.int64), np.empty(most, np.int32), np.empty((most, 2), np.int64))
-    filled = _fill_cells(line, groups, listing, first_steps, cells)
-    return _Cells(cells.counts, cells.groups[:filled].copy(), cells.totals[:filled].copy())
+    filled = _fill_cells(prepared.line, groups, listing, first_steps, cells)
+    supports = whole_numbers(cells.totals[:filled, HIGH], cells.totals[:filled, LOW])
+    if prepared.windows_cut_off:
+        supports = supports.astype(object) + prepared.windows_cut_off
+    return GroupSupports(np.append(0, np.cumsum(cells.counts)), cells.groups[:filled].copy(), supports)
 
 
 @kernel

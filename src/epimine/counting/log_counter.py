@@ -57,12 +57,11 @@ class LogCounter(Counter):
         """The support of each episode in each group where it occurs. They sum to its support in the log."""
         plain, patterns, places = plain_and_patterns(episodes)
         whole, groups = self._whole(), self.log.group_numbers()
-        supports = supports_by_group(whole, groups, *EpisodeGraph.of(self.type_names, plain), self._threads)
-        if not patterns:
-            return supports
-        matcher = self._matcher(patterns)
-        of_patterns = count_by_group(whole, groups, len(patterns), matcher.lists, matcher.first_steps(), self._threads)
-        return supports.followed_by(of_patterns).columns(places)
+        columns = supports_by_group(whole, groups, *EpisodeGraph.of(self.type_names, plain), self._threads)
+        if patterns:
+            matcher = self._matcher(patterns)
+            columns += count_by_group(whole, groups, len(patterns), matcher.lists, matcher.first_steps(), self._threads)
+        return GroupSupports.of([columns[place] for place in places.tolist()])
 
     def occurrences(self, episodes: Sequence[Episode]) -> Iterator[Occurrences]:
         """The minimal occurrences of each episode in turn. Episodes that share a prefix are best given in a row."""
