@@ -9,45 +9,50 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
+from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter
 
 from epimine import __version__
 from epimine.errors import EpimineError
 from epimine.keywords import as_command
 from epimine.runtime.messages import logger, printable
 
-COMMANDS = (
-    "summarize",
-    "mine",
-    "count",
-    "find",
-    "funnel",
-    "rules",
-    "causes",
-    "cascades",
-    "compare",
-    "features",
-    "predict",
-    "watch",
-    "stream",
-    "report",
-    "inspect",
-    "events",
-)
+# `--help` and the command reference list the commands under these headings, in this order.
+JOBS = {
+    "See what goes on in a log": ("report", "summarize"),
+    "Check how a file is read": ("inspect", "events"),
+    "Ask about episodes that you name": ("count", "find", "funnel"),
+    "Trace a flood to its roots": ("causes", "cascades"),
+    "Warn before an event": ("predict", "watch"),
+    "Tell good cases from bad": ("compare", "features"),
+    "List all that is frequent": ("mine", "rules", "stream"),
+}
+COMMANDS = tuple(name for names in JOBS.values() for name in names)
+
+_ABOUT = """Find episodes in event logs: events that recur together within a time window.
+
+Start with one of these. --by names the column of devices, users or cases.
+  epimine summarize FILE --by COLUMN
+  epimine report FILE --by COLUMN
+
+`epimine COMMAND --help` has each command's options and examples."""
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> App:
     app = App(
         name="epimine",
-        help="Find episodes in event logs: events that recur together within a time window.",
+        help=_ABOUT,
         version=__version__,
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for place, name in enumerate(names):
-        app.command(getattr(import_module(f"epimine.cli.{name}"), name), sort_key=place)
+    for job_place, (job, commands) in enumerate(JOBS.items()):
+        group = Group(job, sort_key=job_place)
+        for place, name in enumerate(commands):
+            if name in names:
+                app.command(getattr(import_module(f"epimine.cli.{name}"), name), group=group, sort_key=place)
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(JOBS))
     return app
 
 

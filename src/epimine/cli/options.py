@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, make_dataclass
+from dataclasses import Field, asdict, dataclass, field, fields, make_dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
@@ -45,16 +45,35 @@ Whole = Annotated[int, Parameter(converter=_whole)]
 OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
+# A command's own options come first in its help, and then these groups, in the order of their sort keys.
+_OUTPUT = Group("Output", sort_key=3)
+_OPTIONS_OF_TOPIC = {
+    "columns": "time event by by_file",
+    "which rows": "where start end debounce skip_bad_rows",
+    "times": "ties resolution time_unit time_format date_order timezone repeated_hour decimal_mark year",
+    "shaping events": "until state min_duration max_duration with_ends session_gap period in_order bins",
+    "messages and text": "templates mask no_mask mask_version pattern tokens",
+}
+_READING_GROUPS = [
+    (Group(f"Reading: {topic}", sort_key=place), names.split())
+    for place, (topic, names) in enumerate(_OPTIONS_OF_TOPIC.items(), start=4)
+]
+_OTHER_READING = Group("Reading: file formats", sort_key=20)
+_RESOURCES = Group("Threads and memory", sort_key=21)
+
+
+def _read_flag_of(option: Field[Any]) -> tuple[str, Any, Any]:
+    group = next((group for group, names in _READING_GROUPS if option.name in names), _OTHER_READING)
+    kind: Any = OptionalWhole if option.type == int | None else option.type
+    return option.name, Annotated[kind, Parameter(group=group)], field(default=option.default)
+
+
 if TYPE_CHECKING:
     _ReadFlags = ReadOptions
-else:  # the library does not import Cyclopts, so whole numbers get their converter here
+else:  # the library does not import Cyclopts, so the flags get their groups and converters here
     _ReadFlags = make_dataclass(
         "_ReadFlags",
-        [
-            (option.name, OptionalWhole, field(default=None))
-            for option in fields(ReadOptions)
-            if option.type == int | None
-        ],
+        map(_read_flag_of, fields(ReadOptions)),
         bases=(ReadOptions,),
         namespace={"__doc__": ReadOptions.__doc__, "__module__": __name__},
         frozen=True,
@@ -113,10 +132,12 @@ Episodes = Annotated[list[str], AN_EPISODE, Parameter(help="An episode, such as 
 MeasureFlag = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]
-Threads = Annotated[OptionalWhole, Parameter(help="Use at most this many threads. The default is all cores.")]
-Resources = Annotated[ResourceOptions, Parameter(name="*", group=Group("Large logs", sort_key=7))]
-Reading = Annotated[_ReadFlags, Parameter(name="*", group=Group("Reading", sort_key=8))]
-Output = Annotated[OutputOptions, Parameter(name="*", group=Group("Output", sort_key=9))]
+Threads = Annotated[
+    OptionalWhole, Parameter(help="Use at most this many threads. The default is all cores.", group=_RESOURCES)
+]
+Resources = Annotated[ResourceOptions, Parameter(name="*", group=_RESOURCES)]
+Reading = Annotated[_ReadFlags, Parameter(name="*")]
+Output = Annotated[OutputOptions, Parameter(name="*", group=_OUTPUT)]
 
 READ_AS_IS = _ReadFlags()
 THIS_MACHINE = ResourceOptions()
