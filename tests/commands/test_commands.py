@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -175,6 +176,9 @@ def test_figures_stay_in_their_columns_after_a_very_long_episode(tmp_path, capsy
     ("arguments", "said"),
     [
         (["mine", DEMO], "--window is missing."),
+        ([DEMO], "Name a command before the file, as in: epimine summarize "),
+        (["summarize", DEMO, "--group", "site"], "Unknown option: --group. Did you mean --by?"),
+        (["summarize", DEMO, "--case=site"], "Unknown option: --case. Did you mean --by?"),
         (["mine", DEMO, "--window", "5m", "--top", "1"], "add --by 'site'"),
         (["predict", *MINE[1:], "--target", "LINK DOWN", "--horizon", "5m"], "Did you mean 'Link down'?"),
     ],
@@ -182,6 +186,34 @@ def test_figures_stay_in_their_columns_after_a_very_long_episode(tmp_path, capsy
 def test_a_first_try_is_told_what_to_add(arguments, said, capsys):
     run(arguments)
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("header", "said"),
+    [
+        ("alarm_id,device_id,start_time,end_time", "Name them, perhaps with --time 'start_time' --event 'alarm_id'."),
+        ("unit,code,time_on,time_off", "Name it, perhaps with --time 'time_on'."),
+        ("time,north,south,east", "Name it. The columns"),
+    ],
+)
+def test_a_doubtful_header_gets_flags_to_try(header, said, tmp_path, capsys):
+    (tmp_path / "log.csv").write_text(f"{header}\n1,2,3,4\n")
+    assert run(["summarize", str(tmp_path / "log.csv")]) == 2
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_a_commands_own_options_before_the_shared_ones(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
+    assert run([command, "--help"]) == 0
+    text = capsys.readouterr().out
+    headings = re.findall(r"─ (\w[^─]*) ─", text)
+    own = [heading for heading in headings if heading in ("Arguments", "Parameters", "Episodes")]
+    assert headings[: len(own)] == own
+    assert "[default: False]" not in text
+    if "--ties" in text:
+        assert "Reading: times" in headings
+        assert "The default is row-order for raw logs" in text  # the docstring breaks its line there
 
 
 def test_fasta_is_told_to_add_tokens(tmp_path, capsys):

@@ -3,15 +3,17 @@
 import gc
 import logging
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter
+from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter, UnknownCommandError, UnknownOptionError
 
 from epimine import __version__
+from epimine.cli.help import HelpFormatter
 from epimine.errors import EpimineError
 from epimine.keywords import as_command
 from epimine.runtime.messages import logger, printable
@@ -28,6 +30,13 @@ JOBS = {
 }
 COMMANDS = tuple(name for names in JOBS.values() for name in names)
 
+# What other tools call the three columns. The nearest spelling would be a wrong guess: --top for --group.
+_OPTION_OF_WORD = {
+    **dict.fromkeys(("group", "group-by", "groupby", "case", "case-id", "id", "key"), "--by"),
+    **dict.fromkeys(("activity", "action"), "--event"),
+    **dict.fromkeys(("timestamp", "date"), "--time"),
+}
+
 _ABOUT = """Find episodes in event logs: events that recur together within a time window.
 
 Start with one of these. --by names the column of devices, users or cases.
@@ -43,6 +52,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> App:
         help=_ABOUT,
         version=__version__,
         help_format="plaintext",
+        help_formatter=HelpFormatter(),
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
@@ -87,6 +97,12 @@ def _message(error: Exception) -> str:
         name = error.argument.name
         mend = " `epimine inspect FILE` suggests some." if name == "--window" else ""
         return f"{name} is missing. {error.argument.parameter.help}{mend}"
+    if isinstance(error, UnknownCommandError) and os.path.exists(path := (error.unused_tokens or [""])[0]):
+        return f"Name a command before the file, as in: epimine summarize {shlex.quote(path)}"
+    if isinstance(error, UnknownOptionError):
+        typed = (error.token.keyword or error.token.value).partition("=")[0]
+        if meant := _OPTION_OF_WORD.get(typed.removeprefix("--")):
+            return f"Unknown option: {typed}. Did you mean {meant}?"
     if isinstance(error, UnicodeEncodeError):  # the system passes such bytes on as lone surrogates
         return f"{error.object[:200]!r} is not valid {error.encoding} text. Type it again, or rename the file."
     if isinstance(error, OSError):

@@ -67,6 +67,8 @@ def _totals(found: "Cascades") -> str:
     text = f"{counted(int(sizes.sum()), 'event')} became {counted(len(sizes), 'cascade')}."
     least = max(found.min_events, 2)
     large = sizes[sizes >= least]
+    if len(large) == 1:
+        return f"{text} Of those, 1 has {least:,} or more events."
     return f"{text} Of those, {len(large):,} have {least:,} or more events, and hold {int(large.sum()):,} in all."
 
 

@@ -69,9 +69,11 @@ def choose(table: Table, request: Request, others: Sequence[str], taken: Sequenc
     lacking = {"--time": request.need_time and not roles.time, "--event": not roles.event and not is_typed_by_bins}
     missing = [flag for flag, lacks in lacking.items() if lacks]
     if missing:
+        unused = [name for name in free if name not in (*roles.time, *roles.event, *roles.by)]
         raise EpimineError(
             f"Cannot tell which column of {request.name} to read as {' and which as '.join(missing)}. "
-            f"Name {'them' if missing[1:] else 'it'}. {_listing(table.columns, table.separator)}"
+            f"Name {'them' if missing[1:] else 'it'}{_suggestion(missing, unused)}. "
+            f"{_listing(table.columns, table.separator)}"
         )
     for column in (*guessed_time, *guessed_event):
         if table.columns.count(column) > 1:
@@ -84,6 +86,16 @@ def choose(table: Table, request: Request, others: Sequence[str], taken: Sequenc
         f"{_listing(table.columns, table.separator)}"
     )
     return Choice(roles, found, tuple(flags), unless_dates)
+
+
+def _suggestion(flags: Sequence[str], columns: Sequence[str]) -> str:
+    """Flags to copy, with the first column whose name has a fitting word. That is too little to choose it by."""
+    times = [name for name in columns if _TIME_WORDS & {*_words(name)}]
+    events = [name for name in columns if _EVENT_WORDS & {*_words(name)} and name not in times]
+    fitting = {"--time": times, "--event": events}
+    if not all(fitting[flag] for flag in flags):
+        return ""
+    return ", perhaps with " + " ".join(f"{flag} {shown(fitting[flag][0])}" for flag in flags)
 
 
 def likely_group(columns: Sequence[str], roles: Roles) -> str | None:
