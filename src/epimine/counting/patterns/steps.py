@@ -2,7 +2,8 @@
 
 The list of a prefix holds, for every instant at which it can end, the occurrence with the latest start. A step
 follows the latest end that its lower bound allows: an earlier one starts no later, is further away, and has at least
-the same forbidden events between. So only the whole pattern's list is thinned to its minimal occurrences.
+the same forbidden events between. The list is thinned to its minimal occurrences at the end, and where no
+upper bound or absence could need the others.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.evaluate import Listing
-from epimine.counting.occurrences import end_of, first_starting_from, last_ending_by, pack, start_of
-from epimine.counting.patterns.table import PatternTable
-from epimine.counting.rank_index import RankIndexes, fill_ranks, index_of, starts_before
+from epimine.counting.occurrences import end_of, first_starting_from, join_serial, last_ending_by, pack, start_of
+from epimine.counting.patterns.table import ENDLESS, PatternTable
+from epimine.counting.rank_index import RankIndexes, fill_ranks, index_of, join_by_index, starts_before
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
@@ -41,7 +42,7 @@ class Scratch(NamedTuple):
     step: Longs
     prefixes: Longs  # two lists, for a prefix and the next
     marks: NDArray[np.uint64]  # a bit for each event; all are clear between uses
-    indexes: RankIndexes  # of forbidden types
+    indexes: RankIndexes  # of types
     prefix_ranks: Longs
     parents: Longs  # for each occurrence of the last list that was made, its place in the list before
 
@@ -59,7 +60,10 @@ def list_patterns(
         found = scratch.step[:0]
         for place in range(first, min(last, first + most_steps)):
             room = scratch.prefixes[place % 2]
-            found = room[: extend(log, table, scratch, place, place == first, found, room)]
+            if place > first and _is_plain(log.line, table.links[place], table.links[place + 1], place + 1 == last):
+                found = room[: _extend_plainly(log, table, scratch, table.links[place], found, room)]
+            else:
+                found = room[: extend(log, table, scratch, place, place == first, found, room)]
             work += len(found) + len(scratch.marks)
             if not len(found):
                 break
@@ -97,6 +101,38 @@ def finish(log: Instants, table: PatternTable, scratch: Scratch, place: int, bef
         length = _keep(scratch, found, index, length, start > latest_start)
         latest_start = start
     return length
+
+
+@inline
+def _is_plain(line: Timeline, link: Any, following: Any, is_last: bool) -> bool:
+    """Whether a step asks nothing of its link, and the next link can use no later end where the earliest fails."""
+    if len(line.opens) or len(line.closes) or _has_absence(link) or _has_absence(following) or link["least"]:
+        return False
+    return link["most"] == unsigned(ENDLESS) and (is_last or following["most"] == unsigned(ENDLESS))
+
+
+@inline
+def _has_absence(link: Any) -> bool:
+    return link["all_absent"] or link["stop_absence"] > link["first_absence"]
+
+
+@helper
+def _extend_plainly(
+    log: Instants, table: PatternTable, scratch: Scratch, link: Any, before: Longs, found: Longs
+) -> int:
+    """As `extend`, but with only the earliest end for each start, as the join of plain episodes gives."""
+    code = table.types[link["first_type"]]
+    step, ranks = _list_of(log, code), scratch.prefix_ranks
+    if link["stop_type"] > link["first_type"] + 1:
+        step = scratch.step[: _list_step(log, table, scratch, link)]
+        fill_ranks(step, ranks, False)
+    else:
+        ranks = index_of(scratch.indexes, code, step, len(before))
+    return (
+        join_by_index(log.line, before, step, ranks, found)
+        if len(ranks)
+        else join_serial(log.line, before, step, found)
+    )
 
 
 @slicer
