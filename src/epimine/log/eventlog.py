@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
+from epimine.keywords import for_reader
 from epimine.log.events import IS_END, UNENDED, Column, SortedEvents
 from epimine.log.options import ReadOptions
 from epimine.runtime.strings import has_value
@@ -53,12 +54,17 @@ class Origin:
 
     sources: tuple[str, ...] = ()
     rows: int = 0  # data rows seen, kept or not
-    notes: tuple[str, ...] = ()  # whole sentences: the columns chosen, and the rows merged or left out
+    notes_with_flags: tuple[str, ...] = ()  # the `notes` as the command words them
     merged: int = 0  # rows that repeated another's time, type and group
     schemas: tuple[SourceSchema, ...] = ()  # one for each source that is not empty
     options: ReadOptions = field(default_factory=ReadOptions)
     settled: dict[str, Any] = field(default_factory=dict)  # options that the times decided, such as date_order
     places: RowPlaces = field(default_factory=RowPlaces, compare=False, repr=False)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Whole sentences: the columns chosen, and the rows merged or left out."""
+        return tuple(map(for_reader, self.notes_with_flags))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ from functools import cached_property, reduce
 from operator import add
 
 from epimine.errors import EpimineError
-from epimine.keywords import for_reader
 from epimine.log.clock import Clock, as_typed
 from epimine.log.eventlog import Origin, SourceSchema
 from epimine.log.options import ReadOptions
@@ -117,7 +116,7 @@ class Account:
         return Origin(
             tuple(self.sources),
             self.counts.rows,
-            tuple(map(for_reader, self.notes)),
+            tuple(self.notes),
             schemas=tuple(self.schemas),
             options=self.options,
             settled=self.settled.options,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from epimine.keywords import for_reader
 from epimine.log.build import count_instants
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions
@@ -35,4 +34,4 @@ def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str
     account.announce()
     for text in notes:
         warn(text)
-    return replace(log, origin=replace(log.origin, notes=(*log.origin.notes, *map(for_reader, notes))))
+    return replace(log, origin=replace(log.origin, notes_with_flags=(*log.origin.notes_with_flags, *notes)))
