@@ -128,7 +128,7 @@ def test_the_verdict_is_plain():
         return " ".join(verdict(found, found.outcomes[0]))
 
     assert "They beat always warning and the best single event" in said(simulated(1, [("AB", True, 120)]))
-    assert "nothing beats the single event X" in said(simulated(1, [("X", True, 80)]))
+    assert "The one event X is enough" in said(simulated(1, [("X", True, 80)]))
     assert "Nothing found warns of T better than chance" in said(simulated(1, incidents=100))
     assert "do not beat always warning" in said(simulated(1, incidents=100), episode="A")
     assert "but not the best single event, X" in said(simulated(1, [("XB", True, 80)]), episode="X -> B")

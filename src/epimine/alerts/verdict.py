@@ -51,14 +51,19 @@ def _findings(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
     return sentences
 
 
+def beats_always_warning(outcome: TargetOutcome) -> bool:
+    together = outcome.together
+    return bool(together.hits) and together.precision_interval[0] > (outcome.always.precision or 0)
+
+
 def _against_baselines(outcome: TargetOutcome) -> str:
     together, single = outcome.together, outcome.best_single
-    if not together.hits or together.precision_interval[0] <= (outcome.always.precision or 0):
+    if not beats_always_warning(outcome):
         return "They do not beat always warning: do not rely on them."
     if single is None:
         return "They beat always warning."
     if [rule.episode for rule in outcome.rules] == [single.episode]:
-        return f"That beats always warning, but nothing beats the single event {single.episode}."
+        return f"That beats always warning. The one event {single.episode} is enough."
     scores = f"F1 {together.f1:.2f} against {single.score.f1:.2f}"
     if round(together.f1, 2) <= round(single.score.f1, 2):
         return f"They beat always warning, but not the best single event, {single.episode} ({scores})."

@@ -1,5 +1,7 @@
 """`epimine report`."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,15 +10,22 @@ from cyclopts import Parameter
 import epimine
 from epimine.cli import options as shared
 from epimine.cli.predict import Quiet, Targets, TargetsWhere
+from epimine.errors import EpimineError
 from epimine.runtime.messages import note
+
+_MARK, _MARK_WITHIN = b'<meta name="generator" content="epimine ', 200
 
 
 def report(
     files: shared.Files,
     /,
     *,
-    window: shared.Window,
-    output: Annotated[Path, Parameter(alias="-o", help="The HTML file to write.")],
+    window: Annotated[
+        str | None, Parameter(help="The longest window to try, such as 5m. By default the log's own pace sets it.")
+    ] = None,
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="The HTML file to write. For alarms.csv it is alarms-report.html.")
+    ] = None,
     top: Annotated[shared.Whole, Parameter(help="The most episodes to show.")] = 20,
     target: Targets = None,
     target_where: TargetsWhere = None,
@@ -30,9 +39,10 @@ def report(
     """Write one page of findings that needs no network or server. With a target, it scores warning rules too.
 
     For example:
-      epimine report alarms.csv --by site --window 5m -o report.html
-      epimine report alarms.csv --by site --window 5m --target 'Site down' --horizon 10m -o outages.html
+      epimine report alarms.csv --by site
+      epimine report alarms.csv --by site --target 'Site down' --horizon 10m -o outages.html
     """
+    output = output or _default_output(files)
     log = shared.scan_log(files, reading, threads)
     epimine.report(
         log,
@@ -48,3 +58,15 @@ def report(
         threads=threads,
     )
     note(f"Wrote {output}. Open it in a browser.")
+
+
+def _default_output(files: list[str]) -> Path:
+    """A file in the current folder. The user has not named it, so it may replace only an earlier report."""
+    is_one_file = len(files) == 1 and os.path.isfile(files[0])
+    stem = re.sub(r"(\.[A-Za-z]\w*){1,2}$", "", Path(files[0]).name) if is_one_file else ""
+    path = Path(f"{stem}-report.html" if stem else "report.html")
+    if path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            if _MARK not in file.read(_MARK_WITHIN):
+                raise EpimineError(f"{path} exists, and is not a report. Name the file to write with -o.")
+    return path

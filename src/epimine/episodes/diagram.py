@@ -1,6 +1,7 @@
 """An episode as an SVG diagram: serial parts left to right, parallel parts stacked."""
 
 import textwrap
+from collections.abc import Callable
 from html import escape
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,7 +20,7 @@ _PAPER, _RIM, _INK, _WIRE = "#e9f1fb", "#4a80bd", "#14202e", "#7d8794"
 _DASHES = ' stroke-dasharray="4 4"'
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """A drawing whose wires come in at the heights `entries` on its left and leave at `exits` on its right."""
 
     svg: str
@@ -28,14 +29,21 @@ class _Block(NamedTuple):
     entries: list[int]
     exits: list[int]
 
-    def at(self, x: int, y: int) -> "_Block":
+    def at(self, x: int, y: int) -> "Block":
         svg = f'<g transform="translate({x} {y})">{self.svg}</g>' if x or y else self.svg
         return self._replace(svg=svg, entries=[y + e for e in self.entries], exits=[y + e for e in self.exits])
 
 
-def diagram(episode: Episode, columns: int = 24) -> str:
+class Naming(NamedTuple):
+    """How a box shows a name: as its label, wrapped at so many columns."""
+
+    columns: int
+    label: Callable[[str], str]
+
+
+def diagram(episode: Episode, columns: int = 24, label: Callable[[str], str] = str) -> str:
     """A standalone SVG image. Names are escaped, wrapped at `columns` and, if very long, cut and given as tooltips."""
-    block = _draw(episode, columns, wired_in=False, wired_out=False)
+    block = _draw(episode, Naming(columns, label), wired_in=False, wired_out=False)
     width, height = block.width + 2, block.height + 2
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="diagram" role="img" aria-label="{_text(episode.text)}" '
@@ -49,20 +57,20 @@ def _text(name: str) -> str:
     return escape(printable(name)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")  # XML forbids these two
 
 
-def _draw(episode: Episode, columns: int, wired_in: bool, wired_out: bool) -> _Block:
+def _draw(episode: Episode, naming: Naming, wired_in: bool, wired_out: bool) -> Block:
     if episode.shape is Shape.EVENT:
-        return _box(episode.name, columns)
+        return box(episode.name, naming)
     if episode.shape is Shape.ALTERNATIVES:
-        return _alternatives(episode, columns)
+        return _alternatives(episode, naming)
     if episode.links:
-        return _pattern(episode, columns)
+        return _pattern(episode, naming)
     if episode.shape is Shape.SERIAL:
         last = len(episode.parts) - 1
         steps = [
-            _draw(part, columns, wired_in or at > 0, wired_out or at < last) for at, part in enumerate(episode.parts)
+            _draw(part, naming, wired_in or at > 0, wired_out or at < last) for at, part in enumerate(episode.parts)
         ]
         return _chain(steps, {})
-    parts = [_draw(part, columns, wired_in, wired_out) for part in episode.parts]
+    parts = [_draw(part, naming, wired_in, wired_out) for part in episode.parts]
     if episode.shape is Shape.SIMULTANEOUS:
         return _framed(_grid(parts), dashed=False)
     if len(parts) > _TALLEST_STACK and len(parts) == episode.size:
@@ -71,39 +79,40 @@ def _draw(episode: Episode, columns: int, wired_in: bool, wired_out: bool) -> _B
     return stack if wired_in or wired_out else _framed(stack, dashed=True)
 
 
-def _alternatives(step: Episode, columns: int) -> _Block:
-    boxes = [_box(part.name, columns) for part in step.parts]
-    parts = [block for box in boxes for block in (_caption("or"), box)][1:]
+def _alternatives(step: Episode, naming: Naming) -> Block:
+    boxes = [box(part.name, naming) for part in step.parts]
+    parts = [block for each in boxes for block in (_caption("or"), each)][1:]
     return _framed(_stack(parts, wired_in=False, wired_out=False), dashed=False)
 
 
-def _pattern(episode: Episode, columns: int) -> _Block:
+def _pattern(episode: Episode, naming: Naming) -> Block:
     """Absences are dashed boxes in the chain, and bounds are written on their arrow."""
 
-    def absences(link: Link) -> list[_Block]:
+    def absences(link: Link) -> list[Block]:
         names = [f"no {name}" for name in sorted(link.absent)]
         if link.all_absent:
             names.insert(0, "no event")
-        return [_box(name, columns, dashed=True) for name in names]
+        return [box(name, naming, dashed=True) for name in names]
 
-    blocks: list[_Block] = []
+    blocks: list[Block] = []
     labels: dict[int, str] = {}
     for link, step in zip(episode.links, [*episode.steps, None], strict=True):
         if step is not None:
             blocks += absences(link)
         if link.bounds is not None:
             labels[len(blocks)] = link.bounds.text
-        blocks += absences(link) if step is None else [_draw(step, columns, wired_in=True, wired_out=True)]
+        blocks += absences(link) if step is None else [_draw(step, naming, wired_in=True, wired_out=True)]
     return _chain(blocks, labels)
 
 
-def _caption(text: str) -> _Block:
+def _caption(text: str) -> Block:
     width = _width_of(text)
-    return _Block(f'<text x="{width / 2:g}" y="8" fill="{_WIRE}">{_text(text)}</text>', width, 8, [], [])
+    return Block(f'<text x="{width / 2:g}" y="8" fill="{_WIRE}">{_text(text)}</text>', width, 8, [], [])
 
 
-def _box(name: str, columns: int, dashed: bool = False) -> _Block:
-    shown = printable(name[: columns * (_MOST_LINES + 1)])
+def box(name: str, naming: Naming, dashed: bool = False) -> Block:
+    columns, label = naming.columns, naming.label(name)
+    shown = printable(label[: columns * (_MOST_LINES + 1)])
     wrapped = textwrap.wrap(shown, columns, break_long_words=False) or [""]
     lines = [piece for line in wrapped for piece in chop_cells(line, max(columns, 16)) or [""]]
     if is_cut := len(lines) > _MOST_LINES:
@@ -116,8 +125,8 @@ def _box(name: str, columns: int, dashed: bool = False) -> _Block:
     )
     dashes = _DASHES if dashed else ""
     rect = f'<rect class="box" width="{width}" height="{height}" rx="7" fill="{_PAPER}" stroke="{_RIM}"{dashes}/>'
-    svg = f"<g><title>{_text(name)}</title>{rect}{texts}</g>" if is_cut else rect + texts
-    return _Block(svg, width, height, [height // 2], [height // 2])
+    svg = f"<g><title>{_text(name)}</title>{rect}{texts}</g>" if is_cut or label != name else rect + texts
+    return Block(svg, width, height, [height // 2], [height // 2])
 
 
 def _width_of(line: str) -> int:
@@ -137,7 +146,7 @@ def _wire(path: str) -> str:
     return f'<path d="{path}" fill="none" stroke="{_WIRE}" stroke-width="1.4"/>'
 
 
-def _chain(steps: list[_Block], labels: dict[int, str]) -> _Block:
+def _chain(steps: list[Block], labels: dict[int, str]) -> Block:
     """`labels` has the text, if any, for the arrow into each step."""
     height = max(step.height for step in steps)
     middle = height // 2
@@ -155,22 +164,22 @@ def _chain(steps: list[_Block], labels: dict[int, str]) -> _Block:
         exits, entries, tip = placed[-2].exits, placed[-1].entries, x + gap
         if meet:
             point = x + gap // 2 - 3
-            curves = [_curve(x, y, point, middle) for y in exits] + [_curve(point, middle, tip - 7, y) for y in entries]
+            curves = [curve(x, y, point, middle) for y in exits] + [curve(point, middle, tip - 7, y) for y in entries]
             wires.append(f'<circle cx="{point}" cy="{middle}" r="3" fill="{_WIRE}"/>')
         else:
-            curves = [_curve(x, one, tip - 7, other) for one in exits for other in entries]
+            curves = [curve(x, one, tip - 7, other) for one in exits for other in entries]
         heads = "".join(f"M{tip} {y}l-8 -4v8z" for y in entries)
         wires.append(f'{_wire("".join(curves))}<path d="{heads}" fill="{_WIRE}"/>')
         x = tip + step.width
-    return _Block("".join([*wires, *(step.svg for step in placed)]), x, height, placed[0].entries, placed[-1].exits)
+    return Block("".join([*wires, *(step.svg for step in placed)]), x, height, placed[0].entries, placed[-1].exits)
 
 
-def _curve(x0: int, y0: int, x1: int, y1: int) -> str:
+def curve(x0: int, y0: int, x1: int, y1: int) -> str:
     bend = (x0 + x1) // 2
     return f"M{x0} {y0}C{bend} {y0} {bend} {y1} {x1} {y1}"
 
 
-def _stack(parts: list[_Block], wired_in: bool, wired_out: bool) -> _Block:
+def _stack(parts: list[Block], wired_in: bool, wired_out: bool) -> Block:
     """Parts line up on the side where arrows end, and wires lead from the narrower ones to the other side."""
     width, y = max(part.width for part in parts), 0
     placed, leads = [], []
@@ -182,10 +191,10 @@ def _stack(parts: list[_Block], wired_in: bool, wired_out: bool) -> _Block:
         y += part.height + _STACK_GAP
     svg = "".join(part.svg for part in placed) + (_wire("".join(leads)) if leads else "")
     entries, exits = [y for part in placed for y in part.entries], [y for part in placed for y in part.exits]
-    return _Block(svg, width, y - _STACK_GAP, entries, exits)
+    return Block(svg, width, y - _STACK_GAP, entries, exits)
 
 
-def _grid(parts: list[_Block]) -> _Block:
+def _grid(parts: list[Block]) -> Block:
     count = -(-len(parts) // _TALLEST_STACK)
     rows = -(-len(parts) // count)
     stacks = [_stack(parts[first : first + rows], False, False) for first in range(0, len(parts), rows)]
@@ -193,12 +202,12 @@ def _grid(parts: list[_Block]) -> _Block:
     for stack in stacks:
         svg += stack.at(x, 0).svg
         x += stack.width + _STACK_GAP
-    return _Block(svg, x - _STACK_GAP, max(stack.height for stack in stacks), [], [])
+    return Block(svg, x - _STACK_GAP, max(stack.height for stack in stacks), [], [])
 
 
-def _framed(block: _Block, dashed: bool) -> _Block:
+def _framed(block: Block, dashed: bool) -> Block:
     """A dashed frame holds parts in any order, and a solid one the parts of one step. Wires end at the frame."""
     width, height = block.width + 2 * _PAD, block.height + 2 * _PAD
     dashes = _DASHES if dashed else ""
     frame = f'<rect width="{width}" height="{height}" rx="12" fill="none" stroke="{_WIRE}" stroke-width="1.4"{dashes}/>'
-    return _Block(frame + block.at(_PAD, _PAD).svg, width, height, [height // 2], [height // 2])
+    return Block(frame + block.at(_PAD, _PAD).svg, width, height, [height // 2], [height // 2])

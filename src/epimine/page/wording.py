@@ -1,12 +1,14 @@
 """Numbers, times and episodes as a reader would say them."""
 
 import re
+from datetime import timedelta
 from decimal import Decimal
 
 import polars as pl
 
 from epimine.episodes import Episode, Shape
 from epimine.log.clock import Clock
+from epimine.log.eventlog import EventLog
 
 # The length of each unit in seconds, and how many of it make it worth using.
 _UNITS = (("d", 86_400, 2), ("h", 3_600, 2), ("min", 60, 2), ("s", 1, 1), ("ms", 1e-3, 1), ("µs", 1e-6, 1))
@@ -26,22 +28,38 @@ def percent(share: float | None) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{number(100 * share)}%"
 
 
-def duration(clock: Clock, ticks: float) -> str:
-    length = float(ticks * clock.tick)
-    if not clock.dated:
-        return number(length)
+def duration(log: EventLog, ticks: float) -> str:
+    length = float(ticks * log.clock.tick)
+    if not log.clock.dated:
+        return _in_plain_units(log, number(length))
     unit, seconds = next(((unit, size) for unit, size, least in _UNITS if length >= least * size), ("ns", 1e-9))
     return f"{number(length / seconds)}\u00a0{unit}" if length else "0\u00a0s"
 
 
-def exact_duration(clock: Clock, ticks: int) -> str:
+def exact_duration(log: EventLog, ticks: int) -> str:
     """A window or a bin, unrounded."""
-    if not clock.dated:
-        units = "time unit" if ticks * clock.tick == 1 else "time units"
-        return f"{Decimal(clock.describe(ticks)):,f} {units}"
-    return re.sub(
-        r"[a-z]+$", lambda unit: "\u00a0" + {"m": "min", "us": "µs"}.get(unit[0], unit[0]), clock.describe(ticks)
-    )
+    typed = log.clock.describe(ticks)
+    if not log.clock.dated:
+        return _in_plain_units(log, f"{Decimal(typed):,f}")
+    return re.sub(r"[a-z]+$", lambda unit: "\u00a0" + {"m": "min", "us": "µs"}.get(unit[0], unit[0]), typed)
+
+
+def duration_range(log: EventLog, low: float, high: float) -> str:
+    """With the unit only once, if both ends have the same."""
+    shorter, longer = duration(log, low), duration(log, high)
+    (amount, unit), (_, longer_unit) = shorter.split("\u00a0"), longer.split("\u00a0")
+    return f"{amount if unit == longer_unit or not log.clock.dated else shorter} – {longer}"
+
+
+def _in_plain_units(log: EventLog, amount: str) -> str:
+    options = log.origin.options
+    unit = "position" if options.in_order or options.tokens else "time unit"
+    return f"{amount}\u00a0{unit}{'' if amount == '1' else 's'}"
+
+
+def ticks_of(clock: Clock, length: timedelta | float | Decimal) -> float:
+    """A duration from one of the public tables."""
+    return (length.total_seconds() if isinstance(length, timedelta) else float(length)) / float(clock.tick)
 
 
 def moments(clock: Clock, ticks: list[int], form: str = "%Y-%m-%d %H:%M:%S%.f") -> list[str]:
