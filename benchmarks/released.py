@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -37,14 +38,14 @@ def mine_in_turns(released: dict[str, str], jobs: Sequence[Job], repeats: int) -
     """For each job, the shortest time of that release and of today's code, and the rows of their one answer."""
     command = [sys.executable, "-m", __name__, json.dumps(jobs)]
     runs = [
-        json.loads(subprocess.run(command, cwd=_ROOT, env=env, capture_output=True, check=True).stdout)
+        json.loads(subprocess.run(command, cwd=_ROOT, env=env, stdout=subprocess.PIPE, check=True).stdout)
         for _ in range(repeats)
         for env in (released, None)
     ]
     best = []
     for results in zip(*runs, strict=True):
-        versions, seconds, rows, digests = zip(*results, strict=True)
-        assert set(versions[::2]) == {VERSION}, f"{versions[0]} ran in place of {VERSION}"
+        packages, seconds, rows, digests = zip(*results, strict=True)
+        assert packages[0] != packages[1], f"today's code ran in place of {VERSION}"
         assert len(set(digests)) == 1, f"the answer differs from that of {VERSION}"
         best.append((min(seconds[::2]), min(seconds[1::2]), rows[0]))
     return best
@@ -56,8 +57,9 @@ def _timed(path: str, reading: dict[str, Any], mining: dict[str, Any]) -> tuple[
     began = time.perf_counter()
     table = epimine.mine(log, **mining)
     seconds = time.perf_counter() - began
-    return epimine.__version__, seconds, len(table), hashlib.sha256(table.write_csv().encode()).hexdigest()
+    return epimine.__file__, seconds, len(table), hashlib.sha256(table.write_csv().encode()).hexdigest()
 
 
 if __name__ == "__main__":
+    logging.disable()
     print(json.dumps([_timed(*job) for job in json.loads(sys.argv[1])]))

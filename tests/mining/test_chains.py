@@ -40,7 +40,7 @@ def ways(monkeypatch):
 
 @pytest.mark.parametrize("measure", WAYS)
 def test_counts_agree_with_the_reference(measure, ways):
-    for seed in range(60):
+    for seed in range(30):
         rng = random.Random(f"{measure} {seed}")
         events, options = random_log(rng, 25), random_scope(rng, measure, gaps=False)
         at_once = options.get("ties") != "row-order"

@@ -118,7 +118,19 @@ def stable_order(keys: NDArray[np.integer]) -> Positions:
 
 def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
     """`texts` at four bytes each, in the dictionary of the Categorical type `like` or in a new one."""
-    return texts.cast(like or pl.Categorical(pl.Categories.random()))
+    dtype = like or pl.Categorical(pl.Categories.random())
+    if isinstance(texts.dtype, pl.Categorical) and len(texts) and not texts.has_nulls():
+        # A cast would hash every text again.
+        return dictionary_of(texts).cast(dtype).gather(texts.to_physical())
+    return texts.cast(dtype)
+
+
+def dictionary_of(texts: pl.Series) -> pl.Series:
+    """For a Categorical series without nulls, the text of each code. A code that it lacks gets its first text."""
+    codes = texts.to_physical().to_numpy()
+    places = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
+    places[codes] = np.arange(len(codes), dtype=np.uint32)
+    return texts.gather(places).cast(pl.String)
 
 
 def _encode(

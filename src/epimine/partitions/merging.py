@@ -8,8 +8,8 @@ import polars as pl
 
 from epimine.log.build import order_by_group_and_time, stable_order
 from epimine.log.eventlog import EventLog
-from epimine.partitions.runs import Key, RunSlice, SortedLog
-from epimine.runtime.arrays import Ints, Longs
+from epimine.partitions.runs import Key, SortedLog
+from epimine.runtime.arrays import Longs
 
 
 def events_between(log: SortedLog, first: Key | None, stop: Key | None) -> EventLog:
@@ -29,8 +29,14 @@ def events_between(log: SortedLog, first: Key | None, stop: Key | None) -> Event
     order += np.arange(len(order))
     times = _joined([each.times for each in slices])
     in_order = times.take(order)
-    if log.row_order or not np.isin(np.flatnonzero(in_order[1:] < in_order[:-1]) + 1, group_starts).all():
-        order = _sorted_order(log, slices, np.repeat(groups, lengths), times)
+    if log.row_order:
+        order = stable_order(log.row_order.ranks(_joined([each.columns["rows"] for each in slices])))
+        moves = order_by_group_and_time(np.repeat(groups, lengths).take(order), times.take(order)) if slices else None
+    else:
+        moves = _moves_within_groups(in_order, group_starts)
+    if moves is not None:
+        order = order.take(moves)
+    if moves is not None or log.row_order:
         in_order = times.take(order)
     del times
     columns: dict[str, Any] = {
@@ -51,13 +57,19 @@ def events_between(log: SortedLog, first: Key | None, stop: Key | None) -> Event
     )
 
 
-def _sorted_order(log: SortedLog, slices: Sequence[RunSlice], groups: Ints, times: Longs) -> Longs:
-    order = np.arange(len(times))
-    if log.row_order:
-        order = stable_order(log.row_order.ranks(_joined([each.columns["rows"] for each in slices])))
-        groups, times = groups.take(order), times.take(order)
-    moves = order_by_group_and_time(groups, times) if len(times) else None
-    return order if moves is None else order.take(moves)
+def _moves_within_groups(times: Longs, group_starts: Longs) -> Longs | None:
+    """The stable order by time within each group, or None if the events are in it."""
+    is_backwards = times[1:] < times[:-1]
+    is_backwards[group_starts[1:-1] - 1] = False
+    if not is_backwards.any():
+        return None
+    lengths, earliest = np.diff(group_starts), int(times.min())
+    span = int(times.max()) - earliest + 1
+    if span * len(lengths) >= 2**63:
+        return order_by_group_and_time(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), times)
+    keys = np.repeat(np.arange(len(lengths)) * span, lengths)
+    keys += times - earliest
+    return np.argsort(keys, kind="stable")  # which merges the stretches that are sorted already
 
 
 def _joined(arrays: Sequence[np.ndarray], dtype: type = np.int64) -> np.ndarray:

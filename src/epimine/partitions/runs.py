@@ -249,7 +249,7 @@ def _can_be_read_apart(paths: Sequence[str], options: ReadOptions) -> bool:
 
 
 def _read(source: Any, options: ReadOptions, folder: str, events: int, reread: bool) -> _Share:
-    reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread)
+    reader = Reader(source, options, batch_bytes=min(BATCH_BYTES, 8 * events + 64), reread=reread, for_builder=True)
     spill = Spill(folder, events, reader.clock, keeps_rows=True).add_all(_sorted_pieces(reader, events))
     spill.clock = reader.clock
     return _Share(spill, reader.bounds, reader.account)

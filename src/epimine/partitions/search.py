@@ -95,9 +95,9 @@ class PartitionedSearch:
             partitions.append(
                 replace(partition, known=Spilled.write(counter.folder, nodes=nodes, supports=mined.supports))
             )
-        nodes = np.flatnonzero(excess >= least - sum(misses))
-        supports = replace(counter, partitions=partitions).completed_supports(graph, nodes)
-        return Found(graph, nodes, supports).where(supports >= least)
+        possible = np.flatnonzero(excess >= least - sum(misses))
+        supports = replace(counter, partitions=partitions).completed_supports(graph, possible)
+        return Found(graph, possible, supports).where(supports >= least)
 
     def _highest_misses(self, least: int) -> list[int]:
         """For each partition, the highest support that its search leaves out. They sum to less than `least`."""

@@ -14,7 +14,7 @@ from epimine.log.options import ReadOptions
 from epimine.reading.columns import Choice
 from epimine.reading.table import Table
 from epimine.reading.templates import templates
-from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_one
+from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_compactly, tidy_one
 
 GROUP_JOINER = " / "
 
@@ -49,9 +49,19 @@ def file_names(sources: Sequence[str]) -> dict[str, str]:
 
 
 def names_of(
-    frame: pl.DataFrame, table: Table, choice: Choice, options: ReadOptions, bins: Sequence[pl.Series], file: str | None
+    frame: pl.DataFrame,
+    table: Table,
+    choice: Choice,
+    options: ReadOptions,
+    bins: Sequence[pl.Series],
+    file: str | None,
+    may_be_compact: bool,
 ) -> TypesAndGroups:
     """`bins` are more parts of the types, and `file` is the first part of the groups."""
+
+    def tidy_part(column: str, parts: int) -> tuple[pl.Series, pl.Series]:
+        texts = as_text(frame[column])
+        return tidy_compactly(texts) if may_be_compact and parts == 1 else by_distinct(texts, tidy)
 
     def type_part(column: str) -> tuple[pl.Series, pl.Series]:
         has_masks = bool(options.mask or options.no_mask)
@@ -59,11 +69,11 @@ def names_of(
             return frame[column], frame[column].unique()
         if options.templates or column == table.message or (has_masks and table.message not in choice.roles.event):
             return by_distinct(as_text(frame[column]), lambda texts: tidy(templates(texts, options)))
-        return by_distinct(as_text(frame[column]), tidy)
+        return tidy_part(column, len(choice.roles.event) + len(bins))
 
     types = [type_part(column) for column in choice.roles.event]
     types += [(labels, labels.unique()) for labels in bins]
-    groups = [by_distinct(as_text(frame[column]), tidy) for column in choice.roles.by]
+    groups = [tidy_part(column, len(choice.roles.by) + (file is not None)) for column in choice.roles.by]
     if file is not None:
         groups.insert(0, (pl.repeat(file, frame.height, eager=True), pl.Series([file])))
     type_names = types[0][0]

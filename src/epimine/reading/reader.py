@@ -60,7 +60,8 @@ class Reader:
     `reread`, for sources that can be read twice, that row is found by a pass of its own and nothing is held.
     `settled` is what an earlier reader of the same input has left. The columns in `may_lack` need not be there.
     `on_note` hears each note as it arises. `on_left_out` hears of a piece that has lost rows before its batch goes
-    out, and again after it if they were the latest. The other arguments are those of `batches`.
+    out, and again after it if they were the latest. Batches that are `for_builder` may hold names as Categorical.
+    The other arguments are those of `batches`.
     """
 
     def __init__(
@@ -75,11 +76,12 @@ class Reader:
         may_lack: Sequence[str] = (),
         look_ahead: bool = False,
         reread: bool = False,
+        for_builder: bool = False,
         settled: Settled | None = None,
         on_note: Callable[[str], None] = lambda text: None,
         on_left_out: Callable[[LeftOut], None] | None = None,
     ) -> None:
-        self._on_left_out = on_left_out
+        self._on_left_out, self._for_builder = on_left_out, for_builder
         self.options, self._batch_bytes = options, whole_number(batch_bytes, "batch_bytes")
         self._on_bad_row, self._on_note, self._look_ahead = on_bad_row, on_note, look_ahead
         self.is_live = on_bad_row is not None
@@ -191,7 +193,8 @@ class Reader:
     def _events_of(self, part: Part) -> Iterator[EventBatch]:
         part, ticks = self._with_ticks(part)
         frame, rows = part.piece.frame, part.piece.rows + part.rows_before
-        names = names_of(frame, part.table, part.choice, self.options, part.bins, self._files.get(part.source))
+        file = self._files.get(part.source)
+        names = names_of(frame, part.table, part.choice, self.options, part.bins, file, self._for_builder)
         keep = np.ones(frame.height, bool) if ticks is None else ticks.flaws == 0
         if ticks is not None and ticks.end_flaws is not None:
             keep &= ticks.end_flaws == 0
@@ -220,7 +223,7 @@ class Reader:
         )
         batch = batch if keep.all() else batch.take(keep)
         self.counts.events += len(batch.rows)
-        if batch.groups is not None:
+        if batch.groups is not None and batch.groups.dtype == pl.String:  # compact names are never empty
             self.counts.ungrouped += int((batch.groups == "").sum())
         has_lost_rows = bool(part.dropped) or self.counts.outside > outside_before
         left_out = self._left_out(part, batch, latest) if has_lost_rows else None

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
+from epimine.log.build import compact, dictionary_of
 from epimine.runtime.strings import from_buffers
 
 MAX_LINE = 16 << 20  # characters
@@ -113,12 +114,29 @@ def tidy_one(text: str) -> str:
 
 def by_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> tuple[pl.Series, pl.Series]:
     """`change` of each text, worked out once for each distinct one; and those results, of which some may repeat."""
-    if texts.head(_SAMPLE).n_unique() > _SAMPLE // 2:  # as messages are; matching them up again would cost more
+    if _are_mostly_distinct(texts):  # as messages are; matching them up again would cost more
         changed = change(texts)
         return changed, changed
     distinct = texts.unique()
     changed = change(distinct)
     return texts if changed.equals(distinct) else texts.replace_strict(distinct, changed), changed
+
+
+def tidy_compactly(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """As `by_distinct` of `tidy`. Texts may come as a Categorical, and so be hashed only once.
+
+    That is only if all are tidy, valid and not empty, so that no later check needs their text.
+    """
+    if len(texts) > _SAMPLE and not (texts.has_nulls() or _are_mostly_distinct(texts)):
+        coded = compact(texts)
+        distinct = dictionary_of(coded)
+        if tidy(distinct).equals(distinct) and not distinct.str.contains(f"^$|{UNDECODED}").any():
+            return coded, distinct
+    return by_distinct(texts, tidy)
+
+
+def _are_mostly_distinct(texts: pl.Series) -> bool:
+    return texts.head(_SAMPLE).n_unique() > _SAMPLE // 2
 
 
 def shown(value: object) -> str:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.counting.chains.windows import BY_TICKS, EACH_ONCE, ONE_PER_GROUP, Windows
+from epimine.counting.chains.windows import BY_TICKS, EACH_ONCE, ONE_PER_GROUP, WORD_BITS, Windows
 from epimine.counting.evaluate import Listing
 from epimine.counting.occurrences import end_of, start_of
 from epimine.runtime.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
 from epimine.runtime.jit import inline, kernel
 
-WORD_BITS = 64
 BLOCK_WORDS = 64  # a block of every chain stays in the processor's cache while candidates take their turns
 
 
@@ -73,8 +72,11 @@ def add_supports(
                 supports[row] += _ones_in(held)
             elif windows.adding == BY_TICKS:
                 supports[row] += _ticks_in(held, windows.ticks[window:])
+            elif windows.adding == ONE_PER_GROUP:
+                taken, free_from[row] = _take_groups(windows, held, window, free_from[row])
+                supports[row] += taken
             else:
-                taken, free_from[row] = _take_greedily(windows, marks, chains, held, window, free_from[row])
+                taken, free_from[row] = _take_greedily(marks, chains, held, window, free_from[row])
                 supports[row] += taken
 
 
@@ -116,7 +118,27 @@ def _ticks_in(held: Longs, ticks: Longs) -> int:
 
 
 @inline
-def _take_greedily(windows: Windows, marks: Marks, chains: Ints, held: Longs, first: int, free: int) -> tuple[int, int]:
+def _take_groups(windows: Windows, held: Longs, first: int, free: int) -> tuple[int, int]:
+    """The groups with a window from `free` on that holds the episode, and `free` for the next block.
+
+    Ones are added at all of a group's windows but the last, so that any bit carries into the last.
+    """
+    taken = carry = reached = 0
+    for word in range(len(held)):
+        skipped = max(free - first - word * WORD_BITS, 0)
+        bits = held[word] & -1 << skipped if skipped < WORD_BITS else 0
+        lasts = windows.group_lasts[unsigned(first // WORD_BITS + word)]
+        total = signed(unsigned(bits & ~lasts) + unsigned(~lasts) + unsigned(carry))
+        carry = ((bits | ~total) & ~lasts) >> 63 & 1
+        reached = (total | bits) & lasts
+        taken += count_ones(reached)
+    last = min(first + len(held) * WORD_BITS, len(windows.group_ends)) - 1
+    has_last_group = carry or reached >> (last & 63) & 1
+    return taken + carry, signed(windows.group_ends[last]) if has_last_group else free
+
+
+@inline
+def _take_greedily(marks: Marks, chains: Ints, held: Longs, first: int, free: int) -> tuple[int, int]:
     """Take the first window from `free` on that holds the episode, again and again. Returns how often, and `free`."""
     taken, place = 0, max(free - first, 0)
     while place < len(held) * WORD_BITS:
@@ -125,12 +147,9 @@ def _take_greedily(windows: Windows, marks: Marks, chains: Ints, held: Longs, fi
             place = (place | 63) + 1
             continue
         window = first + place + trailing_zeros(ahead)
-        if windows.adding == ONE_PER_GROUP:
-            free = signed(windows.group_ends[unsigned(window)])
-        else:
-            length = 0
-            for index in range(len(chains)):
-                length = max(length, marks.lengths[unsigned(chains[index]), unsigned(window - marks.first)])
-            free = window + length
+        length = 0
+        for index in range(len(chains)):
+            length = max(length, marks.lengths[unsigned(chains[index]), unsigned(window - marks.first)])
+        free = window + length
         taken, place = taken + 1, free - first
     return taken, free

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from epimine.counting.chains.bitsets import BLOCK_WORDS, WORD_BITS, Marks, add_supports, mark_chains
+from epimine.counting.chains.bitsets import BLOCK_WORDS, Marks, add_supports, mark_chains
 from epimine.counting.chains.listing import Chains, chain_counts, chains_of
-from epimine.counting.chains.windows import WITHOUT_OVERLAP, Windows, can_add_up, windows_of
+from epimine.counting.chains.windows import WITHOUT_OVERLAP, WORD_BITS, Windows, can_add_up, windows_of
 from epimine.counting.evaluator import Evaluator, PreparedLog, stretch_of
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import OP, PARALLEL, RIGHT

@@ -11,16 +11,22 @@ from epimine.runtime.jit import kernel
 
 # How the windows that hold an episode add up to its support. Under the last two, window w begins at position w.
 EACH_ONCE, BY_TICKS, ONE_PER_GROUP, WITHOUT_OVERLAP = range(4)
+WORD_BITS = 64
 _TICKS_PER_EVENT = 6  # up to so many, a bit for each tick is quicker than weights
 _MOST_EVENTS = 2**28  # so that the number of a window fits 32 bits
+_UNUSED = np.empty(0, np.int64)
 
 
 class Windows(NamedTuple):
     adding: int
     firsts: Positions  # for each event, the first window that holds it
     stops: Positions  # for each event, the first later window that does not
-    ticks: Longs  # under BY_TICKS, the ticks before each window: it stands for all those that hold the same events
-    group_ends: Positions  # as in the timeline
+    ticks: Longs = (
+        _UNUSED  # under BY_TICKS, the ticks before each window: it stands for all those that hold the same events
+    )
+    # Under ONE_PER_GROUP: the end of each position's group, and a bit for each position that is the last of one.
+    group_ends: Positions = np.empty(0, np.uint32)
+    group_lasts: Longs = _UNUSED
 
 
 def can_add_up(prepared: PreparedLog) -> bool:
@@ -32,16 +38,18 @@ def can_add_up(prepared: PreparedLog) -> bool:
 
 def windows_of(prepared: PreparedLog, is_continued: bool) -> Windows:
     """If the log is continued from another part or into one, the windows must be positions where the measure asks."""
-    line, measure, no_ticks = prepared.line, prepared.scope.measure, np.empty(0, np.int64)
+    line, log, measure = prepared.line, prepared.log, prepared.scope.measure
     if measure.counts_windows:
         return _sliding(line)
     if measure.once_per_group and not is_continued and np.array_equal(line.reach, line.group_ends):
-        groups = prepared.log.group_numbers().view(np.uint32)
-        return Windows(EACH_ONCE, groups, groups + 1, no_ticks, line.group_ends)
+        groups = log.group_numbers().view(np.uint32)
+        return Windows(EACH_ONCE, groups, groups + 1)
     firsts = np.cumsum(np.bincount(line.reach)[:-1], dtype=np.uint32)
-    return Windows(
-        ONE_PER_GROUP if measure.once_per_group else WITHOUT_OVERLAP, firsts, line.after, no_ticks, line.group_ends
-    )
+    if not measure.once_per_group:
+        return Windows(WITHOUT_OVERLAP, firsts, line.after)
+    lasts, bits = log.group_starts[1:] - 1, np.zeros(len(log) // WORD_BITS + 1, np.int64)
+    np.bitwise_or.at(bits, lasts // WORD_BITS, 1 << lasts % WORD_BITS)
+    return Windows(ONE_PER_GROUP, firsts, line.after, group_ends=line.group_ends, group_lasts=bits)
 
 
 def _sliding(line: Timeline) -> Windows:
@@ -51,9 +59,9 @@ def _sliding(line: Timeline) -> Windows:
     np.cumsum(np.where(line.reach[:-1] > np.arange(1, events), np.diff(line.times), line.window), out=clock[1:])
     if clock[-1] + line.window <= _TICKS_PER_EVENT * events:
         firsts = clock.astype(np.uint32)
-        return Windows(EACH_ONCE, firsts, firsts + line.window, np.empty(0, np.int64), line.group_ends)
+        return Windows(EACH_ONCE, firsts, firsts + line.window)
     firsts, stops = np.empty((2, events), np.uint32)
-    windows = Windows(BY_TICKS, firsts, stops, np.zeros(2 * events + 1, np.int64), line.group_ends)
+    windows = Windows(BY_TICKS, firsts, stops, np.zeros(2 * events + 1, np.int64))
     _merge_alike(clock, line.window, windows)
     return windows
 
