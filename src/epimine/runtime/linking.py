@@ -4,7 +4,9 @@ Numba's own way optimises each function with all that it calls, and makes machin
 kernel that is several calls deep, that doubles the time to compile.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -26,6 +28,18 @@ class _Library(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes so many objects that the garbage collector would go through them all again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _link(function: Callable[..., Any], always_inline: bool) -> None:
     """Let kernels call a function, with positional arguments."""
 
@@ -36,7 +50,8 @@ def _link(function: Callable[..., Any], always_inline: bool) -> None:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         typing, target = registry.cpu_target.typing_context, registry.cpu_target.target_context
         library = _Library(target.codegen(), function.__name__)
-        return compiler.compile_internal(typing, target, library, function, arguments, None, flags, {})
+        with _without_collection():
+            return compiler.compile_internal(typing, target, library, function, arguments, None, flags, {})
 
     class Typing(templates.AbstractTemplate):
         key = function

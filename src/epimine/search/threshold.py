@@ -144,7 +144,7 @@ class Threshold:
             "Ask for a smaller --top or set a --min-support" if self.top else "Raise --min-support or --min-frequency"
         )
         if self.top and self._query.min_size > _SMALL_SIZE:
-            mend = "Lower --min-size, ask for a smaller --top or set a --min-support"
+            mend = "Lower --min-size or --top, set a --min-support"
         raise EpimineError(
             f"{cause} It had found {self.met:,} episodes with a support of {self.floor:,} or more, of up to "
             f"{self.largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
