@@ -76,7 +76,7 @@ def cost(bench: Bench, log: epimine.EventLog) -> None:
         for count in (1, 100):
             both = _filled([form], count, TYPES, WINDOW)
             works = [partial(epimine.count, log, texts, window=WINDOW, measure="minimal") for texts in both]
-            seconds, plain_seconds = best_times(works, 3)
+            seconds, plain_seconds = best_times(works, 2)
             ratios += [seconds, seconds / plain_seconds]
         rows.append([f"`{form.format(*'ABCXY', short='a', long='b')}`".replace("|", "\\|"), *ratios])
     print(f"\n`count` on {EVENTS:,} loaded events of {TYPES} types, beside the plain episodes of the same steps:")

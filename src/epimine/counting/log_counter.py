@@ -86,7 +86,17 @@ class LogCounter(Counter):
 
     def first_matches(self, episode: Episode) -> list[FirstMatches]:
         """Those of each prefix of a flat serial episode, and then of the whole with any absence at its end."""
-        return self._matcher([episode]).first_matches()
+        table = table_of([episode], self.log.type_codes, self.scope)
+
+        def in_stretch(bounds: tuple[int, int]) -> list[FirstMatches]:
+            return PatternMatcher(PreparedLog(stretch_of(self.log, *bounds), self.scope, 1), table).first_matches()
+
+        if len(cuts := self._cuts(1, pause=None)) <= 2:
+            return PatternMatcher(self._whole(), table).first_matches()
+        return [
+            FirstMatches(sum(part.groups for part in parts), np.concatenate([part.delays for part in parts]))
+            for parts in zip(*run_all(in_stretch, pairwise(cuts), self._threads), strict=True)
+        ]
 
     def _matcher(self, patterns: Sequence[Episode]) -> PatternMatcher:
         return PatternMatcher(self._whole(), table_of(patterns, self.log.type_codes, self.scope))
