@@ -13,7 +13,6 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter, UnknownCommandError, UnknownOptionError
 
 from epimine import __version__
-from epimine.cli.help import HelpFormatter
 from epimine.errors import EpimineError
 from epimine.keywords import as_command
 from epimine.runtime.messages import logger, printable
@@ -52,7 +51,6 @@ def build_app(names: Sequence[str] = COMMANDS) -> App:
         help=_ABOUT,
         version=__version__,
         help_format="plaintext",
-        help_formatter=HelpFormatter(),
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
@@ -74,6 +72,10 @@ def run(arguments: list[str]) -> int:
     logger.setLevel(logging.INFO)
     try:
         app = build_app([name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS)
+        if {"-h", "--help"} & {*arguments}:
+            from epimine.cli.help import HelpFormatter  # other runs need not wait for its imports
+
+            app.help_formatter = HelpFormatter()
         app(arguments, exit_on_error=False, print_error=False, verbose=False)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
