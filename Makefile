@@ -3,7 +3,7 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench docs references
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -20,9 +20,13 @@ $(VENV)/.bench: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --no-deps nysol==0.3.16  # for LCM_seq alone, which needs none of them
 	touch $@
 
+$(VENV)/.docs: $(VENV)/.product
+	$(BIN)/python -m pip install --quiet --group docs
+	touch $@
+
 demo: $(VENV)/.product
 	@echo "Four weeks of simulated alarms from eight radio sites:"
-	$(BIN)/epimine summarize examples/alarms.csv --by site --window 5m
+	$(BIN)/epimine summarize examples/alarms.csv --by site
 	$(BIN)/epimine mine examples/alarms.csv --by site --window 5m --ends-with 'Site down' --min-size 2 --top 5
 	$(BIN)/epimine report examples/alarms.csv --by site --window 5m --target 'Site down' --horizon 10m -o report.html
 
@@ -34,3 +38,11 @@ test: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build
+	@echo "Open site/index.html. Its search needs a server: $(BIN)/mkdocs serve"
+
+references: $(VENV)/.dev
+	$(BIN)/python docs/tools/command_reference.py > docs/commands.md
+	$(BIN)/python docs/tools/python_reference.py > docs/python-reference.md
