@@ -21,6 +21,7 @@ STAGES = [
         "causality",
         "cases",
         "page",
+        "warm_up",
         "api",
         "cli",
         "sklearn",

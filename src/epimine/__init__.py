@@ -21,6 +21,7 @@ _HOMES = {
     "causes": "api.causes",
     "compare": "api.cases",
     "comparison": "api.cases",
+    "compile": "api.compile",
     "count": "api.count",
     "events": "api.inspect",
     "features": "api.cases",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from epimine.api.causes import causes as causes
     from epimine.api.causes import find_cascades as find_cascades
     from epimine.api.causes import learn_causes as learn_causes
+    from epimine.api.compile import compile as compile
     from epimine.api.count import count as count
     from epimine.api.find import find as find
     from epimine.api.funnel import funnel as funnel

@@ -13,6 +13,7 @@ from epimine.episodes import Episode
 from epimine.errors import EpimineError, did_you_mean
 from epimine.log.clock import Duration
 from epimine.log.options import DateOrder, InputFormat, ReadOptions, Ties
+from epimine.runtime.precompile import precompiling_for_a_script
 from epimine.search.options import Keep, Kind, SearchOptions, Share, TypeNames
 
 Path = str | os.PathLike[str]
@@ -146,7 +147,9 @@ def _with_signature(function: Callable[..., Result], whole: Signature) -> Callab
     def checked(*arguments: Any, **options: Any) -> Result:
         if unknown := options.keys() - whole.parameters.keys():
             raise _unknown_keyword(min(unknown), function.__name__, list(whole.parameters))
-        return function(*arguments, **options)
+        is_limited = options.get("threads") == 1 or options.get("memory") is not None
+        with precompiling_for_a_script(is_limited):
+            return function(*arguments, **options)
 
     checked.__signature__ = whole  # type: ignore[attr-defined]
     return checked

@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Group, MissingArgumentError, Parameter,
 from epimine import __version__
 from epimine.errors import EpimineError
 from epimine.keywords import as_command
+from epimine.runtime import precompile
 from epimine.runtime.messages import logger, printable
 
 # `--help` and the command reference list the commands under these headings, in this order.
@@ -26,6 +27,7 @@ JOBS = {
     "Warn before an event": ("predict", "watch"),
     "Tell good cases from bad": ("compare", "features"),
     "List all that is frequent": ("mine", "rules", "stream"),
+    "Prepare an installation": ("compile",),
 }
 COMMANDS = tuple(name for names in JOBS.values() for name in names)
 
@@ -65,6 +67,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> App:
 
 
 @as_command()
+@precompile.precompiling(())  # a command knows what it will need, unlike a script
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     handler = logging.StreamHandler(sys.stderr)
@@ -129,5 +132,6 @@ def main() -> NoReturn:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     status = run(sys.argv[1:])
     sys.stderr.flush()
+    precompile.stop()
     # A normal exit would wait for a kernel that Ctrl-C left running, and then take a while to free everything.
     os._exit(status)

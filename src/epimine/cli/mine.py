@@ -18,8 +18,6 @@ from epimine.runtime.threads import thread_count
 if TYPE_CHECKING:
     import polars as pl
 
-_COUNT = "import epimine; epimine.count(epimine.read({'time': [0], 'event': ['A']}), 'A', window=1)"
-
 
 def mine(
     files: shared.Files,
@@ -48,7 +46,7 @@ def mine(
     with shared.open_log(files, reading, resources) as log:
         has_spare_core = log.is_in_memory and thread_count(resources.threads) > 1
         counts_next = shows_occurrences and search.kind != "composite" and has_spare_core
-        with precompiling([_COUNT] if counts_next else []):
+        with precompiling(["count"] if counts_next else []):
             frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
         if shows_occurrences:

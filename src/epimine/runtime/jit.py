@@ -23,7 +23,7 @@ def kernel(function: Function) -> Function:
     pass shared arrays to helpers would spend their time fighting over them.
     """
     compiled = numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function)
-    compiled._cache = KernelCache(function)
+    KernelCache(function).attach_to(compiled)
     return cast(Function, compiled)
 
 
@@ -49,7 +49,10 @@ class _CompileNotice(event.Listener):
         module = started.data["dispatcher"].py_func.__module__
         if not self.given and module.startswith("epimine."):
             self.given = True
-            warn("Compiling kernels for this machine. It takes some seconds, on first use only.")
+            warn(
+                "Compiling kernels for this machine. Each feature takes some seconds, on first use only; "
+                "`epimine compile` does them all ahead."
+            )
             if can_save():
                 precompile.begin()
 

@@ -10,7 +10,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -22,11 +22,13 @@ import numpy as np
 import platformdirs
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.types.containers import BaseNamedTuple, BaseTuple
 
 from epimine.errors import EpimineError
 from epimine.runtime.files import replacing
+from epimine.runtime.locks import sole_use
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DECORATORS = "epimine.runtime.jit"  # its options shape every kernel
@@ -47,6 +49,21 @@ class KernelCache(caching.NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+
+    def attach_to(self, dispatcher: Any) -> None:
+        """Serve a Numba dispatcher. Of two processes that need one kernel, one compiles it and the other loads it."""
+        compile_or_load = dispatcher.compile
+
+        def in_turn(arguments: Any) -> Any:
+            # Numba's lock comes first on every thread, so that no two wait for each other.
+            with global_compiler_lock, ExitStack() as stack:
+                path = self._path(arguments, dispatcher.targetctx.codegen())
+                if not os.path.exists(path) and can_save():
+                    with suppress(EpimineError):
+                        stack.enter_context(sole_use(path, wait=True))
+                return compile_or_load(arguments)
+
+        dispatcher._cache, dispatcher.compile = self, in_turn
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
         try:

@@ -11,13 +11,13 @@ from epimine.errors import EpimineError
 
 
 @contextmanager
-def sole_use(path: str | os.PathLike[str]) -> Iterator[None]:
+def sole_use(path: str | os.PathLike[str], wait: bool = False) -> Iterator[None]:
     """Keep every other run from `path` during the block. Two that saved to one checkpoint would undo each other."""
     target = Path(os.path.realpath(path))
     # Saving replaces the checkpoint, so the lock is on a file beside it.
     marker = target.with_name(f".{target.name}.lock")
     try:
-        file = open_locked(marker)
+        file = open_locked(marker, wait)
     except BlockingIOError as error:
         raise EpimineError(
             f"Another run is using {os.fspath(path)}. Wait until it ends, or give each run a file of its own."
