@@ -149,7 +149,7 @@ def _streams() -> None:
         window.to_frame()
     epimine.stream(few, episode=" -> ".join("AB" * 10))
     epimine.stream(many, max_gap=3, top=10, approximate=True, memory="1MB")
-    for bases in (b">a\nACGTNACGT\n", b"@a\nACGT\n+\nIIII\n"):
+    for bases in (b">a\n" + b"ACGTN" * 10_000 + b"\n", b"@a\nACGT\n+\nIIII\n"):
         epimine.stream(io.BytesIO(bases), tokens="dna", max_gap=1, both_strands=True)
 
 
