@@ -9,16 +9,16 @@ from benchmarks.harness import EPIMINE, Bench, best_time, print_table, run_proce
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from simulated_logs import WINDOW, crowded
 
-WINDOWS = {"turbines": "10m", "sepsis": "1h", "microwave": 600, "hdfs": "1m", "moby-dick": 5}
+LOGS = ("turbines", "sepsis", "microwave", "hdfs", "moby-dick")
 
 
 def run(bench: Bench) -> None:
     rows = []
-    for name, window in WINDOWS.items():
+    for name in LOGS:
         log = bench.log(name)
-        seconds, page = best_time(lambda log=log, window=window: epimine.report(log, window=window), 2)
+        seconds, page = best_time(lambda log=log: epimine.report(log), 2)
         rows.append((name, len(log), len(log.type_names), seconds, len(page.html.encode()) / 1e6))
-    print_table(("report, from Python", "events", "types", "seconds", "MB"), rows)
+    print_table(("report, from Python, with no window", "events", "types", "seconds", "MB"), rows)
 
     source, page_file = bench.scratch / "crowded.csv", bench.scratch / "report.html"
     crowded(0, events=1_000_000).write_csv(source)

@@ -77,8 +77,8 @@ class Labels:
             inside = takewhile(lambda at: starts[at + 1] - starts[first] < length, range(first, len(words)))
             return sum(len(words[at]) / self._users[words[at]] for at in inside) * (1 if first else _WORTH_MOVING)
 
-        firsts = [first for first in range(fork + 1) if starts[fork + 1] - starts[first] < length - 1] or [fork]
-        first = max(firsts, key=rarity)
+        near = (first for first in range(fork + 1) if starts[fork + 1] - starts[first] < length - 1)
+        first = max((first for first in near if not first or words[first][0].isalnum()), key=rarity, default=fork)
         return clip(("…" if first else "") + name[starts[first] : starts[first] + length + 1], length)
 
 
