@@ -6,6 +6,7 @@ known. If a share is so small that a partition's answer explodes, the search goe
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -21,6 +22,7 @@ from epimine.partitions.counting import PartitionedCounter, overlap_supports
 from epimine.partitions.cutting import Partition
 from epimine.partitions.spill import Spilled
 from epimine.runtime.arrays import Ints, Longs, Supports
+from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.messages import silenced
 from epimine.search.backend import MemoryBackend
 from epimine.search.levelwise.search import LevelwiseSearch
@@ -32,6 +34,7 @@ from epimine.search.threshold import Found, Threshold
 # which leaves few supports unknown, and shows that most episodes near the threshold cannot reach it.
 _OF_SHARE = Fraction(7, 8)
 _FEWEST_EVENTS = 4  # a share that fewer events can reach would let in nearly everything
+_ROWS_PER_CANDIDATE = 2  # a row of an answer takes less memory than a candidate that is counted
 _ROWS_PER_TOP, _HARMLESS_ROWS = 10, 20_000
 
 
@@ -64,10 +67,12 @@ class PartitionedSearch:
         counter = self._counter
         is_large = threshold.floor >= _FEWEST_EVENTS * counter.scope.most_per_event * len(counter.partitions)
         if is_large and not self._has_exploded:
-            most = counter.candidates_per_pass
+            most, found = _ROWS_PER_CANDIDATE * counter.candidates_per_pass, None
             if threshold.top:
                 most = min(most, _ROWS_PER_TOP * threshold.top + _HARMLESS_ROWS)
-            if (found := self._by_shares(threshold.floor, most)) is not None:
+            with suppress(OutOfMemory):  # levels may yet fit, since they hold only what is frequent
+                found = self._by_shares(threshold.floor, most)
+            if found is not None:
                 threshold.admit(found.supports, found.sizes, np.ones(len(found.nodes), np.bool_))
                 return found.where(threshold.passed_by(found.supports, found.sizes))
             self._has_exploded = True
@@ -88,7 +93,7 @@ class PartitionedSearch:
             if mined is None:
                 return None
             nodes = graph.add_graph(mined.graph_nodes)[mined.nodes]
-            if len(graph) > len(counter.type_names) + 2 * most:
+            if len(graph) > len(counter.type_names) + most + most // 2:
                 return None
             excess = np.pad(excess, (0, len(graph) - len(excess)))
             excess[nodes] += mined.supports - miss

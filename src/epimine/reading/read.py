@@ -16,7 +16,7 @@ from epimine.runtime.messages import progress, warn
 
 def read_in_memory(source: Any, options: ReadOptions, keep_columns: Sequence[str] = ()) -> EventLog:
     """The batches of a source, joined, sorted and shaped."""
-    reader = Reader(source, options, keep_columns=keep_columns, look_ahead=True)
+    reader = Reader(source, options, keep_columns=keep_columns, look_ahead=True, for_builder=True)
     builder = LogBuilder(keep_columns)
     with progress("Reading") as shown:
         for batch in reader:
