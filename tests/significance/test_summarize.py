@@ -129,6 +129,20 @@ def test_the_order_of_short_cases_is_found_with_an_endless_window(ties, step):
     ]
 
 
+@pytest.mark.parametrize(("longest", "shown"), [(None, "1500"), (1234, "1234")])
+def test_a_window_that_holds_whole_cases_is_shown_round(longest, shown):
+    rng = random.Random(3)
+    events = []
+    for case in range(300):
+        closed = rng.randint(1005, 1100)
+        steps = {"open": 0, "check": rng.randint(100, 400), "call": rng.randint(600, 900), "close": closed}
+        events += [(f"g{case}", case + time, name) for name, time in steps.items()]
+    log = log_of(events)
+    episode, support, window = epimine.summarize(log, window=longest).select("episode", "support", "window").row(0)
+    assert (episode, window) == ("open -> check -> call -> close", shown)
+    assert epimine.count(log, episode, window=window, measure="disjoint")["support"][0] == support == 300
+
+
 def test_an_order_that_is_no_nesting_loses_only_what_it_must():
     orders = [
         order

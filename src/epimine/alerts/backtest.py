@@ -65,7 +65,9 @@ def _events_of(target: Target, log: EventLog) -> Flags:
         raise EpimineError(why_no_events(log))
     if target.condition is not None:
         raise EpimineError(f"No event meets --target-where {target.name}.")
-    mend = did_you_mean(target.name, log.type_names) or " `epimine inspect` lists the types."
+    mend = did_you_mean(target.name, log.type_names) or (
+        " `epimine inspect` lists the types. For a value of another column, give --target-where COLUMN=VALUE."
+    )
     raise EpimineError(f"The log has no event of the type {target.name!r}, which --target names.{mend}")
 
 

@@ -18,7 +18,7 @@ def funnel(
     log: Log,
     episode: str | Episode,
     *,
-    window: Duration,
+    window: Duration = "inf",
     min_gap: Duration | None = None,
     max_gap: Duration | None = None,
     threads: int | None = None,
@@ -32,7 +32,7 @@ def funnel(
     episode
         A flat serial episode or a pattern, such as "Visit -> Cart -> Card | Cash -> !Refund".
     window, min_gap, max_gap, threads
-        As in `mine`.
+        As in `mine`. Without a window, the steps may take any time.
 
     Returns
     -------

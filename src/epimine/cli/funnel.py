@@ -19,7 +19,7 @@ def funnel(
     /,
     *,
     episode: Annotated[str, shared.AN_EPISODE, Parameter(help="The steps, such as 'A -> B | C -> !D'.")],
-    window: shared.Window,
+    window: shared.Window = "inf",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
     threads: shared.Threads = None,

@@ -53,6 +53,14 @@ def ladder_of(times: GroupTimes, is_given: bool) -> Ladder:
     return Ladder(rungs[::-1], windows)
 
 
+def rounded_up(times: GroupTimes, given: int | None) -> int:
+    """The window of `times` as it is shown. One that holds every group counts the same as any longer, round one."""
+    if times.window < times.spans.max():
+        return times.window
+    longer = next((window for window in _round_lengths(times.log.clock) if window >= times.window), times.window)
+    return min(longer, given or longer)
+
+
 def _closest_pairs(times: GroupTimes) -> int:
     """The gap that a window must exceed to hold a few pairs of neighbouring events of different types."""
     types, groups = times.log.types, times.groups

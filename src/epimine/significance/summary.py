@@ -16,7 +16,7 @@ from epimine.log.eventlog import EventLog
 from epimine.runtime.messages import progress
 from epimine.significance.discovery import Discovery, PartCounter
 from epimine.significance.group_times import GroupTimes
-from epimine.significance.ladder import ladder_of
+from epimine.significance.ladder import ladder_of, rounded_up
 from epimine.significance.score import against_chance
 
 _LEAST_CANDIDATES = 60
@@ -36,7 +36,8 @@ def summary_table(log: EventLog, scope: Scope | None, top: int, threads: int) ->
     rows, discovered = [], []
     candidates = max(_LEAST_CANDIDATES, 3 * top)
     if len(log):
-        times = GroupTimes(log, scope and scope.window)
+        given = scope.window if scope else None
+        times = GroupTimes(log, given)
         ladder, scope = ladder_of(times, is_given=scope is not None), scope or Scope.of_log(log, "inf", DISJOINT)
         with progress("Growing episodes") as shown:
             for each in islice(Discovery(times, ladder, scope, threads).episodes(), candidates):
@@ -44,7 +45,9 @@ def summary_table(log: EventLog, scope: Scope | None, top: int, threads: int) ->
                 shown.advance(detail=f"{len(discovered)} so far")
         for window in sorted({each.window for each in discovered}):
             episodes = [each.episode for each in discovered if each.window == window]
-            rows += _rows_of(times.within(window), replace(scope, window=window), episodes, threads)
+            within = times.within(window)
+            text = log.clock.describe(rounded_up(within, given))
+            rows += [(*row, text) for row in _rows_of(within, replace(scope, window=window), episodes, threads)]
     table = pl.DataFrame(rows, _COLUMNS, orient="row")
     table = table.with_columns(duration=log.clock.durations(table["duration"]))
     table = table.filter(pl.col("surprise") >= _LEAST_SURPRISE).sort("surprise", "episode", descending=[True, False])
@@ -56,9 +59,8 @@ def _rows_of(times: GroupTimes, scope: Scope, episodes: list[Episode], threads: 
     graph, nodes = EpisodeGraph.of(times.log.type_names, episodes)
     supports = np.array([support for support, _, _ in figures], np.float64)
     scores = zip(*against_chance(times, scope, graph, nodes, supports, threads), strict=True)
-    window = times.log.clock.describe(times.window)
     for episode, (support, duration, groups), (expected, surprise) in zip(episodes, figures, scores, strict=True):
-        yield episode.text, episode.size, support, expected, support / expected, surprise, duration, groups, window
+        yield episode.text, episode.size, support, expected, support / expected, surprise, duration, groups
 
 
 def _figures_of(times: GroupTimes, scope: Scope, episode: Episode) -> tuple[int, float | None, int]:
