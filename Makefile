@@ -40,8 +40,8 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
 docs: $(VENV)/.docs
-	$(BIN)/mkdocs build
-	@echo "Open site/index.html. Its search needs a server: $(BIN)/mkdocs serve"
+	PYTHONPATH=docs/tools $(BIN)/zensical build --clean --strict
+	@echo "Open site/index.html. Its search needs a server: $(PYTHON) -m http.server --bind 127.0.0.1 --directory site"
 
 references: $(VENV)/.dev
 	$(BIN)/python docs/tools/command_reference.py > docs/commands.md

@@ -1,17 +1,10 @@
+# `make docs` builds the site from this file, with Zensical.
 site_name: epimine
 site_description: Find episodes in event logs.
-strict: true
 exclude_docs: tools/
-hooks: [docs/tools/site_hooks.py]
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 use_directory_urls: false # so that the pages also open from the disk
 
 theme:
-  name: material
   font: false # it would come from another host
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
   palette:
@@ -22,6 +15,8 @@ theme:
 extra_css: [site.css]
 
 markdown_extensions:
+  - tables
+  - table_code:TableCode
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }

@@ -44,6 +44,7 @@ MEMBERS = {
     "EpisodeVectorizer": "fit transform get_feature_names_out",
 }
 MADE_BY_USERS = ("StreamCounter", "EpisodeVectorizer")
+SINGULARS = {"Parameters": "Parameter", "Attributes": "Attribute", "Returns": "Result"}
 SECTION = re.compile(r"^(\w+)\n-{3,}\n", re.MULTILINE)
 
 
@@ -105,7 +106,7 @@ def described(documented):
             continue
         entries = re.findall(r"^(\S.*)\n((?: +.*\n?)+)", body, re.MULTILINE)
         rows = [(", ".join(f"`{name}`" for name in names.split(", ")), prose(meaning)) for names, meaning in entries]
-        blocks.append(table((title.removesuffix("s"), "Meaning"), rows))
+        blocks.append(table((SINGULARS[title], "Meaning"), rows))
     return blocks
 
 
