@@ -6,7 +6,7 @@ use_directory_urls: false # so that the pages also open from the disk
 
 theme:
   font: false # it would come from another host
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [navigation.footer, navigation.sections, search.highlight]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default

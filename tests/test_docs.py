@@ -35,7 +35,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
             session = doctest.DocTestParser().get_doctest(code, {"epimine": epimine}, page.name, None, None)
             assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed
         elif language in ("sh", "console"):
-            script, *shown = code.removeprefix("$ ").splitlines() if language == "console" else [code]
+            script, *shown = (
+                code.removeprefix("$ ").replace("\\\n", "").splitlines() if language == "console" else [code]
+            )
             done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
             assert set(shown) - {"…"} <= set(done.stdout.splitlines())
