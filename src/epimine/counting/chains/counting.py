@@ -16,10 +16,10 @@ from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
 
 _BYTES_PER_TILE = 2**24
-_FEWEST_WINDOWS = 512  # in a tile
+_FEWEST_WINDOWS, _MOST_WINDOWS = 512, 2**18  # in a tile, whose own timeline and lists take memory too
 _LONGEST_LENGTH = 2**16 - 1
 _WORDS_PER_CALL = 10_000_000
-_FEWEST_ROWS, _SAMPLED_ROWS = 64, 12
+_FEWEST_ROWS, _SAMPLED_ROWS, _SAMPLED_EVENTS = 64, 12, 100_000
 _WORTH_A_LOOK = 2_000_000  # rows times events
 # Rough costs, in nanoseconds.
 _PER_OCCURRENCE, _PER_LIST, _PER_MEMBER, _PER_MARKED_WORD, _PER_MEMBER_WORD = 12, 200, 30, 2, 0.15
@@ -34,30 +34,37 @@ def count_rows(
     abandoned: threading.Event | None = None,
 ) -> Supports:
     """As `PreparedLog.count`, but by chains for the rows for which that is quicker."""
+    if not _may_suit_chains(prepared, graph, candidates):
+        return prepared.count(graph, candidates, label, free_from, abandoned)
+    counts = chain_counts(graph, candidates)
+    chosen, others = np.flatnonzero(counts > 1), np.flatnonzero(counts <= 1)
+    counter = _quicker_counter(prepared, graph, candidates[chosen], counts[chosen], free_from is not None)
+    if counter is None:
+        return prepared.count(graph, candidates, label, free_from, abandoned)
+    supports = np.zeros(len(candidates), np.int64)
+    free_from = supports.copy() if free_from is None else free_from
+    free_of_chosen, free_of_others = free_from[chosen], free_from[others]
+    supports[chosen] = counter.count(label, free_of_chosen, abandoned or threading.Event())
+    del counter  # before the lists take their memory
+    supports[others] = prepared.count(graph, candidates[others], label, free_of_others, abandoned)
+    free_from[chosen], free_from[others] = free_of_chosen, free_of_others
+    return supports
+
+
+def _may_suit_chains(prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints) -> bool:
     is_large = len(candidates) > _FEWEST_ROWS and len(candidates) * len(prepared.log) > _WORTH_A_LOOK
-    if is_large and can_add_up(prepared) and any((rows[:, OP] == PARALLEL).any() for rows in (candidates, graph.nodes)):
-        counts = chain_counts(graph, candidates)
-        chosen, others = np.flatnonzero(counts > 1), np.flatnonzero(counts <= 1)
-        if counter := _quicker_counter(prepared, graph, candidates[chosen], counts[chosen], free_from is not None):
-            supports = np.zeros(len(candidates), np.int64)
-            free_from = supports.copy() if free_from is None else free_from
-            for rows, count in ((others, partial(prepared.count, graph, candidates[others])), (chosen, counter.count)):
-                free = free_from[rows]
-                supports[rows] = count(label, free, abandoned or threading.Event())
-                free_from[rows] = free
-            return supports
-    return prepared.count(graph, candidates, label, free_from, abandoned)
+    return (
+        is_large and can_add_up(prepared) and any((rows[:, OP] == PARALLEL).any() for rows in (candidates, graph.nodes))
+    )
 
 
 def _quicker_counter(
     prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints, counts: Longs, is_continued: bool
 ) -> "ChainCounter | None":
-    """None if lists would be quicker. A sample of the rows tells how long those are."""
+    """None if lists would be quicker."""
     if len(candidates) <= _FEWEST_ROWS:
         return None
-    sample = np.ascontiguousarray(candidates[:: len(candidates) // _SAMPLED_ROWS])
-    occurrences = sum(len(listing.occurrences) for listing in Evaluator(prepared, graph).lists(sample))
-    per_list = _PER_OCCURRENCE * occurrences / len(sample)
+    per_list = _PER_OCCURRENCE * _mean_length(prepared, graph, candidates)
     saved = len(candidates) * (per_list + _PER_LIST) - counts.sum() * _PER_MEMBER
     if saved <= 0:
         return None
@@ -73,6 +80,15 @@ def _quicker_counter(
     return counter if counter.fits and len(counter.chains.nodes) * per_chain < saved else None
 
 
+def _mean_length(prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints) -> float:
+    """About how long the candidates' lists are, from a few of them in the middle of the log."""
+    log, sample = prepared.log, np.ascontiguousarray(candidates[:: len(candidates) // _SAMPLED_ROWS])
+    if (first := len(log) // 2 - _SAMPLED_EVENTS // 2) > _SAMPLED_EVENTS // 2:
+        prepared = PreparedLog(stretch_of(log, first, first + _SAMPLED_EVENTS), prepared.scope, 1)
+    occurrences = sum(len(listing.occurrences) for listing in Evaluator(prepared, graph).lists(sample))
+    return occurrences / len(sample) * len(log) / len(prepared.log)
+
+
 def _widest_window(prepared: PreparedLog) -> int:
     return int((prepared.line.reach - np.arange(len(prepared.log), dtype=np.uint32)).max())
 
@@ -86,7 +102,7 @@ class ChainCounter:
         bits_per_window = len(chains.nodes) * (17 if self._has_lengths else 1)
         most, total = 8 * _BYTES_PER_TILE // bits_per_window, int(windows.stops[-1])
         self.fits = most >= min(total, _FEWEST_WINDOWS)
-        self.tiles = range(0, total, -(-min(max(most, 1), total) // WORD_BITS) * WORD_BITS)
+        self.tiles = range(0, total, -(-min(max(most, 1), total, _MOST_WINDOWS) // WORD_BITS) * WORD_BITS)
 
     def count(self, label: str | None, free_from: Longs, abandoned: threading.Event) -> Longs:
         chains, windows, threads, length = self.chains, self._windows, self._prepared.threads, self.tiles.step
