@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from epimine.causality.cascades import Cascades, require_distinct_rows
-from epimine.causality.discovery import fit_model
+from epimine.causality.discovery import MOST_TYPES, fit_model
 from epimine.causality.model import CauseModel
 from epimine.causality.selection import LEAST_EVENTS
 from epimine.errors import EpimineError
@@ -16,7 +16,7 @@ from epimine.page.wording import moments
 from epimine.runtime.messages import counted, silenced
 
 # Fitting takes time in proportion to events times types, and to the square of the types.
-_MOST_TYPES, _MOST_WORK = 300, 50_000_000
+_MOST_QUICK_TYPES, _MOST_WORK = 300, 50_000_000
 _MOST_LINKS, _MOST_CASCADES, _TYPES_IN_A_CASCADE = 100, 6, 10
 
 
@@ -73,10 +73,11 @@ def _model_of(log: EventLog, window: int | None, threads: int) -> CauseModel:
     if window is None:
         raise EpimineError("--window inf has no delays to measure.")
     types = int(np.count_nonzero(np.bincount(log.types) >= LEAST_EVENTS))
-    if types > _MOST_TYPES or types * len(log) > _MOST_WORK:
+    if types > _MOST_QUICK_TYPES or types * len(log) > _MOST_WORK:
         raise EpimineError(
             f"With {counted(len(log), 'event')} and {counted(types, 'type')} to fit, they would take long. "
-            "Keep fewer with --where, --start or --end, or run `epimine causes` and `epimine cascades` by themselves."
+            "Keep fewer with --where, --start or --end, or use the commands causes and cascades, which take up to "
+            f"{MOST_TYPES:,} types."
         )
     with silenced():  # the page says so if there is no link
         return fit_model(log, window, None, threads)

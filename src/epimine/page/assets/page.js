@@ -157,6 +157,7 @@ on(".map", "keydown", (press) => {
   map.style.scrollPadding = `${corner.offsetHeight}px 0 0 ${corner.offsetWidth}px`;
   map.scrollIntoView({ block: "nearest" });
   cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+  scrollBy(0, Math.max(cell.getBoundingClientRect().bottom - topOf(one("#readout")), 0));
 });
 
 if (map) addEventListener("scroll", keepHeadsInView, { passive: true });
