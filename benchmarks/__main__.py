@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import epimine
 from benchmarks import suites
 from benchmarks.harness import Bench
 
@@ -24,6 +25,7 @@ def main() -> int:
         parser.error(f"there is no folder {arguments.data}; give one with `make bench DATA=folder`")
 
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+    epimine.compile()  # so that no first run is timed by accident
     missed = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory(prefix="epimine-bench-") as scratch:

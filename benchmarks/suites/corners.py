@@ -17,6 +17,7 @@ from benchmarks.harness import EPIMINE, Bench, best_times, print_table, run_proc
 
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
 CHAIN, NESTED = "alarm 20 -> alarm 21 -> alarm 22", "alarm 0 -> {alarm 1, alarm 2 -> alarm 3}"
+PATTERN = "alarm 20 -[..60]-> alarm 21 | alarm 22 -> !alarm 23"
 TOP = {"window": 300, "top": 500}
 
 
@@ -60,9 +61,18 @@ SHAPES = [
 COMMANDS = [
     Case("`count`", "count", {"episode": NESTED, "window": 300}),
     Case("`find`", "find", {"episode": CHAIN, "window": 300}),
+    Case("`count`, a pattern", "count", {"episode": PATTERN, "window": 300}),
+    Case("`funnel`", "funnel", {"episode": CHAIN, "window": 300}),
     Case("`rules`", "rules", TOP),
     Case("`inspect`", "inspect", {}),
+    Case("`inspect --types`", "inspect", {"types": True, "repeat_within": 60}),
+    Case("`events`", "events", {}),
     Case("`summarize`", "summarize", {"window": 300}),
+    Case("`summarize`, no window", "summarize", {}),
+    Case("`causes`", "causes", {"window": 120}),
+    Case("`cascades`", "cascades", {"window": 120}),
+    Case("`features`", "features", {"episode": CHAIN, "window": 300}, simulated.sessions),
+    Case("`compare`", "compare", {"label": "type=alarm 23", "window": 300, "max_size": 2}, simulated.tiny_groups),
     Case("`predict`", "predict", {"target": "alarm 23", "window": 120, "horizon": 60}),
     Case("`report`", "report", {"window": 300}),
     Case("`watch`", "watch", {"episode": CHAIN, "window": 300}),
@@ -70,13 +80,8 @@ COMMANDS = [
 ]
 
 
-class Sizes(NamedTuple):
-    python: tuple[int, int, int]
-    command: tuple[int, ...]  # some of the others; each run has to start a process
-
-
-QUICK = Sizes((2_000, 40_000, 400_000), (400_000,))
-LARGE = Sizes((2_000, 200_000, 2_000_000), (2_000, 200_000, 2_000_000))
+Sizes = tuple[int, int, int]
+QUICK, LARGE = (2_000, 40_000, 400_000), (2_000, 200_000, 2_000_000)
 
 
 def run(bench: Bench) -> None:
@@ -88,16 +93,14 @@ def run(bench: Bench) -> None:
         return path
 
     def row_of(case: Case) -> list[Any]:
-        paths = {size: saved(case.make, size) for size in sizes.python}
+        paths = {size: saved(case.make, size) for size in sizes}
         flags = [case.command, *_flags(COLUMNS | case.options)]
         flags += ["-o", bench.scratch / "page.html"] if case.command == "report" else []
         return _row(case.name, sizes, paths, partial(_prepared, case), flags)
 
     print("\nSeconds, by the number of events. Growth is the time for ten times the events, in Python.")
     rows = [*map(row_of, OPTIONS + SHAPES + COMMANDS), *_formats(bench, sizes)]
-    python, command = (
-        [f"{way}, {size:,}" for size in each] for way, each in zip(("Python", "Command"), sizes, strict=True)
-    )
+    python, command = ([f"{way}, {size:,}" for size in sizes] for way in ("Python", "Command"))
     print_table(["", *python, "Growth", *command], rows)
     bench.goal("growth for ten times the events, most", max(row[4] for row in rows), at_most=15)
     slow = [row[0] for row in rows[: len(OPTIONS)] if row[3] > 10 * rows[0][3]]
@@ -109,14 +112,15 @@ def _prepared(case: Case, path: Path) -> Callable[[], Any]:
         return lambda: sum(1 for _ in epimine.watch(path, **COLUMNS, **case.options))
     if case.command == "stream":
         return partial(epimine.stream, path, **COLUMNS, **case.options)
-    return partial(getattr(epimine, case.command), epimine.read(path, **COLUMNS), **case.options)
+    log = epimine.read(path, keep_columns="type" if "label" in case.options else None, **COLUMNS)
+    return partial(getattr(epimine, case.command), log, **case.options)
 
 
 def _row(
     name: str, sizes: Sizes, paths: dict[int, Path], prepare: Callable[[Path], Callable[[], Any]], flags: list[Any]
 ) -> list[Any]:
     python = best_times([prepare(path) for path in paths.values()], repeats=3)
-    command = [run_process([*EPIMINE, flags[0], paths[size], *flags[1:]])[0] for size in sizes.command]
+    command = [run_process([*EPIMINE, flags[0], paths[size], *flags[1:]])[0] for size in sizes]
     return [name, *python, python[2] / python[1], *command]
 
 
@@ -151,7 +155,7 @@ def _formats(bench: Bench, sizes: Sizes) -> Iterator[list[Any]]:
     }
     for suffix, (write, options) in writers.items():
         shrink = 10 if suffix in ("xlsx", "xes") else 1  # a sheet has a million rows at most, and XES is verbose
-        paths = {size: bench.scratch / f"{size}.{suffix}" for size in sizes.python}
+        paths = {size: bench.scratch / f"{size}.{suffix}" for size in sizes}
         for size, path in paths.items():
             write(simulated.alarms(size // shrink), path)
         name = f"`read`, .{suffix}, a tenth as many" if shrink > 1 else f"`read`, .{suffix}"

@@ -12,6 +12,13 @@ from benchmarks.harness import EPIMINE, Bench, best_times, print_table, run_proc
 DEMO = Path(__file__).parents[2] / "examples" / "alarms.csv"
 COLUMNS = {"time": "time", "event": "type", "by": "group"}
 FLAGS = [word for option in COLUMNS.items() for word in (f"--{option[0]}", option[1])]
+SCRIPT = """
+import sys, epimine
+log = epimine.read(sys.argv[1], by="site")
+epimine.count(log, epimine.mine(log, window="5m")["episode"], window="5m", measure="disjoint")
+epimine.rules(log, window="5m")
+epimine.summarize(log)
+"""
 
 
 def run(bench: Bench) -> None:
@@ -36,7 +43,7 @@ def run(bench: Bench) -> None:
 
 def _start_up(bench: Bench) -> None:
     job = [*EPIMINE, "mine", DEMO, "--by", "site", "--window", "5m"]
-    env = os.environ | {"NUMBA_CACHE_DIR": str(bench.scratch / "kernels")}
+    env = _with_empty_cache(bench, "serial")
     first, _ = run_process(job, env=env)
     commands = {
         '`python -c "import numba, polars"`': [sys.executable, "-c", "import numba, polars"],
@@ -47,7 +54,20 @@ def _start_up(bench: Bench) -> None:
     print_table(["Command", "Seconds"], times.items())
     imports, warm, _ = times.values()
     bench.goal("a small job against the imports", warm / imports, at_most=2)
-    bench.goal("seconds that the first `mine` compiles", first - warm, at_most=15)
+    firsts = {"serial": first - warm}
+    for kind in ("parallel", "composite"):
+        firsts[kind] = run_process([*job, "--kind", kind], env=_with_empty_cache(bench, kind))[0] - warm
+    script = run_process([sys.executable, "-c", SCRIPT, DEMO], env=_with_empty_cache(bench, "script"))[0]
+    rows = [(f"`mine --kind {kind}`", seconds) for kind, seconds in firsts.items()]
+    rows.append(("a script that calls `mine`, `count`, `rules` and `summarize`", script))
+    if bench.large:
+        rows.append(("`epimine compile`", run_process([*EPIMINE, "compile"], env=_with_empty_cache(bench, "all"))[0]))
+    print_table(["With an empty cache", "Seconds"], rows)
+    bench.goal("seconds that the first `mine` of any kind compiles", max(firsts.values()), at_most=15)
+
+
+def _with_empty_cache(bench: Bench, name: str) -> dict[str, str]:
+    return os.environ | {"NUMBA_CACHE_DIR": str(bench.scratch / f"kernels-{name}")}
 
 
 def _threads(bench: Bench) -> None:

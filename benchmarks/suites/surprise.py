@@ -3,14 +3,17 @@
 import itertools
 import secrets
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import polars as pl
 
 import epimine
 from benchmarks.harness import Bench, best_time, print_table
+from epimine.significance.ladder import Ladder
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from simulated_logs import PLANTED, SPIKE_CHAIN, UNRELATED, WINDOW, simulated, spikes, text_of
@@ -117,6 +120,14 @@ def published_causes(bench: Bench) -> None:
     print_table(("share of pairs that are published causes", "top", "by surprise", "by support", "all pairs"), rows)
 
 
+def _one_rung(log: epimine.EventLog, window: Any) -> float:
+    """Seconds for a summary that tests and counts in this window alone."""
+    with mock.patch(
+        "epimine.significance.summary.ladder_of", lambda times, is_given: Ladder([times.window], [times.window])
+    ):
+        return best_time(partial(epimine.summarize, log, window=window), 1)[0]
+
+
 def speed(bench: Bench) -> None:
     logs = {name: (bench.log(name), window) for name, window in WINDOWS.items()}
     logs["moby-dick"] = bench.log("moby-dick"), 5
@@ -124,8 +135,11 @@ def speed(bench: Bench) -> None:
     rows = []
     for name, (log, window) in logs.items():
         seconds, table = best_time(lambda log=log, window=window: epimine.summarize(log, window=window), 1)
-        rows.append((name, len(log), str(window), table.height, seconds))
-    print_table(("summarize", "events", "window", "rows", "seconds"), rows)
+        whole_ladder, _ = best_time(partial(epimine.summarize, log), 1)
+        rows.append((name, len(log), str(window), table.height, seconds, whole_ladder, _one_rung(log, window)))
+    header = ("summarize", "events", "--window", "rows", "seconds", "with no --window", "with that window alone")
+    print_table(header, rows)
+    bench.goal("the ladder against one window, most", max(max(row[4:6]) / row[6] for row in rows), at_most=5)
     bench.goal(
         "slowest summarize of a timestamped log, seconds", max(row[4] for row in rows[: len(WINDOWS)]), at_most=5
     )
