@@ -33,7 +33,8 @@ _COLUMNS = {
 
 def summary_table(log: EventLog, scope: Scope | None, top: int, threads: int) -> tuple[pl.DataFrame, bool]:
     """The best `top` rows, and whether there are more. A scope sets the longest window, and its measure is disjoint."""
-    rows, discovered = [], []
+    rows: list[tuple[Any, ...]] = []
+    discovered = []
     candidates = max(_LEAST_CANDIDATES, 3 * top)
     if len(log):
         given = scope.window if scope else None
