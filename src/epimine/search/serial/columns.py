@@ -4,7 +4,7 @@ That order is also the texts' among episodes of one size, so one sort of 64-bit 
 is the beginning of its first extension's, and shares its bytes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -79,7 +79,9 @@ def sorted_columns(type_names: Sequence[str], pieces: list[Piece], threads: int)
         _read_keys(keys[share], layout, pairs, pairs[rows:][share], supports[share], sizes[share])
 
     threads = threads if rows > _ROWS_WORTH_THREADS else 1
-    run_short(call, [sort, *(partial(write, *each) for each in zip(pieces, places, firsts, strict=False))], threads)
+    writes = [partial(write, *each) for each in zip(pieces, places, firsts, strict=False)]
+    tasks: list[Callable] = [sort, *writes]
+    run_short(call, tasks, threads)
     step = rows // threads + 1
     run_short(read, [slice(first, first + step) for first in range(0, rows, step)], threads)
     return Columns(from_views(views[rows:], text), sizes, supports)
