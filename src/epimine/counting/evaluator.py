@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -64,31 +64,42 @@ class PreparedLog:
 
         Once another thread sets `abandoned`, it returns soon, with no meaningful result.
         """
-        totals = np.zeros((len(candidates), len(TOTAL_COLUMNS)), np.int64)
-        if free_from is not None:
-            totals[:, FREE_FROM] = free_from
         own, abandoned = threading.local(), abandoned or threading.Event()
 
-        def count_piece(piece: slice) -> None:
+        def count_piece(piece: slice, totals: Longs) -> None:
             if not hasattr(own, "evaluator"):
                 own.evaluator = Evaluator(self, graph)
-            own.evaluator.count(candidates[piece], totals[piece], abandoned)
+            own.evaluator.count(candidates[piece], totals, abandoned)
 
-        pieces = pieces_of(len(candidates), self.threads)
-        try:
-            with progress(label, len(pieces)) as shown:
-                run_all(count_piece, pieces, self.threads, shown.advance)
-        except BaseException:
-            abandoned.set()
-            raise
-        if free_from is not None:
-            free_from[:] = totals[:, FREE_FROM]
-        supports = whole_numbers(totals[:, HIGH], totals[:, LOW])
+        supports = self.count_in_pieces(count_piece, len(candidates), label, free_from, abandoned)
         if self.windows_cut_off:
             groups = PreparedLog(self.log, self.scope.under(GROUPS), self.threads).count(graph, candidates)
             groups[candidates[:, OP] == DELAY] = 0
             supports = supports + groups.astype(object) * self.windows_cut_off
         return supports
+
+    def count_in_pieces(
+        self,
+        count_piece: Callable[[slice, Longs], None],
+        rows: int,
+        label: str | None,
+        free_from: Longs | None,
+        abandoned: threading.Event,
+    ) -> Supports:
+        """The supports of some rows. On threads, `count_piece` is given a run of them and fills its totals."""
+        totals = np.zeros((rows, len(TOTAL_COLUMNS)), np.int64)
+        if free_from is not None:
+            totals[:, FREE_FROM] = free_from
+        pieces = pieces_of(rows, self.threads)
+        try:
+            with progress(label, len(pieces)) as shown:
+                run_all(lambda piece: count_piece(piece, totals[piece]), pieces, self.threads, shown.advance)
+        except BaseException:
+            abandoned.set()
+            raise
+        if free_from is not None:
+            free_from[:] = totals[:, FREE_FROM]
+        return whole_numbers(totals[:, HIGH], totals[:, LOW])
 
     def first_neighbours(self, hubs: Ints, least: int, enough: int) -> tuple[Longs, int]:
         """The `Counter.neighbours` of as many leading hubs as give `enough` rows, and how many hubs that is."""

@@ -33,17 +33,6 @@ _SPELLINGS = {
 _UNITS = {unit: unit for unit in SECONDS_PER_UNIT} | {
     spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()
 }
-# Polars takes only whole hours as fixed offsets. These zones have the others, and keep them all year.
-_ZONES_WITH_OFFSET = {
-    "+03:30": "Asia/Tehran",
-    "+04:30": "Asia/Kabul",
-    "+05:30": "Asia/Kolkata",
-    "+05:45": "Asia/Kathmandu",
-    "+06:30": "Asia/Yangon",
-    "+08:45": "Australia/Eucla",
-    "+09:30": "Australia/Darwin",
-    "-09:30": "Pacific/Marquesas",
-}
 _NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
 _TERM = re.compile(rf"({_NUMBER}) *([a-zA-Zµμ]+) *")
 

@@ -8,19 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.by_group import FirstSteps, first_steps_of
-from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, TOTAL_COLUMNS, Listing
-from epimine.counting.evaluator import PreparedLog, pieces_of
+from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, Listing
+from epimine.counting.evaluator import PreparedLog
 from epimine.counting.measures import GROUPS, HEAD_CODE, WINDOWS_CODE
 from epimine.counting.neighbourhoods import BEGIN, END
 from epimine.counting.occurrences import first_starting_from, unpack
 from epimine.counting.patterns.steps import Instants, Scratch, extend, finish, list_patterns
 from epimine.counting.patterns.table import PatternTable
 from epimine.counting.rank_index import empty_indexes, fill_ranks
-from epimine.counting.supports import head_support, support_of, whole_numbers
+from epimine.counting.supports import head_support, support_of
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, Supports, signed
 from epimine.runtime.jit import kernel
-from epimine.runtime.threads import run_all
 
 _LISTED_AT_ONCE = 2**18
 _ALL_STEPS = 2**31
@@ -65,28 +64,18 @@ class PatternMatcher:
         """
         prepared, size, threads = self._prepared, len(self._log.singles), self._prepared.threads
         owned = range(size) if owned is None else owned
-        totals = np.zeros((self._rows, len(TOTAL_COLUMNS)), np.int64)
-        if free_from is not None:
-            totals[:, FREE_FROM] = free_from
         first_steps, abandoned = self.first_steps(), abandoned or threading.Event()
 
-        def count_piece(piece: slice) -> None:
+        def count_piece(piece: slice, totals: Longs) -> None:
             row = piece.start
             for listing in self.lists(piece):
                 if abandoned.is_set():
                     return
                 steps = first_steps._replace(spans=first_steps.spans[row:])
-                _count_lists(prepared.line, listing, steps, owned.start, owned.stop, totals[row:])
+                _count_lists(prepared.line, listing, steps, owned.start, owned.stop, totals[row - piece.start :])
                 row += len(listing.ends)
 
-        try:
-            run_all(count_piece, pieces_of(self._rows, threads), threads)
-        except BaseException:
-            abandoned.set()
-            raise
-        if free_from is not None:
-            free_from[:] = totals[:, FREE_FROM]
-        supports = whole_numbers(totals[:, HIGH], totals[:, LOW])
+        supports = prepared.count_in_pieces(count_piece, self._rows, None, free_from, abandoned)
         if prepared.windows_cut_off:
             in_groups = PatternMatcher(PreparedLog(prepared.log, prepared.scope.under(GROUPS), threads), self._table)
             groups, later_groups = (in_groups.supports(range(at, size)) for at in (owned.start, owned.stop))
