@@ -101,7 +101,11 @@ def _check_version(process: str, answer: str | Exception) -> None:
 
 
 def _on_cluster(client: Any) -> Workers:
+    import asyncio
+
     from distributed import KilledWorker
+
+    from epimine.partitions.cluster_task import ClusterTask
 
     last_staffed = time.monotonic()
     checked: set[str] = set()
@@ -129,9 +133,9 @@ def _on_cluster(client: Any) -> Workers:
             raise EpimineError(f"The cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s. Start `dask worker`.")
         return total
 
-    def result(future: Any) -> Any:
+    def result(task: ClusterTask) -> Any:
         try:
-            return future.result(timeout=_POLL_SECONDS)
+            return task.result(_POLL_SECONDS)
         except TimeoutError:
             thread_total()
             raise
@@ -146,13 +150,13 @@ def _on_cluster(client: Any) -> Workers:
                 raise
             except KilledWorker as error:
                 raise EpimineError("One task killed several workers, probably for memory. Lower --memory.") from error
-            except (OSError, CancelledError) as error:
+            except (OSError, CancelledError, asyncio.CancelledError) as error:
                 raise EpimineError(f"The Dask cluster was lost before the work was done: {error}") from error
 
         return explaining
 
-    def submit(function: Callable[[Any], Any], item: Any) -> Any:
-        return client.submit(function, item, pure=False)
+    def submit(function: Callable[[Any], Any], item: Any) -> ClusterTask:
+        return ClusterTask(client.submit(function, item, pure=False))
 
     explained(check_scheduler)()
     return Workers(max(explained(thread_total)(), 2), True, explained(submit), explained(result))
