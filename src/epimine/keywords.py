@@ -19,7 +19,8 @@ _PARTS = re.compile(
     rf"""(?<![^\s(\[=,])(?:{_QUOTED})"""  # the user's own text, which stays as it is
     r"|`epimine (?P<function>[a-z]+)(?P<arguments>[^`]*)`"
     r"|`(?!--)[^`]*`"  # another program's command
-    rf"|(?<![^\s(`])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)(?: (?P<next>{_QUOTED}|\w(?:[^\s`]*[\w%])?))?"
+    rf"|(?<![^\s(`])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)(?: (?P<next>{_QUOTED}|\w(?:[^\s`]*[\w%])?)"
+    r"(?P<others>(?:, [a-z][a-z-]*)* or [a-z][a-z-]*)?)?"  # perhaps further choices
 )
 
 
@@ -64,10 +65,17 @@ def _respell(match: re.Match[str]) -> str:
         return f"`epimine.{match['function']}({arguments})`"
     if not match["flag"]:
         return match[0]
-    keyword, word = match["flag"][2:].replace("-", "_"), match["next"]
+    keyword, others = match["flag"][2:].replace("-", "_"), match["others"] or ""
+    if match["next"] in (choices := _choices.get(keyword, ())):
+        others = re.sub("[a-z-]+", lambda word: repr(word[0]) if word[0] in choices else word[0], others)
+    return _as_keyword(match["flag"], keyword, match["next"]) + others
+
+
+def _as_keyword(flag: str, keyword: str, word: str | None) -> str:
+    """A flag and the word after it, which may be its value."""
     rest = "" if word is None else f" {word}"
-    if match["flag"] in _NOT_NAMED_AFTER_THEIR_KEYWORD:
-        return _NOT_NAMED_AFTER_THEIR_KEYWORD[match["flag"]] + rest
+    if flag in _NOT_NAMED_AFTER_THEIR_KEYWORD:
+        return _NOT_NAMED_AFTER_THEIR_KEYWORD[flag] + rest
     if keyword in _switches:
         return f"{keyword}=True{rest}"
     if word in _choices.get(keyword, ()):

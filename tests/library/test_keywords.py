@@ -22,6 +22,8 @@ LOG = {"time": [1, 1, 2], "event": ["A", "A", "B"]}
         ("It passed --max-results 1,000.", "It passed max_results=1_000."),
         ("--window 5m has a unit, and --min-gap 0.5 none.", "window='5m' has a unit, and min_gap=0.5 none."),
         ("Add --ties row-order, or --tokens words.", "Add ties='row-order', or tokens='words'."),
+        ("Give --time-unit s, ms, us or ns.", "Give time_unit='s', 'ms', 'us' or 'ns'."),
+        ("Add --tokens dna or sort it; --top 5 or more.", "Add tokens='dna' or sort it; top=5 or more."),
         ("--tokens words them so; --window words do not.", "tokens='words' them so; window= words do not."),
         ("Chose --time 'ts' --event 'a --b' from it.", "Chose time='ts' event='a --b' from it."),
         (

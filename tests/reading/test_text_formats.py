@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 
 import polars as pl
 import pytest
@@ -67,7 +68,12 @@ def test_access_log(events):
 def test_raw_logs_leave_out_nothing_in_silence(events, save):
     good = "2024-03-01 10:00:00 up\n"
     notes = epimine.read(save(f"banner\n{good}  more\n  more\n", "a.log")).origin.notes
-    assert [note[:22] for note in notes] == ["Left out the first 1 l", "2 lines of " + notes[1][11:22]]
+    assert [note[:22] for note in notes] == ["Left out the first lin", "2 lines of " + notes[1][11:22]]
+    notes = epimine.read(save(f"banner\nbanner\n{good}  more\n", "a.log")).origin.notes
+    assert [re.sub(r" of .*a\.log", "", note) for note in notes] == [
+        "Left out the first 2 lines, which do not begin with a time.",
+        "1 line does not begin with a time, and belongs to the line before.",
+    ]
     for text, options, message in (
         (good + "2024-13-01 10:00:00 down\n", {}, "row 2: .* does not exist"),
         (good + "2024-03-01 1x:00:00 down\n", {}, "row 2: The time '2024-03-01 1x"),

@@ -151,12 +151,12 @@ def test_bounds():
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (["03/04/2024"], {}, "row 1: .* day first or month first.* date_order='dmy' or mdy"),
+        (["03/04/2024"], {}, "row 1: .* day first or month first.* date_order='dmy' or 'mdy'"),
         (["03/04/2024"], {"skip_bad_rows": True}, "date_order="),
-        (["17/06/09 20:10"], {}, "date_order='dmy' or ymd"),
+        (["17/06/09 20:10"], {}, "date_order='dmy' or 'ymd'"),
         (["13/04/2024", "04/13/2024"], {"skip_bad_rows": True}, "row 2: .* cannot be read day first"),
         (["04/13/2024"], {"date_order": "dmy"}, "does not exist"),
-        (["1,234", "999"], {}, "decimal_mark='point' or comma"),
+        (["1,234", "999"], {}, "decimal_mark='point' or 'comma'"),
         (["1.5", "2,5"], {}, "decimal_mark="),
         (["2023-02-29"], {}, "does not exist"),
         (["2024-01-01 25:00"], {}, "does not exist"),

@@ -277,7 +277,7 @@ def test_an_empty_counter_keeps_its_columns():
         (lambda: StreamCounter().update_many(np.array(3)), "text or a sequence"),
         (lambda: StreamCounter(last="1s").update("A", time=np.timedelta64(1, "ms")), "needs time="),
         (lambda: StreamCounter().update_many(["A"] * 200 + [""]), "An item"),
-        (lambda: StreamCounter().update_many("AB", group=["g"]), "1 values for 2"),
+        (lambda: StreamCounter().update_many("AB", group=["g"]), "1 value for 2"),
         (lambda: StreamCounter(last="1s").update("A"), "needs time="),
         (lambda: StreamCounter(last="1s").update("A", time=1.7e12), "outside the years"),
         (lambda: StreamCounter(last="1s").update_many("AB", time=[2, 1]), "item 2 is 1 s earlier"),

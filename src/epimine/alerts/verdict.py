@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from epimine.alerts.outcome import Prediction, TargetOutcome
+from epimine.runtime.messages import counted
 
 _FEW_INCIDENTS = 10
 _SHORT_LEAD = 0.02  # of the horizon
@@ -34,13 +35,15 @@ def _findings(prediction: Prediction, outcome: TargetOutcome) -> list[str]:
     if not outcome.rules:
         return [
             f"Nothing found warns of {name} better than chance: none of {outcome.tried:,} episodes held up on the "
-            f"{outcome.earlier_incidents:,} earlier incidents. Another --window or --horizon, or more data, may help."
+            f"{counted(outcome.earlier_incidents, 'earlier incident')}. "
+            "Another --window or --horizon, or more data, may help."
         ]
     if not together.incidents:
         return [f"The later data has no incident of {name}, so the rules are untested. Try an earlier --split."]
     sentences = [
-        f"The rules caught {together.caught:,} of {together.incidents:,} later incidents of {name}, "
-        f"and {together.hits:,} of their {together.alerts:,} alerts were right.",
+        f"The rules caught {together.caught:,} of {counted(together.incidents, 'later incident')} of {name}, "
+        f"and {together.hits:,} of their {counted(together.alerts, 'alert')} "
+        f"{'was' if together.hits == 1 else 'were'} right.",
         _against_baselines(outcome),
     ]
     if together.incidents < _FEW_INCIDENTS:

@@ -11,6 +11,7 @@ import epimine
 from epimine.cli import options as shared
 from epimine.cli.output import chosen_format, readable, write
 from epimine.runtime.files import require_other_file
+from epimine.runtime.messages import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -113,7 +114,7 @@ def stream(
 
     def show_top(counter: "StreamCounter") -> None:
         frame = counter.to_frame(DEFAULT_TOP if top is None and not episode else top)
-        text = _table(frame, [f"After {counter.items:,} items:"], [])
+        text = _table(frame, [f"After {counted(counter.items, 'item')}:"], [])
         print(text, file=sys.stdout if on_screen else sys.stderr, flush=True)
 
     def show(frame: "pl.DataFrame", above: list[str]) -> None:
@@ -136,7 +137,7 @@ def stream(
         sys.stdout.flush()
 
     def show_so_far(counter: "StreamCounter") -> None:
-        show(counter.to_frame(), [f"Stopped after {counter.items:,} items."])
+        show(counter.to_frame(), [f"Stopped after {counted(counter.items, 'item')}."])
 
     frame = epimine.stream(
         files or "-",

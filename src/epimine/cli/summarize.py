@@ -9,6 +9,7 @@ from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
 from epimine.counting.measures import DISJOINT
+from epimine.runtime.messages import whole_percent
 
 if TYPE_CHECKING:
     import polars as pl
@@ -63,6 +64,7 @@ def summarize(
 def _chatter_lines(chatter: "pl.DataFrame") -> list[str]:
     if chatter.is_empty():
         return []
-    named = [f"{name} ({share:.0%})" for name, share in chatter.select("type", "share").head(_CHATTER_NAMED).rows()]
+    shares = chatter.select("type", "share").head(_CHATTER_NAMED).rows()
+    named = [f"{name} ({whole_percent(share)})" for name, share in shares]
     more = f" and {chatter.height - len(named):,} more: see --chatter" if chatter.height > len(named) else ""
     return [f"Chatter, with the share of events that are repeats: {', '.join(named)}{more}."]

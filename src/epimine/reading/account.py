@@ -56,7 +56,9 @@ class RowCounts:
             notes.append(f"--where {listed} left out {counted(self.unmatched, 'row')}.")
         if self.outside:
             notes.append(f"Left out {counted(self.outside, 'row')} before --start or from --end on.")
-        if self.ungrouped:
+        if self.ungrouped == 1:
+            notes.append("1 row names no group, and forms one of its own.")
+        elif self.ungrouped:
             notes.append(f"{self.ungrouped:,} rows name no group, and form one of their own.")
         return notes
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from epimine.runtime.messages import printable
+from epimine.runtime.messages import printable, whole_percent
 
 _GRAPHML = "http://graphml.graphdrawing.org/xmlns"
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")  # besides control codes
@@ -19,7 +19,7 @@ def as_dot(links: pl.DataFrame) -> str:
     nodes = _nodes(links)
     lines += [f'  {node} [label="{_dot_text(name)}"];' for name, node in nodes.items()]
     for link in _in_numbers(links).iter_rows(named=True):
-        label, width = f"{link['share']:.0%}, {link['delay']:g}{unit}", 1 + (_THICKEST - 1) * link["share"]
+        label, width = f"{whole_percent(link['share'])}, {link['delay']:g}{unit}", 1 + (_THICKEST - 1) * link["share"]
         lines.append(f'  {nodes[link["cause"]]} -> {nodes[link["effect"]]} [label="{label}", penwidth={width:.1f}];')
     return "\n".join([*lines, "}", ""])
 

@@ -28,6 +28,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def whole_percent(share: float) -> str:
+    """Rounded, but never to none or all of what is not."""
+    text = f"{share:.0%}"
+    if 0 < share < 1:
+        return {"0%": "<1%", "100%": ">99%"}.get(text, text)
+    return text
+
+
 def note(text: str) -> None:
     """Say something that the command line prints and a Python program sees only if it asks the logger."""
     logger.info("%s", printable(for_reader(text)))

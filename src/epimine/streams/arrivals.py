@@ -19,6 +19,7 @@ from epimine.reading.formats.dna import Bases
 from epimine.reading.formats.dna_kernels import BASES, BLANK
 from epimine.runtime.arrays import Integers, Ints, Longs
 from epimine.runtime.durations import SECONDS_PER_UNIT, parse_duration
+from epimine.runtime.messages import counted
 from epimine.streams.items import NO_ITEMS, marked, renumbered
 from epimine.streams.plan import LATEST, NANOSECONDS
 
@@ -148,7 +149,9 @@ def _is_many(value: Any) -> bool:
 
 def _one_each(values: Any, types: Texts, keyword: str) -> Any:
     if len(values) != len(types):
-        raise EpimineError(f"{keyword}= has {len(values):,} values for {len(types):,} items. Give one, or one each.")
+        raise EpimineError(
+            f"{keyword}= has {counted(len(values), 'value')} for {counted(len(types), 'item')}. Give one, or one each."
+        )
     return values
 
 

@@ -24,7 +24,7 @@ from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
 from epimine.reading.times.settled import Settled
-from epimine.runtime.messages import warn
+from epimine.runtime.messages import counted, warn
 from epimine.streams.arrivals import Arrivals, arrivals_in, has_records
 from epimine.streams.feeding import stream_reader
 from epimine.streams.plan import Plan
@@ -214,7 +214,7 @@ class InputProgress:
     def other_input(self) -> EpimineError:
         items = max(self._replay.target.items, self._saved["position_with_last_row"][0])
         return EpimineError(
-            f"The input does not begin with the {items:,} items that the checkpoint has counted. "
+            f"The input does not begin with the {counted(items, 'item')} that the checkpoint has counted. "
             "If it is what came after them, add --append; else give the same input, or name another --checkpoint."
         )
 

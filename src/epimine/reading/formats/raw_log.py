@@ -72,11 +72,15 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
             raise EpimineError(
                 f"No line of {request.name} {cause}. The first is {shown(head.lstrip().split(chr(10))[0])}."
             )
-        unlike = "do not match --pattern" if request.options.pattern else "do not begin with a time"
-        if above:
-            request.note(f"Left out the first {above:,} lines of {request.name}, which {unlike}.")
-        if continuing:
-            request.note(f"{continuing:,} lines of {request.name} {unlike}, and belong to the line before.")
+        rule = "match --pattern" if request.options.pattern else "begin with a time"
+        if above == 1:
+            request.note(f"Left out the first line of {request.name}, which does not {rule}.")
+        elif above:
+            request.note(f"Left out the first {above:,} lines of {request.name}, which do not {rule}.")
+        if continuing == 1:
+            request.note(f"1 line of {request.name} does not {rule}, and belongs to the line before.")
+        elif continuing:
+            request.note(f"{continuing:,} lines of {request.name} do not {rule}, and belong to the line before.")
 
     return Table(
         layout.form,
