@@ -16,7 +16,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 import epimine
 from epimine.cases import regression
 from epimine.cases.classes import Cases
-from epimine.cases.columns import Columns
+from epimine.cases.columns import DistinctColumns
 from epimine.cases.search import ContrastSearch, SearchSettings
 from epimine.counting.scope import Scope
 from epimine.runtime.messages import Progress
@@ -111,7 +111,7 @@ def test_each_row_means_what_its_text_does(seed):
 def test_no_subset_of_a_column_gains_more_than_its_bound(seed):
     rng = np.random.default_rng(seed)
     log, strata = log_of([(f"g{group:02}", 0, "A") for group in range(70)]), np.arange(70) % 3
-    columns = Columns(Cases(log, np.arange(70), rng.random(70) < 0.2 + 0.3 * strata), 2)
+    columns = DistinctColumns(Cases(log, np.arange(70), rng.random(70) < 0.2 + 0.3 * strata), 2)
     whole = np.sort(rng.choice(70, 9, replace=False))
     subsets = [subset for size in range(9, 0, -1) for subset in combinations(whole, size)]
     packed, _ = columns.pack(np.cumsum([0, *map(len, subsets)]), np.concatenate(subsets).astype(np.int32))

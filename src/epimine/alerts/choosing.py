@@ -29,7 +29,7 @@ _EVENTS_WORTH_THREADS = 100_000  # on fewer, the threads only wait for each othe
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenRules:
     rules: list[Episode]  # best first
     best_single: Episode | None
     tried: int
@@ -46,12 +46,12 @@ class _RuleRecord:
     mean_lead: float
 
 
-def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
+def choose(history: History, top: int, max_size: int, threads: int) -> ChosenRules:
     """At most `top` rules of at most `max_size` events. It sees nothing but `history`."""
     run_ups, window = run_ups_of(history), history.counter.scope.window
     names = [history.log.type_names[code] for code in np.unique(run_ups.types)]
     if not names:
-        return Choice([], None, 0)
+        return ChosenRules([], None, 0)
     selector = _Selector(history, len(names), threads)
     selector.try_out([event(name) for name in names])
     best_single = selector.highest_f1()
@@ -61,7 +61,7 @@ def choose(history: History, top: int, max_size: int, threads: int) -> Choice:
             types = list(dict.fromkeys([*promising, *names]))[:most_types]
             selector.try_out(recurring(run_ups, window, types, sizes, threads))
     rules = selector.pick(top)
-    return Choice(rules, rules[0] if rules and rules[0].size == 1 else best_single, selector.tried)
+    return ChosenRules(rules, rules[0] if rules and rules[0].size == 1 else best_single, selector.tried)
 
 
 class _Selector:

@@ -34,7 +34,7 @@ class Strata(NamedTuple):
     x_log_x: Floats  # for every count of cases
 
 
-class Columns:
+class DistinctColumns:
     """The distinct columns. Many episodes hold in just the same groups, and share one."""
 
     def __init__(self, cases: Cases, threads: int) -> None:

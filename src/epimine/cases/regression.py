@@ -13,7 +13,7 @@ WEAK_RIDGE = 0.01
 _MOST_STEPS, _SETTLED = 100, 1e-7
 
 
-class Fit(NamedTuple):
+class LogisticFit(NamedTuple):
     weights: Floats  # the intercept comes first
     loss: float  # minus the log-likelihood
 
@@ -27,7 +27,7 @@ def losses(logits: Floats, firsts: Integers, sizes: Longs | int = 1) -> Floats:
 
 def fit(
     table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE, start: Floats | None = None
-) -> Fit:
+) -> LogisticFit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
     design = np.column_stack([np.ones(len(table)), table])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
@@ -50,10 +50,10 @@ def fit(
         if step @ slope <= _SETTLED:
             break
         weights, current = weights - step, reached
-    return Fit(weights, float(losses(design @ weights, firsts, sizes).sum()))
+    return LogisticFit(weights, float(losses(design @ weights, firsts, sizes).sum()))
 
 
-def fit_cases(table: Floats, is_first: Flags, ridge: ArrayLike = WEAK_RIDGE) -> Fit:
+def fit_cases(table: Floats, is_first: Flags, ridge: ArrayLike = WEAK_RIDGE) -> LogisticFit:
     """As `fit`, with a row for each case. Most logs have few distinct rows, and each is fitted once."""
     rows = np.column_stack([np.zeros(len(table)), table]).copy(order="C")  # so that no row is empty
     keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()

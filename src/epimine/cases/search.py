@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.cases.classes import Cases
-from epimine.cases.columns import Columns, Strata
+from epimine.cases.columns import DistinctColumns, Strata
 from epimine.cases.features import case_counter
 from epimine.cases.statistics import FIRST, OTHER, fill_evidence
 from epimine.counting.measures import GROUPS
@@ -68,7 +68,7 @@ class Layer:
     counted: np.ndarray = field(default_factory=lambda: np.empty(0, _COUNTED))
 
 
-class Choice(NamedTuple):
+class BestEpisode(NamedTuple):
     episode: Episode
     window: int
     column: int
@@ -82,7 +82,7 @@ class ContrastSearch:
 
     def __init__(self, cases: Cases, scopes: Sequence[Scope], settings: SearchSettings, threads: int) -> None:
         events, max_size = cases.events, settings.max_size
-        self.columns = Columns(cases, threads)
+        self.columns = DistinctColumns(cases, threads)
         self.is_complete = True  # whether only the bound has ruled out episodes that have no absence
         self.is_settled = False
         self._counters = [case_counter(events, scope.under(GROUPS), threads) for scope in scopes]
@@ -111,7 +111,7 @@ class ContrastSearch:
     def layer_count(self) -> int:
         return len(self._layers)
 
-    def best(self, strata: Strata, layers: int, shown: Progress) -> Iterator[Choice]:
+    def best(self, strata: Strata, layers: int, shown: Progress) -> Iterator[BestEpisode]:
         """The candidate whose gain most exceeds its penalty, and then the next for as long as it is refused.
 
         It comes from so many of the simplest layers.
@@ -144,7 +144,7 @@ class ContrastSearch:
     def _best_merit(self) -> float:
         return max(self._merits(layer).max(initial=-np.inf) for layer in self._open)
 
-    def _leader(self) -> Choice | None:
+    def _leader(self) -> BestEpisode | None:
         """Among equals, one that favours the first class leads, then one with a longer window, then the first type."""
         if (best := self._best_merit()) == -np.inf:
             return None
@@ -158,7 +158,7 @@ class ContrastSearch:
         ]
         layer, place = min(equals, key=lambda each: rank(*each))
         candidate, (column, held, evidence, _) = layer.candidates[place], layer.counted[place]
-        return Choice(
+        return BestEpisode(
             episode=self._episode(candidate),
             window=candidate.window,
             column=int(column),

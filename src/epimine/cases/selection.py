@@ -11,7 +11,7 @@ import numpy as np
 from epimine.cases import regression
 from epimine.cases.classes import Cases
 from epimine.cases.features import Window
-from epimine.cases.search import Choice, ContrastSearch, SearchSettings
+from epimine.cases.search import BestEpisode, ContrastSearch, SearchSettings
 from epimine.cases.statistics import FIRST, OTHER
 from epimine.episodes import Episode, Shape
 from epimine.runtime.arrays import Flags, Floats, Longs
@@ -33,7 +33,7 @@ class Row(NamedTuple):
     gain: float  # the share of the loss without any row that it removes
 
 
-class Selection(NamedTuple):
+class SelectedRows(NamedTuple):
     rows: list[Row]
     is_complete: bool  # as `ContrastSearch.is_complete`
 
@@ -42,7 +42,7 @@ class Selection(NamedTuple):
 class _Model:
     """A regression on some rows. Cases that hold the same rows have one profile, so it is fitted on few."""
 
-    rows: Sequence[Choice]
+    rows: Sequence[BestEpisode]
     is_first: Flags
     profile_of_case: Longs
     profiles: Floats
@@ -68,7 +68,7 @@ class _Model:
         agrees = self.profiles[:, :-1] == self.profiles[:, -1:]
         return bool((agrees.all(axis=0) | ~agrees.any(axis=0)).any())
 
-    def with_row(self, row: Choice, presence: Flags) -> "_Model":
+    def with_row(self, row: BestEpisode, presence: Flags) -> "_Model":
         keys, profile_of_case = np.unique(2 * self.profile_of_case + presence, return_inverse=True)
         profiles = np.column_stack([self.profiles[keys // 2], keys % 2])
         return _Model([*self.rows, row], self.is_first, profile_of_case, profiles, self.fit.weights)
@@ -90,10 +90,10 @@ class _Model:
         return stratum_of_profile.ravel()[self.profile_of_case]
 
 
-def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, threads: int) -> Selection:
+def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, threads: int) -> SelectedRows:
     totals = np.bincount(cases.is_first, minlength=2)
     if not totals.all() or not len(cases.events):
-        return Selection([], True)
+        return SelectedRows([], True)
     windows = sorted(windows, key=lambda window: -(window.scope.window or np.inf))
     search = ContrastSearch(cases, [window.scope for window in windows], settings, threads)
     empty = _Model.without_rows(cases.is_first)
@@ -107,7 +107,7 @@ def select(cases: Cases, windows: Sequence[Window], settings: SearchSettings, th
     for choice, gain in zip(model.rows, gains / empty.fit.loss, strict=True):
         rates = choice.held / totals
         rows.append(Row(choice.episode, windows[choice.window], rates[FIRST], rates[OTHER], choice.surprise, gain))
-    return Selection(rows, search.is_complete)
+    return SelectedRows(rows, search.is_complete)
 
 
 def _any_rows(search: ContrastSearch, model: _Model, top: int, shown: Progress) -> tuple[_Model, Floats]:

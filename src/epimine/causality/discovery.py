@@ -15,7 +15,7 @@ from epimine.causality.links import ROOTS_SCHEMA
 from epimine.causality.model import CauseModel
 from epimine.causality.ordering import forward_order
 from epimine.causality.regression import Floats
-from epimine.causality.selection import LEAST_EVENTS, Explanation, Selection
+from epimine.causality.selection import LEAST_EVENTS, CauseSelection, Explanation
 from epimine.causality.topology import NO_TOPOLOGY, neighbours_of
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock, Duration
@@ -127,7 +127,7 @@ def _explain(shared: Surroundings, threads: int) -> tuple[Longs, list[tuple[np.n
     threshold = math.log(max(count * (count - 1) * len(shared.reaches), _LEAST_TRIES)) + _MARGIN
 
     def weigh(effect: int) -> tuple[Floats, Floats]:
-        chosen = Selection(Design(shared, effect), np.delete(types, effect), threshold, is_rough=True)
+        chosen = CauseSelection(Design(shared, effect), np.delete(types, effect), threshold, is_rough=True)
         direct = np.zeros(count)
         direct[list(chosen.gains)] = list(chosen.gains.values())
         return direct, np.where(chosen.gains_alone > _FAINT_GAIN, chosen.gains_alone, 0)
@@ -139,7 +139,7 @@ def _explain(shared: Surroundings, threads: int) -> tuple[Longs, list[tuple[np.n
     def explain(effect: int) -> tuple[np.ndarray, Explanation]:
         # The latest first, so that where timing cannot tell a chain from a fork, it is a chain.
         design, earlier = Design(shared, effect), order[: ranks[effect]][::-1]
-        chosen = Selection(design, earlier, threshold, is_rough=False, companions=_companions(alone, effect))
+        chosen = CauseSelection(design, earlier, threshold, is_rough=False, companions=_companions(alone, effect))
         return design.groups, chosen.explanation()
 
     return order, _for_each_type("Finding causes", explain, count, threads)

@@ -9,7 +9,7 @@ ROOTS_SCHEMA = pl.Schema({"type": pl.Int32, "group": pl.Int32, "roots": pl.Float
 
 
 @dataclass(frozen=True)
-class Link:
+class CausalLink:
     """Each event of the cause raises the effect's rate by rates[reach][b], at lags from edges[b] up to edges[b + 1].
 
     The first reach is the event's own group, and the second, if there is one, each of its neighbours.
@@ -24,7 +24,7 @@ class Link:
     edges: list[int]
     rates: list[list[float]]  # in events a tick
 
-    def in_ticks(self, step: int, window: int) -> "Link":
+    def in_ticks(self, step: int, window: int) -> "CausalLink":
         """A link that was measured in steps of so many ticks."""
         edges = [min(edge * step, window) for edge in self.edges]
         rates = [[rate / step for rate in reach] for reach in self.rates]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from epimine.causality.links import Link
+from epimine.causality.links import CausalLink
 from epimine.causality.model_file import VERSION, fields_of, text_of
 from epimine.causality.regression import Floats
 from epimine.errors import EpimineError
@@ -48,7 +48,7 @@ class CauseModel:
     types: list[str]
     groups: pl.Series  # of the log that it was learnt from; a single null if that had none
     roots: pl.DataFrame  # in `ROOTS_SCHEMA`, sorted, and only where a type has any
-    links: list[Link]  # a type's link to itself too
+    links: list[CausalLink]  # a type's link to itself too
     topology: pl.DataFrame | None = None
     reading: dict[str, Any] = field(default_factory=dict)
 

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from epimine.causality.lags import MOST_TICKS
-from epimine.causality.links import ROOTS_SCHEMA, Link
+from epimine.causality.links import ROOTS_SCHEMA, CausalLink
 from epimine.causality.topology import NO_TOPOLOGY
 from epimine.errors import EpimineError
 from epimine.log.clock import Clock
@@ -21,7 +21,7 @@ VERSION = 1
 
 _FINEST_TICK = Fraction(1, 10**9)
 _KEYS = ("tick", "dated", "window", "span", "reading", "types", "links", "groups", "roots", "topology")
-_LINK_KEYS = tuple(each.name for each in fields(Link))
+_LINK_KEYS = tuple(each.name for each in fields(CausalLink))
 
 
 def text_of(parts: dict[str, Any]) -> str:
@@ -84,12 +84,12 @@ def _checked_fields(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _link_of(record: dict[str, Any], what: str, codes: dict[str, int], window: int) -> Link:
+def _link_of(record: dict[str, Any], what: str, codes: dict[str, int], window: int) -> CausalLink:
     check_keys(record, what, _LINK_KEYS, ())
     _require(record["cause"] in codes and record["effect"] in codes, f"{what}'s cause or effect")
     figures: dict[str, Any] = {name: float(record[name]) for name in ("gain", "share", "across")}
     figures |= {"cause": codes[record["cause"]], "effect": codes[record["effect"]]}
-    link = Link(**record | figures)
+    link = CausalLink(**record | figures)
     # An event's parent must come before it, and within a tick that is by the order of the types.
     least = 0 if link.cause < link.effect else 1
     are_lags = all(isinstance(lag, int) and 0 <= lag <= window for lag in (*link.edges, link.delay))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.causality.design import Design, Pairs
-from epimine.causality.links import Link
+from epimine.causality.links import CausalLink
 from epimine.causality.regression import Columns, Fit, Floats
 from epimine.runtime.arrays import Longs
 
@@ -24,7 +24,7 @@ _KEPT_SHARE, _KEPT_CAP, _LEAST_KEPT_SHARE = 1 / 8, 20.0, 1 / 50
 
 
 class Explanation(NamedTuple):
-    links: list[Link]  # the effect's link to itself among them, if it has one
+    links: list[CausalLink]  # the effect's link to itself among them, if it has one
     roots: Floats  # the events left to the background, in each of the design's groups
 
 
@@ -33,7 +33,7 @@ class _Term(NamedTuple):
     edges: Longs
 
 
-class Selection:
+class CauseSelection:
     """The direct causes of a design's effect, among some candidates.
 
     Of candidates that explain the same events equally well, it keeps the first.
@@ -152,11 +152,11 @@ class Selection:
         links = [self._link(cause, gains[cause]) for cause in self._terms]
         return Explanation([link for link in links if link.share], self._fit.explained[self._owners == _BACKGROUND])
 
-    def _link(self, cause: int, gain: float) -> Link:
+    def _link(self, cause: int, gain: float) -> CausalLink:
         fit, (pairs, edges) = self._fit, self._terms[cause]
         weights, explained = (self._by_reach(each[self._owners == cause]) for each in (fit.weights, fit.explained))
         events = float(explained.sum())
-        return Link(
+        return CausalLink(
             cause,
             self._design.effect,
             gain,

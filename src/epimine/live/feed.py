@@ -15,7 +15,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from epimine.errors import EpimineError
-from epimine.live.report import Report
+from epimine.live.report import LiveReport
 from epimine.live.rotated_names import list_files
 from epimine.live.rotation import POLL_SECONDS, FilePosition, RotatedLog
 from epimine.log.batch import EventBatch
@@ -118,7 +118,7 @@ class Feed:
     If it `is_resumable`, a later run may go on with the input, so a last line that has no end is left to that.
     """
 
-    def __init__(self, log: LiveInput, position: Position, report: Report, *, is_resumable: bool) -> None:
+    def __init__(self, log: LiveInput, position: Position, report: LiveReport, *, is_resumable: bool) -> None:
         self._log, self._position, self._report = log, position, report
         self._source = _only_source(log.source, position)
         path = self._source.path

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from epimine.live.report import Report
+from epimine.live.report import LiveReport
 from epimine.log.batch import refine
 from epimine.log.clock import Clock
 
@@ -36,7 +36,7 @@ class ForgottenGroups:
             self._unnamed_last = last if self._unnamed_last is None else max(last, self._unnamed_last)
         self._groups = groups.tail(MOST_NAMES).rechunk()
 
-    def check(self, piece: pl.DataFrame, lifetime: int, report: Report) -> None:
+    def check(self, piece: pl.DataFrame, lifetime: int, report: LiveReport) -> None:
         """Report the groups that have a row in `piece` which their forgotten events could have matched with."""
         if self._groups.is_empty():
             return

@@ -23,7 +23,7 @@ from epimine.live.consumer import ANY_CLOCK, TICK_IS_WHOLE_SECONDS, Consumer, Sn
 from epimine.live.feed import Arrival, Feed, LiveInput, Position
 from epimine.live.forgotten import ForgottenGroups
 from epimine.live.reorder import LAST_TICK, ReorderBuffer
-from epimine.live.report import Report
+from epimine.live.report import LiveReport
 from epimine.live.shaping import LiveShaper, frame_of
 from epimine.live.watermark import MOST_LATE_IN_A_ROW, WATERMARK, Passed, Watermark
 from epimine.log.batch import EventBatch
@@ -70,7 +70,7 @@ class _Loop:
         self._position = Position()
         self._checkpoint: Checkpoint | None = None
         self._is_saved = True
-        self._report, self._guard, self._forgotten = Report(), ClockJumpGuard(), ForgottenGroups()
+        self._report, self._guard, self._forgotten = LiveReport(), ClockJumpGuard(), ForgottenGroups()
         self._watermark = Watermark()
         self._use_ties(log.options.ties)
 

@@ -12,7 +12,7 @@ _LONGEST_BETWEEN_REMARKS = 3600.0
 _SORT_THE_ROWS = "Give the rows of all groups in time order, or a longer --lateness."
 
 
-class LeftOut:
+class Omissions:
     """Things of one kind that were left out. The first are named one by one, and a flood only now and then."""
 
     def __init__(self, noun: str, mend: str = "") -> None:
@@ -33,12 +33,12 @@ class LeftOut:
             warn(f"Left out {counted(self.count, self.noun)} so far. A recent one: {self.latest}")
 
 
-class Report:
+class LiveReport:
     def __init__(self) -> None:
         self.events = self.results = self._losses = 0
-        self.bad, self.stray = LeftOut("bad row"), LeftOut("stray row")
-        self.late = LeftOut("late row", "--lateness waits for such rows.")
-        self.forgotten = LeftOut(
+        self.bad, self.stray = Omissions("bad row"), Omissions("stray row")
+        self.late = Omissions("late row", "--lateness waits for such rows.")
+        self.forgotten = Omissions(
             "forgotten group", f"It returned in time to match its earlier events, which are gone. {_SORT_THE_ROWS}"
         )
         self._kinds = (self.bad, self.late, self.stray, self.forgotten)

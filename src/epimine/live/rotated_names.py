@@ -27,7 +27,7 @@ class LogFile(NamedTuple):
         return cls(path, stat.st_ino, stat.st_size, stat.st_mtime_ns)
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     rotated: list[LogFile]  # oldest first
     live: LogFile | None  # the file that has the log's own name
 
@@ -45,12 +45,12 @@ class Listing(NamedTuple):
         return abs(later[0] - file.number) > 1 if later else 1 < file.number <= numbers[0]
 
 
-def list_files(path: str) -> Listing:
+def list_files(path: str) -> FolderListing:
     """`f.csv` with its `f.csv.1`, `f.1.csv`, `f.csv-20240301`, `f-2024-03-01.csv` and the like, packed or not."""
     path = os.path.realpath(path)
     while True:
         with suppress(FileNotFoundError):  # a file was renamed while it was being listed
-            return Listing(_in_order(_rotated_files(path)), LogFile.at(path) if os.path.isfile(path) else None)
+            return FolderListing(_in_order(_rotated_files(path)), LogFile.at(path) if os.path.isfile(path) else None)
 
 
 def other_copies(path: str, inode: int | None) -> list[LogFile]:

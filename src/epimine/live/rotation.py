@@ -17,7 +17,7 @@ from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from epimine.errors import EpimineError
-from epimine.live.rotated_names import Listing, LogFile, list_files, other_copies
+from epimine.live.rotated_names import FolderListing, LogFile, list_files, other_copies
 from epimine.reading.resuming import Bookmark, FileRewrittenError, LineReader, bookmark_at
 from epimine.runtime.messages import note, warn
 
@@ -63,7 +63,7 @@ class RotatedLog:
         self._file: LineReader | None = None
         self._given = 0  # bytes of this generation; fewer than the bookmark's while they are read again after a restart
         self._last_line = b""
-        self._listing = Listing([], None)  # as it was when `_file` was chosen
+        self._listing = FolderListing([], None)  # as it was when `_file` was chosen
         self._fingerprints: dict[LogFile, str] = {}
         self._successor: FilePosition | None = None
 
@@ -166,7 +166,7 @@ class RotatedLog:
                 self._use(None)
         return _Found()
 
-    def _search_in(self, listing: Listing) -> _Found:
+    def _search_in(self, listing: FolderListing) -> _Found:
         earlier, bookmark = self.position.earlier or (), self.position.bookmark
         new = [file for file in listing.rotated if self._fingerprint(file) not in earlier]
         files = new if listing.live is None else [*new, listing.live]
@@ -218,7 +218,7 @@ class RotatedLog:
                 return lines, holder
         return b"", last
 
-    def _ending(self, listing: Listing, holder: LogFile | None, later: list[LogFile]) -> _Found:
+    def _ending(self, listing: FolderListing, holder: LogFile | None, later: list[LogFile]) -> _Found:
         """The generation's end, once the next has begun: until then a writer may go on with a renamed file."""
         following = next((file for file in later if file.size), None)
         if following is None or self._file is None:
@@ -236,7 +236,7 @@ class RotatedLog:
             return _Found(last_line, successor, f"The rotated file after {holder.path} is missing.")
         return _Found(last_line, successor)
 
-    def _position_before(self, later: list[LogFile], listing: Listing) -> FilePosition:
+    def _position_before(self, later: list[LogFile], listing: FolderListing) -> FilePosition:
         return FilePosition(tuple(sorted({self._fingerprint(file) for file in listing.rotated if file not in later})))
 
     def _holds(self, file: LogFile) -> bool:
@@ -254,7 +254,7 @@ class RotatedLog:
             begins_alike = checksums == self.position.first_lines[: len(checksums)]
             return begins_alike and copy.skip(self.position.bookmark.size).size < self.position.bookmark.size
 
-    def _other_copies(self, listing: Listing) -> list[LogFile]:
+    def _other_copies(self, listing: FolderListing) -> list[LogFile]:
         known = {file.path for file in listing.rotated}
         return [file for file in other_copies(self._path, self.position.inode) if file.path not in known]
 
@@ -269,7 +269,7 @@ class RotatedLog:
                 self._fingerprints[file] = f"unreadable, of {file.size} bytes"
         return self._fingerprints[file]
 
-    def _has_changed(self, listing: Listing, most_bytes: float) -> bool:
+    def _has_changed(self, listing: FolderListing, most_bytes: float) -> bool:
         return list_files(self._path).outline(most_bytes) != listing.outline(most_bytes)
 
     def _is_open(self, file: LogFile | None) -> bool:

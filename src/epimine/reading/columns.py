@@ -26,7 +26,7 @@ _MOST_LISTED = 40
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenColumns:
     """The columns of one source that are read."""
 
     roles: Roles
@@ -39,7 +39,7 @@ class Choice:
         return list(dict.fromkeys([*self.roles.time, *self.roles.event, *self.roles.by, *self.found.values()]))
 
 
-def choose(table: Table, request: Request, others: Sequence[str], taken: Sequence[str] = ()) -> Choice:
+def choose(table: Table, request: Request, others: Sequence[str], taken: Sequence[str] = ()) -> ChosenColumns:
     """The columns to read. `others` are names that the user gave for other ends than the three roles.
 
     Those of them that are `taken`, such as the column of ends, are never guessed to have a role.
@@ -85,7 +85,7 @@ def choose(table: Table, request: Request, others: Sequence[str], taken: Sequenc
         f"If the numbers in {shown(doubtful)} are times, give --time {shown(doubtful)}. "
         f"{_listing(table.columns, table.separator)}"
     )
-    return Choice(roles, found, tuple(flags), unless_dates)
+    return ChosenColumns(roles, found, tuple(flags), unless_dates)
 
 
 def _suggestion(flags: Sequence[str], columns: Sequence[str]) -> str:

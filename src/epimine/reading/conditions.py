@@ -178,7 +178,7 @@ def _as_stored(value: str, frame: pl.DataFrame, column: str | None) -> str:
     return without_trailing_zeros(pl.Series([value])).item() if is_number else value
 
 
-class State(NamedTuple):
+class StateOption(NamedTuple):
     """`--state COLUMN=ON/OFF`."""
 
     column: str
@@ -186,7 +186,7 @@ class State(NamedTuple):
     off: str
 
     @classmethod
-    def parse(cls, text: str) -> "State":
+    def parse(cls, text: str) -> "StateOption":
         match = re.fullmatch(r"([^=]+)=([^/]*)/([^/]*)", text)
         if not match or tidy_one(match[2]) == tidy_one(match[3]):
             raise EpimineError(f"--state takes a column and its two values, as in state=ON/OFF, not {shown(text)}.")

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.log.options import ReadOptions
-from epimine.reading.columns import Choice
+from epimine.reading.columns import ChosenColumns
 from epimine.reading.table import Table
 from epimine.reading.templates import templates
 from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_compactly, tidy_one
@@ -51,7 +51,7 @@ def file_names(sources: Sequence[str]) -> dict[str, str]:
 def names_of(
     frame: pl.DataFrame,
     table: Table,
-    choice: Choice,
+    choice: ChosenColumns,
     options: ReadOptions,
     bins: Sequence[pl.Series],
     file: str | None,

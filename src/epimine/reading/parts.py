@@ -13,8 +13,8 @@ from epimine.errors import EpimineError
 from epimine.log.eventlog import SourceSchema
 from epimine.log.options import ReadOptions, Ties
 from epimine.reading.account import RowCounts
-from epimine.reading.columns import Choice, choose, likely_group, no_such_column
-from epimine.reading.conditions import Bins, State, matching, parse_condition
+from epimine.reading.columns import ChosenColumns, choose, likely_group, no_such_column
+from epimine.reading.conditions import Bins, StateOption, matching, parse_condition
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
@@ -37,7 +37,7 @@ class Part:
     piece: Piece
     source: str
     table: Table
-    choice: Choice
+    choice: ChosenColumns
     extent: Extent
     times: pl.Series | None
     dropped: Sequence[pl.Series] = ()  # the times, and any ends, of the rows that --where left out
@@ -100,7 +100,7 @@ class Parts:
         self._need_time, self._batch_bytes, self._keep_columns = times is not None, batch_bytes, keep_columns
         self._may_lack, self._is_live, self._read_ahead = may_lack, is_live, read_ahead
         self._conditions = [parse_condition(text, "--where") for text in options.where or ()]
-        self._state = None if options.state is None else State.parse(options.state)
+        self._state = None if options.state is None else StateOption.parse(options.state)
         self._bins = [Bins.parse(text) for text in options.bins or ()]
         # The columns that say when events end, which every source must have.
         ending = {"--until": options.until, "--state": self._state and self._state.column}
@@ -159,13 +159,13 @@ class Parts:
         if self._counts.rows:
             self._check_names(self.found)
 
-    def _with_state(self, piece: Piece, choice: Choice) -> Piece:
+    def _with_state(self, piece: Piece, choice: ChosenColumns) -> Piece:
         if self._state is None:
             return piece
         piece, is_off = self._state.off_rows(piece, choice.found[self._state.column])
         return replace(piece, frame=piece.frame.with_columns(pl.Series(_IS_OFF, is_off)))
 
-    def _matching(self, piece: Piece, choice: Choice) -> tuple[Piece, list[pl.Series]]:
+    def _matching(self, piece: Piece, choice: ChosenColumns) -> tuple[Piece, list[pl.Series]]:
         """The rows that `--where` keeps, and the times of the others. An OFF row ends its event whatever it holds."""
         if not self._conditions:
             return piece, []
@@ -181,7 +181,7 @@ class Parts:
                 dropped.append(frame[choice.found[self._options.until]].filter(~is_kept))
         return piece.filter(is_kept, faults), dropped
 
-    def _with_bins(self, piece: Piece, choice: Choice) -> Piece:
+    def _with_bins(self, piece: Piece, choice: ChosenColumns) -> Piece:
         for place, bins in enumerate(self._bins):
             labels, faults = bins.labels(piece, choice.found.get(bins.column), self._options.decimal_mark)
             piece = replace(piece, frame=piece.frame.with_columns(labels.alias(f"{_BIN} {place}")))
@@ -189,7 +189,7 @@ class Parts:
                 piece = piece.filter(labels.is_not_null().to_numpy(), faults)
         return piece
 
-    def _admit(self, name: str, table: Table, choice: Choice) -> None:
+    def _admit(self, name: str, table: Table, choice: ChosenColumns) -> None:
         time, event, by = map(tuple, choice.roles)
         schema = SourceSchema(name, table.form, tuple(table.columns), time, event, by, table.separator)
         if self.schemas and bool(schema.by) != bool(self.schemas[0].by):
@@ -232,7 +232,7 @@ class Parts:
                 raise no_such_column(source, option, [name], columns, self.schemas[0].separator)
 
 
-def _glance(times: TimeReader, piece: Piece, choice: Choice) -> None:
+def _glance(times: TimeReader, piece: Piece, choice: ChosenColumns) -> None:
     if times.clock.blank:
         times.glance(joined_time(piece.frame, choice.roles.time))
     if choice.unless_dates and not times.clock.blank and not times.clock.dated:

@@ -41,7 +41,7 @@ class Probe(NamedTuple):
     window: int
 
 
-class Fit(NamedTuple):
+class WindowFit(NamedTuple):
     """A window, and the shares of some occurrences that hold a further type within it."""
 
     window: int
@@ -122,7 +122,7 @@ class LinkFinder:
             return close
         return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
 
-    def sharpest_window(self, firsts: Longs, lasts: Longs, code: int, windows: list[int]) -> Fit:
+    def sharpest_window(self, firsts: Longs, lasts: Longs, code: int, windows: list[int]) -> WindowFit:
         """In which of the windows occurrences with these first and last events hold a type most above chance."""
         events = self._times.events_of(code)
         held = np.zeros((2, len(windows) + 1))
@@ -135,7 +135,7 @@ class LinkFinder:
         is_as_good = excess >= excess[best] - np.sqrt(np.maximum(chance[best] - chance, 0))
         place = int(is_as_good.argmax())
         caused = max(excess[place], 0) / max(len(firsts) - chance[place], 1)
-        return Fit(windows[place], caused, max(cases[place] / len(firsts) - caused, 0))
+        return WindowFit(windows[place], caused, max(cases[place] / len(firsts) - caused, 0))
 
     def _view_of(self, window: int) -> _LogView:
         return self._view._replace(window=window, periods=self._times.within(window).periods)

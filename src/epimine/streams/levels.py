@@ -25,7 +25,7 @@ class Level(NamedTuple):
         return Level(self.groups[which], self.sequences.take(which, axis=1), self.counts.take(which, axis=1))
 
 
-class Levels:
+class LevelReader:
     """Two of these that are given the same `types` and `groups` use the same codes.
 
     Without `groups`, all are summed into group 0. With `top`, only the candidates for so many rows are given.

@@ -15,7 +15,7 @@ from epimine.runtime.arrays import Integers, Ints, Supports
 from epimine.runtime.memory import OutOfMemory, require_memory
 from epimine.streams.approximate import ApproximateTable
 from epimine.streams.items import stable_order
-from epimine.streams.levels import Level, Levels, joined_counts, sequence_keys
+from epimine.streams.levels import Level, LevelReader, joined_counts, sequence_keys
 from epimine.streams.shares import Columns, with_shares
 from epimine.streams.state import CounterState
 from epimine.streams.wide import Wide, to_integers, trimmed
@@ -39,8 +39,8 @@ def frame_of(state: CounterState, top: int | None, score: bool, other: CounterSt
     plan, types, groups = state.plan, Names(), Names() if state.plan.per_group else None
     has_shares = score or other is not None
     needs_all = has_shares or plan.per_group or plan.both_strands or bool(plan.episodes)
-    ours = Levels(state, state.current_tally(), types, groups, None if needs_all else top)
-    theirs = None if other is None else Levels(other, other.current_tally(), types, groups)
+    ours = LevelReader(state, state.current_tally(), types, groups, None if needs_all else top)
+    theirs = None if other is None else LevelReader(other, other.current_tally(), types, groups)
     words = _StepTexts(types.names)
     shown = {size: min(len(places), top or len(places)) for size, places in ours.places.items()}
     _require_room_for(sum(rows * (_ROW_BYTES + _TEXT_COPIES * size * words.mean_bytes) for size, rows in shown.items()))
@@ -62,7 +62,7 @@ def frame_of(state: CounterState, top: int | None, score: bool, other: CounterSt
     return frame if groups is None else frame.insert_column(0, names.gather(rows.groups[order]))
 
 
-def _first_rows(ours: Levels, level: Level, columns: Columns, words: "_StepTexts", top: int | None) -> _Rows:
+def _first_rows(ours: LevelReader, level: Level, columns: Columns, words: "_StepTexts", top: int | None) -> _Rows:
     """Rows of equal weight in one group are in the order of their texts."""
     order = words.order(level.sequences)
     if top is not None:
@@ -90,7 +90,7 @@ def _joined(parts: list[_Rows]) -> _Rows:
     )
 
 
-def _table(state: CounterState, ours: Levels, rows: _Rows, order: Integers) -> pl.DataFrame:
+def _table(state: CounterState, ours: LevelReader, rows: _Rows, order: Integers) -> pl.DataFrame:
     counts, sizes, groups = trimmed(rows.counts.take(order, axis=1)), rows.sizes[order], rows.groups[order]
     # Wide numbers are slow to divide, and most rows repeat the one before.
     new = np.ones(len(order), np.bool_)
@@ -109,7 +109,7 @@ def _table(state: CounterState, ours: Levels, rows: _Rows, order: Integers) -> p
     return frame.hstack([pl.Series(name, values[order], nan_to_null=True) for name, values in rows.columns.items()])
 
 
-def _divisors(state: CounterState, ours: Levels, sizes: list[int]) -> dict[int, Supports]:
+def _divisors(state: CounterState, ours: LevelReader, sizes: list[int]) -> dict[int, Supports]:
     """Of the frequencies of each size, by group. None is 0."""
     strands = 2 if state.plan.both_strands else 1
     if ours.groups is None:

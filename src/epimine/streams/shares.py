@@ -8,7 +8,7 @@ import numpy as np
 from epimine.results.tables import ratios
 from epimine.runtime.arrays import Floats, Supports
 from epimine.runtime.memory import require_memory
-from epimine.streams.levels import Level, Levels, aligned, sequence_keys
+from epimine.streams.levels import Level, LevelReader, aligned, sequence_keys
 from epimine.streams.wide import to_integers
 
 Columns = dict[str, Floats]
@@ -16,7 +16,7 @@ Columns = dict[str, Floats]
 _ROW_BYTES = 160
 
 
-def with_shares(ours: Levels, size: int, score: bool, theirs: Levels | None) -> tuple[Level, Columns]:
+def with_shares(ours: LevelReader, size: int, score: bool, theirs: LevelReader | None) -> tuple[Level, Columns]:
     """The rows of one size, and the columns that follow `frequency`."""
     level = ours.of_size(size)
     totals, level = ours.totals(level), ours.among(level, ours.plan.episodes)
@@ -36,7 +36,7 @@ def with_shares(ours: Levels, size: int, score: bool, theirs: Levels | None) -> 
     return level, columns
 
 
-def _to_compare(ours: Levels, theirs: Levels, size: int) -> tuple[Level, Supports]:
+def _to_compare(ours: LevelReader, theirs: LevelReader, size: int) -> tuple[Level, Supports]:
     """The other's rows and totals. If only ours are by group, each group meets the other's whole."""
     level = theirs.of_size(size)
     totals, level = theirs.totals(level), theirs.among(level, ours.plan.episodes)
@@ -52,7 +52,7 @@ def _shares(level: Level, totals: Supports) -> Floats:
     return ratios(to_integers(level.counts), np.maximum(totals, 1)[level.groups])
 
 
-def _product_of_step_shares(ours: Levels, level: Level) -> Floats:
+def _product_of_step_shares(ours: LevelReader, level: Level) -> Floats:
     singles = ours.of_size(1)
     shares, known = _shares(singles, ours.totals(singles)), len(singles.groups)
     product, groups = np.ones(len(level.groups)), np.concatenate([singles.groups, level.groups])

@@ -9,7 +9,16 @@ import numpy as np
 
 from epimine.errors import EpimineError
 from epimine.reading.columns import names_the_roles
-from epimine.reading.formats.json_values import DECODER, Columns, Path, Record, leaves, paths_in, record_in, value_at
+from epimine.reading.formats.json_values import (
+    DECODER,
+    JsonColumns,
+    Path,
+    Record,
+    leaves,
+    paths_in,
+    record_in,
+    value_at,
+)
 from epimine.reading.table import Fault, Piece, Request, Table, numbered
 from epimine.reading.text import shown
 
@@ -46,7 +55,7 @@ def open_json(blocks: Iterator[str], request: Request) -> Table | None:
     if alone and wrapper:
         return _held(_form_under(wrapper), records)
 
-    def pieces(columns: Columns) -> Iterator[Piece]:
+    def pieces(columns: JsonColumns) -> Iterator[Piece]:
         rows = lines = 0
         for block in chain([head], blocks):
             count = block.count("\n")
@@ -164,22 +173,22 @@ def _rows_of_table(table: Record) -> list[Record]:
 
 
 def _held(form: str, records: list[Record]) -> Table | None:
-    def pieces(columns: Columns) -> Iterator[Piece]:
+    def pieces(columns: JsonColumns) -> Iterator[Piece]:
         yield Piece(columns.of_records(records), numbered(1, len(records)), len(records))
 
     return _table(form, records, pieces) if records else None
 
 
-def _table(form: str, first_records: Sequence[Record], pieces: Callable[[Columns], Iterator[Piece]]) -> Table:
+def _table(form: str, first_records: Sequence[Record], pieces: Callable[[JsonColumns], Iterator[Piece]]) -> Table:
     paths = paths_in(first_records[:_HEAD_RECORDS])
 
     def pieces_of(wanted: list[str]) -> Iterator[Piece]:
-        return pieces(Columns({name: paths.get(name) for name in wanted}, journal=_JOURNAL_KEY in paths))
+        return pieces(JsonColumns({name: paths.get(name) for name in wanted}, journal=_JOURNAL_KEY in paths))
 
     return Table(form, list(paths), pieces_of, more_columns=True)
 
 
-def _line_by_line(block: str, columns: Columns, wrapper: Path, row: int, lines_above: int) -> Piece:
+def _line_by_line(block: str, columns: JsonColumns, wrapper: Path, row: int, lines_above: int) -> Piece:
     records, rows, lines, faults = [], [], [], []
     for line, text in enumerate(block[:-1].split("\n"), lines_above + 1):
         if not text.strip() or text.lstrip().startswith(_REMARKS):

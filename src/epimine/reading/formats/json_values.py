@@ -76,7 +76,7 @@ def value_at(value: Any, path: Sequence[str]) -> Any:
 
 
 @dataclass(frozen=True)
-class Columns:
+class JsonColumns:
     """The columns to read."""
 
     paths: dict[str, Path | None]  # None for a name that the first records lack
