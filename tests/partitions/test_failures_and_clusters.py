@@ -59,11 +59,11 @@ def test_killing_a_worker_mid_run_leaves_the_answer_unchanged(files, monkeypatch
         pool = on_cluster(client)
         victim = min(client.run(os.getpid).values())
 
-        def result(future):
-            if not killed and future.key.startswith("_count_chain"):
+        def result(task):
+            if not killed and task.future.key.startswith("_count_chain"):
                 os.kill(victim, signal.SIGKILL)
                 killed.append(victim)
-            return pool.result(future)
+            return pool.result(task)
 
         return replace(pool, result=result)
 

@@ -12,18 +12,18 @@ class ClusterTask:
     """
 
     def __init__(self, future: Any) -> None:
-        self._future = future
+        self.future = future
         self._fetch: Future[Any] | None = None
 
     def result(self, seconds: float) -> Any:
         """Raises TimeoutError if the result is not here by then."""
         if self._fetch is None:
-            self._fetch = asyncio.run_coroutine_threadsafe(self._fetched(), self._future.client.loop.asyncio_loop)
+            self._fetch = asyncio.run_coroutine_threadsafe(self._fetched(), self.future.client.loop.asyncio_loop)
         return self._fetch.result(seconds)
 
     async def _fetched(self) -> Any:
-        return await self._future
+        return await self.future
 
     def cancel(self) -> None:
         """This ends the fetch too."""
-        self._future.cancel()
+        self.future.cancel()
