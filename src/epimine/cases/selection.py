@@ -53,7 +53,7 @@ class _Model:
         return cls([], is_first, np.zeros(len(is_first), np.int64), np.empty((1, 0)))
 
     @cached_property
-    def fit(self) -> regression.Fit:
+    def fit(self) -> regression.LogisticFit:
         firsts, sizes = np.bincount(self.profile_of_case, self.is_first), np.bincount(self.profile_of_case)
         return regression.fit(self.profiles, firsts, sizes, start=self.start)
 
