@@ -3,6 +3,7 @@
 import json
 import logging
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -120,7 +121,7 @@ def test_the_user_or_a_table_overrides_the_order_of_raw_logs(save, count):
     assert count(logs, ["A", "B -> A"], "1m", ties="row-order")[0] == [2, 1]
     assert count(logs[0], ["A", "A & B"], "1m", ties="unordered")[0] == [1, 1]
     assert count([logs[0], *save(table("2024-03-15,D"))], ["A", "B -> A"], "1m")[0] == [1, 0]
-    with pytest.raises(EpimineError, match="Give --ties unordered"):
+    with pytest.raises(EpimineError, match="Give ties='unordered'"):
         count(logs[0], ["A & B"], "1m")
 
 
@@ -209,7 +210,7 @@ def test_a_model_spells_out_its_tie_rule_and_an_old_one_keeps_its_own(save, tmp_
 
 def test_the_stored_models_of_each_version_open_alike():
     first, second = (Model.load(Path(__file__).parents[1] / "alerts" / f"model-v{number}.json") for number in (1, 2))
-    assert first == second
+    assert first == replace(second, reading=second.reading | {"mask_version": "0.1"})
     assert first.reading["ties"] == "unordered"
 
 
