@@ -123,7 +123,7 @@ def published_causes(bench: Bench) -> None:
 def _one_rung(log: epimine.EventLog, window: Any) -> float:
     """Seconds for a summary that tests and counts in this window alone."""
     with mock.patch(
-        "epimine.significance.summary.ladder_of", lambda times, is_given: Ladder([times.window], [times.window])
+        "epimine.significance.summary.ladder_of", lambda times, is_given: Ladder([times.window], [times.window], 0)
     ):
         return best_time(partial(epimine.summarize, log, window=window), 1)[0]
 

@@ -90,7 +90,7 @@ def test_raw_logs_leave_out_nothing_in_silence(events, save):
     ("message", "template"),
     [
         ("link up", "link up"),
-        ("eth0: link down after -1.5e3 ms", "eth<*>: link down after <*> ms"),
+        ("eth0: link down after -1.5e3 ms", "eth<*>: link down after <*>"),
         ("Fan1Failed, I/O and/or DNS", "Fan<*>Failed, I/O and/or DNS"),
         ("from 10.0.0.1:80, fe80::1:2 and aa:bb:cc:dd:ee:ff", "from <*> and <*>"),
         ("open /var/log/a.log: denied", "open <*>: denied"),

@@ -84,7 +84,7 @@ class Discovery:
     def __init__(self, times: GroupTimes, ladder: Ladder, scope: Scope, threads: int) -> None:
         self._times, self._ladder, self._scope, self._threads = times, ladder, scope, threads
         self._free = np.ones(len(times.log), np.bool_)
-        self._finders = {side: LinkFinder(times, self._free) for side in SIDES}
+        self._finders = {side: LinkFinder(times, self._free, ladder.longest_tight) for side in SIDES}
         self._finder = self._finders[AFTER]
         self._hubs = np.flatnonzero(np.diff(times.type_starts) >= _LEAST_ANCHORS)
         # Bonferroni: each hub is tried with each other on each side and rung, and so is each episode that grows.
@@ -124,7 +124,7 @@ class Discovery:
         """For each hub that may have a link, a bound on its surprise on each rung."""
 
         def try_hubs(hubs: Longs) -> Floats:
-            finder = LinkFinder(self._times, self._free)
+            finder = LinkFinder(self._times, self._free, self._ladder.longest_tight)
             strongest = np.zeros((len(hubs), len(self._ladder.rungs)))
             for column, rung in enumerate(self._ladder.rungs):
                 sets = [finder.anchors(self._times.events_of(hub), rung) for hub in hubs]

@@ -29,6 +29,7 @@ class Ladder(NamedTuple):
 
     rungs: list[int]  # in which links are tested: few, since each is a further test to correct for
     windows: list[int]  # finer, from which an episode gets its own
+    longest_tight: int  # at most half of the window that suits the log
 
 
 def ladder_of(times: GroupTimes, is_given: bool) -> Ladder:
@@ -50,7 +51,7 @@ def ladder_of(times: GroupTimes, is_given: bool) -> Ladder:
     rungs[1:] = [rung for rung in rungs[1:] if rung > closest]
     # Under a window far longer than that pace, the rungs between the two are full of every type.
     rungs[_FEWEST_RUNGS:] = rungs[_FEWEST_RUNGS:][-_MOST_RUNGS:]
-    return Ladder(rungs[::-1], windows)
+    return Ladder(rungs[::-1], windows, min(natural // 2, longest))
 
 
 def rounded_up(times: GroupTimes, given: int | None) -> int:

@@ -60,6 +60,7 @@ class _LogView(NamedTuple):
     type_starts: Longs
     free: Flags
     window: int
+    longest_tight: int
     ties_are_ordered: bool
     is_text: bool
 
@@ -72,9 +73,9 @@ class _Scratch(NamedTuple):
 
 
 class LinkFinder:
-    """Tests on the events that are still `free`."""
+    """Tests on the events that are still `free`. Windows up to `longest_tight` are short for the log's pace."""
 
-    def __init__(self, times: GroupTimes, free: Flags) -> None:
+    def __init__(self, times: GroupTimes, free: Flags, longest_tight: int = 0) -> None:
         log, types = times.log, len(times.log.type_names)
         self._times = times
         self._view = _LogView(
@@ -88,6 +89,7 @@ class LinkFinder:
             times.type_starts,
             free,
             times.window,
+            longest_tight,
             log.ties == "row-order",
             times.is_text,
         )
@@ -214,8 +216,11 @@ def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
 
 
 @inline
-def _is_clearly_more(hits: float, chance: float, anchors: int) -> bool:
+def _is_clearly_more(view: _LogView, hits: float, chance: float, anchors: int) -> bool:
     """Whether the type's rate in the cases is `_LEAST_RATIO` times that in the controls. A busy type fills both."""
+    # In longer windows the edges of a busy spell would pass for a difference in rate, so shares are compared.
+    if view.window > view.longest_tight:
+        return hits >= _LEAST_RATIO * chance
     return 1 - hits / anchors <= (1 - chance / anchors) ** _LEAST_RATIO
 
 
@@ -251,7 +256,7 @@ def _find_links(
         for index in range(tallied):
             code = scratch.in_set[index]
             hits, chance, trials = tallies[code, _HITS], tallies[code, _CHANCE], tallies[code, _TRIALS]
-            if hits > min(least, _LEAST_FOR_MANY_WINDOWS) and trials and _is_clearly_more(hits, chance, count):
+            if hits > min(least, _LEAST_FOR_MANY_WINDOWS) and trials and _is_clearly_more(view, hits, chance, count):
                 # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
                 surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
                 if _LEAST_FOR_MANY_WINDOWS <= surprise < least and hits >= _RATIO_FOR_MANY_WINDOWS * chance:
