@@ -3,7 +3,13 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench docs references
+# The tests of `make quick`: the counts against the reference, reading, and the layout.
+QUICK := tests/episodes tests/automata tests/reading/test_tables.py tests/reading/test_text_formats.py \
+	tests/commands/test_mistakes.py tests/test_architecture.py tests/mining/test_against_reference.py::test_count
+# These run a second time on the kernels as they ship, without bounds checks.
+AS_SHIPPED := tests/mining/test_against_reference.py tests/automata tests/patterns/test_one_pass.py tests/streams/test_bases.py
+
+.PHONY: demo quick test bench docs references
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -35,6 +41,10 @@ test: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto
+	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -n auto $(AS_SHIPPED)
+
+quick: $(VENV)/.dev
+	$(BIN)/pytest -n auto $(QUICK)
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)

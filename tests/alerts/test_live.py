@@ -162,7 +162,7 @@ def test_types_never_seen_are_named_while_it_follows(tmp_path, monkeypatch, capl
 class SilenceCounter:
     """A consumer that has nothing to do with rules: in a pause it gives the times that came since the last."""
 
-    noun, terms, flags, lifetime = "pause", {}, [], 100
+    noun, late_behind, terms, flags, lifetime = "pause", "its group", {}, [], 100
 
     def __init__(self, ties):
         self.times = []

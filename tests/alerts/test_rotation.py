@@ -71,6 +71,11 @@ class Log:
         return [alert["time"] for alert in epimine.watch(self.path, checkpoint=self.state, **RULE | options)]
 
 
+def troubles(caplog):
+    """All warnings but those that every run may give."""
+    return [text for text in caplog.messages if not text.startswith(("Chose ", "Compiling "))]
+
+
 def pairs(first, stop):
     """Rows in which each B ends a match with an A of the rows before, so that no file can be left out unseen."""
     return "".join(f"{tick * 10 + 1},B\n{tick * 10 + 10},A\n" for tick in range(first, stop))
@@ -101,7 +106,7 @@ def test_every_file_that_was_rotated_during_a_stop_is_read_in_order(tmp_path, ca
     log.write(pairs(13, 14))
     assert log.alerts() == times(2, 14)
     assert log.alerts() == []
-    assert caplog.text == ""
+    assert troubles(caplog) == []
 
 
 @pytest.mark.parametrize("method", ["rename", "copy"])
@@ -117,7 +122,7 @@ def test_a_backlog_is_read_from_the_rotated_files(tmp_path, caplog, small_reads,
     found += [next(alerts)["time"] for _ in range(5998 + rotations)]
     alerts.close()
     assert found == times(1, 6000 + rotations)
-    assert caplog.text == ""
+    assert troubles(caplog) == []
 
 
 def test_a_backlog_whose_copy_is_gone_is_said_to_be_lost(tmp_path, caplog, small_reads):
@@ -155,7 +160,7 @@ def test_a_copy_that_lacks_the_last_lines_read_is_not_read_again(tmp_path, caplo
     (tmp_path / "f.csv.1").write_text(HEADER + pairs(0, 2))
     log.path.write_text(pairs(3, 4))
     assert log.alerts() == [31]
-    assert caplog.text == ""
+    assert troubles(caplog) == []
 
 
 def test_a_file_may_be_emptied_at_any_step_of_finding_it(tmp_path, monkeypatch, caplog):
@@ -182,7 +187,7 @@ def test_a_file_may_be_emptied_at_any_step_of_finding_it(tmp_path, monkeypatch, 
             found = log.alerts()
         empty()
         assert found + log.alerts() == times(2, 20)
-    assert caplog.text == ""
+    assert troubles(caplog) == []
 
 
 @pytest.mark.parametrize("name", ["f.csv.old", "yesterday.csv"])

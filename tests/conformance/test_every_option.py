@@ -176,7 +176,7 @@ def watch(case, notes, request):
     """It has no totals of merged rows, which only a whole log gives, and it names each bad row as it comes."""
     log = epimine.read(case.whole, **case.options)
     expected = {
-        text for text in notes() if not re.match(r"Merged|--debounce|m.._duration|\d+% of|Left out \d+ bad", text)
+        text for text in notes() if not re.match(r"Merged|debounce=|m.._duration|\d+% of|Left out \d+ bad", text)
     }
     alerts = epimine.watch(case.whole, episode=list(map(quote, log.type_names)), **case.options)
     assert_an_alert_for_each_event(alerts, log)

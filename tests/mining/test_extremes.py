@@ -102,7 +102,7 @@ def test_an_empty_result_keeps_its_columns():
     for options in ({"min_support": 10**30}, {"include": "Z"}, {"start": 50}, {"exclude": ["A", "B"]}):
         for kind in ("serial", "composite"):
             assert call(epimine.mine, events_of("A@1 B@2"), window=2, kind=kind, **options).schema == whole.schema
-            assert call(epimine.rules, events_of("A@1 B@2"), window=2, kind=kind, **options).shape == (0, 6)
+            assert call(epimine.rules, events_of("A@1 B@2"), window=2, kind=kind, **options).shape == (0, 7)
     assert call(epimine.find, events_of("A@1 B@2"), "B -> Z").schema["rows"] == pl.List(pl.Int64)
 
 

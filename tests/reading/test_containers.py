@@ -68,7 +68,7 @@ def test_a_hive_dataset(events, tmp_path):
     for source in (hive, hive / "**" / "*.parquet", hive / "**"):
         assert sorted(events(source, by="site")) == expected
     assert events(hive, where="site=north", event="site") == [("2", "north")]
-    assert any("--by 'site'" in note for note in epimine.read(hive).origin.notes)
+    assert any("by='site'" in note for note in epimine.read(hive).origin.notes)
     (hive / "_delta_log").mkdir()
     with pytest.raises(EpimineError, match="Delta Lake"):
         events(hive)
@@ -126,8 +126,8 @@ def test_a_condition_that_matches_nothing_is_mentioned(save):
     files = [save("time,event,level\n1,A,debug\n", "a.csv"), save("time,event,level\n2,B,info\n", "b.csv")]
     notes = epimine.read(files, where=["level!=DEBUG", "event=A", "event=B", "event=C"]).origin.notes
     assert [note for note in notes if note.startswith("No row")] == [
-        "No row has 'DEBUG' in the column 'level', which --where names.",
-        "No row has 'C' in the column 'event', which --where names.",
+        "No row has 'DEBUG' in the column 'level', which where= names.",
+        "No row has 'C' in the column 'event', which where= names.",
     ]
 
 

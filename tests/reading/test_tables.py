@@ -251,7 +251,7 @@ def test_a_table_without_a_header_or_without_rows(events):
         ("time,event\n1,A\n", {"evnt": "x"}, "Did you mean 'event'"),
         ("time,event\n1,A\n", {"ties": "x"}, "ties= must be one of"),
         ("time,event\n1,A\n", {"encoding": "rot13"}, "encoding='rot13' is not known"),
-        ("time,event\n1,A\n", {"mask": "("}, "mask= .* not a regular expression"),
+        ("time,event\n1,A\n", {"mask": "("}, r"mask='\(' is not a regular expression"),
         ("2024-03-01 10:00:00,12\n", {}, "header="),
         ("", {}, "log.csv is empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),

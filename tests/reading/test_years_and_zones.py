@@ -192,7 +192,7 @@ COLUMNS = [
 
 def read_on(times, options, settled=None):
     reader = TimeReader(ReadOptions(**options), lambda note: None, settled)
-    ticks, flaws = reader.read(pl.Series(times), False, 0)
+    ticks, flaws, *_ = reader.read(pl.Series(times), False, 0)
     assert not flaws.any()
     return [tick * reader.clock.tick for tick in ticks.tolist()], reader.settled
 

@@ -12,6 +12,8 @@ import epimine
 from epimine.counting.measures import MEASURES
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
+from epimine.counting.log_counter import LogCounter
+from epimine.counting.scope import Scope
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.probability import surprises_of
 from epimine.significance.score import scores
@@ -95,18 +97,18 @@ def test_gaps_ties_and_extreme_windows():
 @pytest.mark.parametrize("ties", ["unordered", "row-order"])
 def test_surrogates_keep_each_types_events_bursts_and_hours(ties):
     log = read(simulated(7, events=8000), ties=ties)
-    terrain = GroupTimes(log, WINDOW)
-    surrogates = Surrogates(terrain, np.ones(len(log.type_names), bool))
-    bursts = [f"{name} -> {name} -> {name}" for name in log.type_names]
+    group_times = GroupTimes(log, WINDOW)
+    surrogates = Surrogates(group_times, np.ones(len(log.type_names), bool))
+    bursts = [epimine.parse(f"{name} -> {name} -> {name}") for name in log.type_names]
 
     def burst_count(copy):
-        return epimine.count(copy, bursts, window=WINDOW, measure="disjoint")["support"].sum()
+        return LogCounter(copy, Scope.of_log(copy, WINDOW, "disjoint"), 1).supports(bursts).sum()
 
     def hours(copy, times):
         return sorted(zip(copy.groups_of(np.arange(len(copy))), copy.types, times % 86_400, strict=True))
 
     nudged, rotated = surrogates.nudged(0), surrogates.rotated(0)
-    assert hours(rotated, rotated.times) == hours(log, terrain.ages)
+    assert hours(rotated, rotated.times) == hours(log, group_times.ages)
     for copy in (nudged, rotated):
         assert len(copy) == pytest.approx(len(log), abs=3)
         assert burst_count(copy) == pytest.approx(burst_count(log), rel=0.02)
