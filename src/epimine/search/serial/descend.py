@@ -10,7 +10,7 @@ from epimine.runtime.linking import inline
 from epimine.search.serial.absorbed import is_absorbed
 from epimine.search.serial.extending import count_planes, count_rows, list_step, sweep, try_planes
 from epimine.search.serial.lists import occurs
-from epimine.search.serial.planes import FEWEST_STARTS, step_state
+from epimine.search.serial.planes import FEWEST_STARTS
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
     BY_TYPE,
@@ -162,8 +162,6 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         if level.method == PACKED_ROWS:
             length = extend_packed(log, level, step.lane, stack.ends, stack.masks)
             status.work += length
-        elif level.method == PLANES:
-            step_state(stack.words, level, step.lane, setting.measure == WINDOWS_CODE)
         _push(stack, depth, length, missing)
         child = stack.levels[unsigned(size)]
         if not child.lanes:
@@ -179,7 +177,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             if suits_planes and length >= FEWEST_STARTS and steps > 1 and not will_shrink:
                 try_planes(setting, log, stack, scratch.slots, child, support, least, goal.max_size - size)
         if child.method == PLANES:
-            count_planes(setting, stack, child, support, least)
+            count_planes(setting, stack, level, step.lane, child, support, least)
         if prunes_by_needs and not _can_meet_goal(setting, types, stack, child, size):
             continue
         if child.next_step < child.last_step:

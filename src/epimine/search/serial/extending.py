@@ -2,17 +2,19 @@
 
 from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import trailing_zeros
+from epimine.runtime.intrinsics import count_ones, trailing_zeros
 from epimine.runtime.linking import inline
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.planes import (
     MOST_PLANES,
     are_quicker,
     build_base,
-    count_starts,
+    count_lost_starts,
     count_windows,
     has_many_extensions,
     planes_needed,
+    starts_in_state,
+    step_state,
     words_needed,
 )
 from epimine.search.serial.rows import (
@@ -179,23 +181,45 @@ def try_planes(
 
 
 @inline
-def count_planes(setting: Setting, stack: Stack, level: Row, own_support: int, least: int) -> None:
-    """Give a level that has a state its steps."""
-    level.next_step = top = level.step_top
-    lanes = level.lanes
+def count_planes(
+    setting: Setting, stack: Stack, prefix: Row, own_lane: int, level: Row, own_support: int, least: int
+) -> None:
+    """Give a level its steps, and its state unless it has just got a base.
+
+    All types take a block while it is in the cache. Starts are counted by their losses, so a type can drop out early,
+    and once none is left the rest of the state is not needed.
+    """
+    counts_windows, lanes = setting.measure == WINDOWS_CODE, level.lanes
+    stack.status[0].work += count_ones(lanes) * level.blocks * level.planes
+    by_lane = stack.steps[level.step_top :]  # the steps are gathered in the same place
+    for lane in range(LANES):
+        by_lane[lane].bound = 0 if counts_windows else starts_in_state(level, own_support)
+    for block in range(level.blocks):
+        if prefix.method == PLANES:
+            step_state(stack.words, prefix, own_lane, block, counts_windows)
+        waiting = lanes
+        while waiting:
+            lane = trailing_zeros(waiting)
+            waiting &= waiting - 1
+            step = by_lane[unsigned(lane)]
+            if counts_windows:
+                step.bound += count_windows(stack.words, level, lane, block)
+            else:
+                step.bound -= count_lost_starts(stack.words, level, lane, block)
+                if step.bound < least:
+                    lanes ^= 1 << lane
+        if not lanes:
+            break
+    level.lanes, count = 0, 0
     while lanes:
         lane = trailing_zeros(lanes)
         lanes &= lanes - 1
-        if setting.measure == WINDOWS_CODE:
-            support = count_windows(stack.words, level, lane)
-        else:
-            support = count_starts(stack.words, level, lane, own_support, least)
-        stack.status[0].work += level.blocks * level.planes
+        support = by_lane[unsigned(lane)].bound
         if support >= least:
-            step = stack.steps[unsigned(top)]
+            step = by_lane[unsigned(count)]
             step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
             step.bound, step.begin, step.end = support, 0, support
-            top += 1
-        else:
-            level.lanes ^= 1 << lane
-    level.last_step = level.step_top = top
+            level.lanes |= 1 << lane
+            count += 1
+    level.next_step = level.step_top
+    level.last_step = level.step_top = level.next_step + count

@@ -126,63 +126,58 @@ def build_base(
 
 
 @inline
-def step_state(words: Words, level: Row, lane: int, counts_windows: bool) -> None:
-    """Write the state of a step at the level's top. Each step leaves one more plane empty, and then unset."""
+def step_state(words: Words, level: Row, lane: int, block: int, counts_windows: bool) -> None:
+    """Write one block of a step's state at the level's top. Each step leaves one more plane empty, and then unset."""
     row, first = level.planes * _WORDS, level.first_plane * _WORDS
-    state, target, steps = level.state - _WORDS, level.plane_top, level.base + (lane + 1) * level.blocks * row
-    for _ in range(level.blocks):
-        matched = all_like(load_double(words, steps), 0)
-        if counts_windows:
-            for word in range(first - 3 * _WORDS, first, _WORDS):
-                store(words, target + word, matched)
-        for word in range(first, row, _WORDS):
-            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+    state, target = level.state + block * row - _WORDS, level.plane_top + block * row
+    steps = level.base + ((lane + 1) * level.blocks + block) * row
+    matched = all_like(load_double(words, steps), 0)
+    if counts_windows:
+        for word in range(first - 3 * _WORDS, first, _WORDS):
             store(words, target + word, matched)
-        state, target, steps = state + row, target + row, steps + row
+    for word in range(first, row, _WORDS):
+        matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+        store(words, target + word, matched)
 
 
 @inline
-def count_starts(words: Words, level: Row, lane: int, support: int, least: int) -> int:
-    """It counts the starts that a prefix of `support` loses, and so can stop once it is below `least`."""
+def starts_in_state(level: Row, support: int) -> int:
+    """A base's own state has every bit."""
+    return level.blocks * _STARTS if level.first_plane == _MARGIN else support
+
+
+@inline
+def count_lost_starts(words: Words, level: Row, lane: int, block: int) -> int:
+    """Those of one block of the state that a step does not follow."""
     row, first = level.planes * _WORDS, level.first_plane * _WORDS
-    state, steps = level.state - _WORDS, level.base + (lane + 1) * level.blocks * row
-    if level.first_plane == _MARGIN:  # a base's own state has every bit
-        support = level.blocks * _STARTS
-    nothing = all_like(load_double(words, steps), 0)
-    for _ in range(level.blocks):
-        matched = nothing
-        for word in range(first, row, _WORDS):
-            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
-        support -= lane_sum(ones_by_lane(matched ^ load_double(words, state + row)))
-        if support < least:
-            break
-        state, steps = state + row, steps + row
-    return support
+    state, steps = level.state + block * row - _WORDS, level.base + ((lane + 1) * level.blocks + block) * row
+    matched = all_like(load_double(words, steps), 0)
+    for word in range(first, row, _WORDS):
+        matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+    return lane_sum(ones_by_lane(matched ^ load_double(words, state + row)))
 
 
 @inline
-def count_windows(words: Words, level: Row, lane: int) -> int:
-    """A start adds one for each plane in which it has matched and counts.
+def count_windows(words: Words, level: Row, lane: int, block: int) -> int:
+    """A start of the block adds one for each plane in which it has matched and counts.
 
     Those are its last few planes. So of their number, the lowest bit is the XOR of all planes, the next is that of
     every other one, and the rest is the sum of every fourth.
     """
     row = level.planes * _WORDS
     first = row - ((level.planes - level.first_plane + 3) & -4) * _WORDS
-    state, counted, steps = level.state - _WORDS, level.base, level.base + (lane + 1) * level.blocks * row
-    ones = twos = fours = nothing = all_like(load_double(words, steps), 0)
-    for _ in range(level.blocks):
-        matched = odd = half_odd = nothing
-        for four in range(first, row, 4 * _WORDS):
-            for place in range(4):
-                word = four + place * _WORDS
-                matched = matched | load_double(words, state + word) & load_double(words, steps + word)
-                adds = matched & load_double(words, counted + word)
-                odd = odd ^ adds
-                if place & 1 == 0:
-                    half_odd = half_odd ^ adds
-                if place == 0:
-                    fours = fours + ones_by_lane(adds)
-        ones, twos = ones + ones_by_lane(odd), twos + ones_by_lane(half_odd)
-        state, counted, steps = state + row, counted + row, steps + row
-    return lane_sum(ones) + 2 * lane_sum(twos) + 4 * lane_sum(fours)
+    state, counted = level.state + block * row - _WORDS, level.base + block * row
+    steps = counted + (lane + 1) * level.blocks * row
+    matched = odd = half_odd = fours = all_like(load_double(words, steps), 0)
+    for four in range(first, row, 4 * _WORDS):
+        for place in range(4):
+            word = four + place * _WORDS
+            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+            adds = matched & load_double(words, counted + word)
+            odd = odd ^ adds
+            if place & 1 == 0:
+                half_odd = half_odd ^ adds
+            if place == 0:
+                fours = fours + ones_by_lane(adds)
+    twos = fours + fours + ones_by_lane(half_odd)
+    return lane_sum(twos + twos + ones_by_lane(odd))
