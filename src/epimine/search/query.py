@@ -84,7 +84,8 @@ class Query(SearchOptions):
 
 def warn_of_absent(names: Iterable[str], type_names: Sequence[str]) -> None:
     """A type that the log lacks gives a true answer, but is more often a typing mistake."""
-    if absent := set(names).difference(type_names):
+    named = set(names)
+    if named and (absent := named.difference(type_names)):  # a log may have very many types
         name = min(absent)
         others = f", nor {len(absent) - 1} more of those named" if len(absent) > 1 else ""
         warn(f"The log has no type {name!r}{others}.{did_you_mean(name, type_names)}")

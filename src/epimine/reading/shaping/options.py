@@ -37,13 +37,14 @@ def check_shaping(options: ReadOptions, clock: Clock) -> None:
     """Refuse options that contradict each other, or that do not suit a clock of any tick."""
     if options.until is not None and options.state is not None:
         raise EpimineError("--until and --state each say when events end. Give one of them.")
+    given = options.given
     for name in ("min_duration", "max_duration", "with_ends"):
-        if name in options.given and not options.has_durations:
+        if name in given and not options.has_durations:
             raise EpimineError(f"{flag_of(name)} needs events that last. Say when they end, with --until or --state.")
     lengths: dict[str, Fraction] = {
         name: clock.length(getattr(options, name), flag_of(name))
         for name in ("min_duration", "max_duration", "debounce", "session_gap", "period")
-        if name in options.given
+        if name in given
     }
     for name in ("session_gap", "period"):
         if lengths.get(name) == 0:
