@@ -31,7 +31,7 @@ from epimine.runtime.files import replacing
 from epimine.runtime.locks import sole_use
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_DECORATORS = "epimine.runtime.jit"  # its options shape every kernel
+_DECORATORS = [Path(__file__).with_name(name) for name in ("jit.py", "linking.py")]  # they shape every kernel
 
 
 def cache_folder() -> Path:
@@ -108,7 +108,7 @@ def _ingredients(kernel: Callable[..., Any]) -> list[str]:
     It follows the objects themselves, so it does not matter how they were imported.
     """
     package = kernel.__module__.partition(".")[0]
-    found, seen = {_source_digest(_DECORATORS)}, set()
+    found, seen = set(map(_source_digest, _DECORATORS)), set()
     pending: list[tuple[str, Any]] = [("", kernel)]
     while pending:
         name, value = pending.pop()
@@ -122,7 +122,7 @@ def _ingredients(kernel: Callable[..., Any]) -> list[str]:
             pending += [(name, type(value)), *((f"{name}[{place}]", item) for place, item in enumerate(value))]
         elif str(getattr(value, "__module__", "")).partition(".")[0] == package and id(value) not in seen:
             seen.add(id(value))
-            found.add(_source_digest(value.__module__))
+            found.add(_source_digest(Path(sys.modules[value.__module__].__file__ or "")))
             if isinstance(value, FunctionType):
                 pending += _values_used(value, package)
     return sorted(found)
@@ -151,5 +151,5 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 @cache
-def _source_digest(module: str) -> str:
-    return hashlib.sha256(Path(sys.modules[module].__file__ or "").read_bytes()).hexdigest()
+def _source_digest(source: Path) -> str:
+    return hashlib.sha256(source.read_bytes()).hexdigest()
