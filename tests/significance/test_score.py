@@ -9,11 +9,10 @@ from logs import log_of
 from simulated_logs import PLANTED, UNRELATED, WINDOW, simulated, text_of
 
 import epimine
+from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import MEASURES
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
-from epimine.counting.log_counter import LogCounter
-from epimine.counting.scope import Scope
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.probability import surprises_of
 from epimine.significance.score import scores
