@@ -7,6 +7,8 @@ import pkgutil
 import platform
 import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
 import epimine
@@ -31,7 +33,13 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="epimine-bench-") as scratch:
             bench = Bench(arguments.data.resolve(), Path(scratch), arguments.large)
             print(f"\n## {name}", flush=True)
-            importlib.import_module(f"benchmarks.suites.{name}").run(bench)
+            began = time.monotonic()
+            try:
+                importlib.import_module(f"benchmarks.suites.{name}").run(bench)
+            except Exception:  # the other suites take too long to be lost with it
+                traceback.print_exc()
+                bench.missed.append(f"- The suite {name} failed.")
+            print(f"\nThis suite took {time.monotonic() - began:.0f} s.", flush=True)
             missed += bench.missed
     print("\nGoals missed:" if missed else "\nEvery goal was met.", *missed, sep="\n")
     return 1 if missed else 0
