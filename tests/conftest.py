@@ -1,10 +1,13 @@
 import os
+import signal
 from contextlib import contextmanager
 
 import pytest
 
 # Otherwise a kernel that writes past an array passes its tests, and crashes on some larger log.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would then wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager
