@@ -57,4 +57,5 @@ nav:
       - python-reference.md
       - other-tools.md
       - performance.md
+      - benchmarks.md
       - architecture.md

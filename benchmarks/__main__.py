@@ -1,10 +1,13 @@
 """Run the benchmark suites and print their figures as Markdown tables."""
 
 import argparse
+import contextlib
 import importlib
+import io
 import os
 import pkgutil
 import platform
+import re
 import sys
 import tempfile
 import time
@@ -15,6 +18,24 @@ import epimine
 from benchmarks import suites
 from benchmarks.harness import Bench
 
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+
+class Transcript(io.StringIO):
+    """Keeps what a suite prints, and shows it as it comes."""
+
+    def write(self, text: str) -> int:
+        print(text, end="", file=sys.__stdout__, flush=True)
+        return super().write(text)
+
+
+def save(suite: str, results: str) -> None:
+    """Put a suite's results between its two marks in the page."""
+    before, mark, rest = PAGE.read_text().partition(f"<!-- results of {suite} -->")
+    after = rest[rest.index("<!-- end of results -->") :]
+    results = re.sub(r"\n{3,}", "\n\n", results).strip()
+    PAGE.write_text(f"{before}{mark}\n\n{results}\n\n{after}")
+
 
 def main() -> int:
     names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
@@ -22,6 +43,7 @@ def main() -> int:
     parser.add_argument("data", type=Path, help="the folder of public logs that docs/performance.md lists")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="run these suites alone")
     parser.add_argument("--large", action="store_true", help="add the tier of very large inputs")
+    parser.add_argument("--save", action="store_true", help="write the results into docs/benchmarks.md")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"there is no folder {arguments.data}; give one with `make bench DATA=folder`")
@@ -35,7 +57,10 @@ def main() -> int:
             print(f"\n## {name}", flush=True)
             began = time.monotonic()
             try:
-                importlib.import_module(f"benchmarks.suites.{name}").run(bench)
+                with contextlib.redirect_stdout(Transcript()) as transcript:
+                    importlib.import_module(f"benchmarks.suites.{name}").run(bench)
+                if arguments.save:
+                    save(name, transcript.getvalue())
             except Exception:  # the other suites take too long to be lost with it
                 traceback.print_exc()
                 bench.missed.append(f"- The suite {name} failed.")

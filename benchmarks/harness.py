@@ -62,8 +62,8 @@ class Bench:
         """Print a figure beside its goal, and remember a miss."""
         met = at_least <= value <= at_most
         bound = f"at least {at_least:,}" if at_least > -math.inf else f"at most {at_most:,}"
-        line = f"- {what}: {_cell(value)} (goal: {bound})"
-        print(line if met else f"{line} MISSED", flush=True)
+        line = f"- {_capitalised(what)}: {_cell(value)} (goal: {bound})"
+        print(line if met else f"{line} **Missed.**", flush=True)
         if not met:
             self.missed.append(line)
 
@@ -114,10 +114,14 @@ def geometric_mean(values: Iterable[float]) -> float:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    print("\n| " + " | ".join(map(_capitalised, header)) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(_cell, row)) + " |", flush=True)
     print()
+
+
+def _capitalised(text: str) -> str:
+    return text if text.startswith(("epimine", "polars")) else text[:1].upper() + text[1:]
 
 
 def _cell(value: Any) -> str:

@@ -29,7 +29,7 @@ def machines(bench: Bench) -> None:
     options: dict[str, Any] = {"target": "comp2", "window": "2h", "horizon": "24h"}
     seconds, rules = best_time(lambda: epimine.predict(log, save=model, **options), 2)
     found = backtest(log, **options)
-    print(f"\nMachines, {options}, in {seconds:.2f} s:")
+    print(f"\nMachines, --window 2h --horizon 24h, in {seconds:.2f} s:")
     _print_scores(pl.concat([rules, found.comparison()]))
     first = rules.row(0, named=True)
     bench.goal("the first rule is {error2, error3}", int(first["episode"] == "{error2, error3}"), at_least=1)
@@ -107,7 +107,7 @@ def delay(bench: Bench) -> None:
             assert json.loads(process.stdout.readline())["time"] == tick + 1
             delays.append(1000 * (time.perf_counter() - began))
     delays = delays[1:]  # the first row was written while the process was starting
-    print(f"- median delay of {len(delays)} alerts on a slow pipe: {statistics.median(delays):.0f} ms")
+    print(f"- Median delay of {len(delays)} alerts on a slow pipe: {statistics.median(delays):.0f} ms")
     bench.goal("longest delay, ms", max(delays), at_most=100)
 
 

@@ -17,6 +17,7 @@ from simulated_causes import CHAIN, FORK, WEEK, best_gap_rule, cascading, f1_of,
 from simulated_logs import UNRELATED
 
 WINDOW = 1024
+TTPM_SECONDS = 90
 LEAST_F1 = {"synthetic30": 0.95, "pcic4": 0.95, "wireless": 0.6, "microwave": None}
 UNRELATED_RUNS = {"bursts and a daily rhythm": 10, "storms": 5, "nightly jobs": 5, "short sessions": 5}
 SHAPE_RUNS, CASCADE_RUNS = 5, 5
@@ -100,11 +101,16 @@ def breakdown(log: epimine.EventLog, found: Links, truth: Links) -> dict[str, fl
 
 def against_ttpm(bench: Bench, truth: Links, seconds: float) -> None:
     command = [sys.executable, Path(__file__).parents[1] / "ttpm.py", bench.data / LOGS["wireless"][0]]
-    peer = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1])
-    print_table(
-        ("TTPM on wireless", "F1", "seconds"), [("", f1_of(set(map(tuple, peer["links"])), truth), peer["seconds"])]
-    )
-    bench.goal("TTPM's time over epimine's on wireless", peer["seconds"] / seconds, at_least=100)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=TTPM_SECONDS)
+    except subprocess.TimeoutExpired:
+        theirs = TTPM_SECONDS
+        print(f"- TTPM's process was stopped unfinished after {theirs} s, so the next figure is a lower bound.")
+    else:
+        peer = json.loads(done.stdout.splitlines()[-1])
+        theirs = peer["seconds"]
+        print(f"- TTPM took {theirs:.0f} s, and its F1 is {f1_of(set(map(tuple, peer['links'])), truth):.3f}.")
+    bench.goal("TTPM's time over epimine's on wireless", theirs / seconds, at_least=100)
 
 
 def false_links(bench: Bench, first_seed: int) -> None:

@@ -106,7 +106,7 @@ def funnel(bench: Bench, log: epimine.EventLog, table: pl.DataFrame) -> None:
     theirs = partial(_funnel_by_joins, table, steps)
     differing = sum(one != other for one, other in zip(ours().select("groups", "delay").rows(), theirs(), strict=True))
     seconds, join_seconds = best_times([ours, theirs], 3)
-    print(f"- a funnel of five steps over {EVENTS:,} events: {seconds:.2f} s, and by as-of joins {join_seconds:.2f} s")
+    print(f"- A funnel of five steps over {EVENTS:,} events: {seconds:.2f} s, and by as-of joins {join_seconds:.2f} s")
     bench.goal("its rows that differ from those of the joins", differing, at_most=0)
     bench.goal("its speed over that of the joins", join_seconds / seconds, at_least=1)
 
@@ -159,5 +159,5 @@ def delay(bench: Bench) -> None:
             delays.append(1000 * (time.perf_counter() - began - wait))
     delays = delays[1:]  # the first row was written while the process was starting
     least, median = min(delays), statistics.median(delays)
-    print(f"- delay of {len(delays)} deadlines on a silent pipe: least {least:.0f} ms, median {median:.0f} ms")
+    print(f"- Delay of {len(delays)} deadlines on a silent pipe: least {least:.0f} ms, median {median:.0f} ms")
     bench.goal("longest delay, ms", max(delays), at_most=100)
