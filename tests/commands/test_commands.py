@@ -172,6 +172,15 @@ def test_figures_stay_in_their_columns_after_a_very_long_episode(tmp_path, capsy
     assert figures == short.replace("B", " ")
 
 
+def test_an_episode_too_long_for_its_column_has_a_line_for_each_step(tmp_path, capsys):
+    first, second = "x" * 70, "y" * 200
+    (tmp_path / "log.csv").write_text(f"time,type\n1,{first}\n2,{second}\n")
+    assert run(["mine", str(tmp_path / "log.csv"), "--window", "2", "--min-size", "2"]) == 0
+    *_, with_figures, last = capsys.readouterr().out.splitlines()
+    assert with_figures.split()[:3] == [first, "2", "1"]
+    assert last == f"  -> {second}"
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

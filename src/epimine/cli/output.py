@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import epimine
 from epimine.cli.options import OutputOptions
+from epimine.episodes.outline import outline
 from epimine.errors import EpimineError
 from epimine.reading.sources import list_sources
 from epimine.results.writing import GRAPH_FORMATS, NOT_A_GRAPH, NOT_FOR_SPMF, DataFormat, format_of
@@ -77,19 +78,28 @@ def readable(
     """The first rows as aligned text. Nothing in a cell is cut or acted on by the terminal."""
     from rich.cells import cell_len
 
+    widest = max(80, shutil.get_terminal_size().columns - 45)
     table = [[""] for _ in range(min(frame.height, rows) + 2)]
+    later_steps: list[list[str]] = [[] for _ in table]
     indent = 0
     for column in frame.head(rows).iter_columns():
         cells = [column.name, *(printable(format_cell(value)) for value in column)]
         # One very long name must not push every other row's figures off the screen. Its own go on the next line.
-        width = min(max(map(cell_len, cells)), max(80, shutil.get_terminal_size().columns - 45))
+        width = min(max(map(cell_len, cells)), widest)
+        cells.insert(1, "-" * width)
+        if column.name == "episode":
+            for number, cell in enumerate(cells):
+                if cell_len(cell) > width:
+                    cells[number], *steps = outline(cell)
+                    later_steps[number] = [" " * indent + step for step in steps]
         indent += width + 2
-        for row, cell in zip(table, [cells[0], "-" * width, *cells[1:]], strict=True):
+        for row, cell in zip(table, cells, strict=True):
             pad = " " * (width - cell_len(cell))
             row[-1] += f"{pad}{cell}  " if column.dtype.is_numeric() else f"{cell}{pad}  "
             if cell_len(cell) > width:
                 row.append(" " * indent)
-    lines = [line.rstrip() for row in table for line in row if line.strip()]
+    lines = [line.rstrip() for row, steps in zip(table, later_steps, strict=True) for line in row + steps]
+    lines = [line for line in lines if line]
     if frame.is_empty():
         lines.append("(no rows)")
     if frame.height > rows:

@@ -16,12 +16,12 @@ from epimine.runtime.messages import warn
 MAX_NESTING = 50
 
 _BLANKS = " \t\r\n"
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(
-    rf'->|-\[[^\[\]]*+\]->|-\[|[{_BLANKS}]*+!|[{{}},&|]|{_QUOTED}|(?:[^{{}},&|"-]|-(?![>\[]))++|"', re.DOTALL
+    rf'->|-\[[^\[\]]*+\]->|-\[|[{_BLANKS}]*+!|[{{}},&|]|{QUOTED}|(?:[^{{}},&|"-]|-(?![>\[]))++|"', re.DOTALL
 )
 # All that lies between two of the marks that plain episodes have.
-_PLAIN_PIECE = re.compile(rf'->|(?P<piece>(?:{_QUOTED}|[^{{}},&"-]|-(?!>))++)', re.DOTALL)
+_PLAIN_PIECE = re.compile(rf'->|(?P<piece>(?:{QUOTED}|[^{{}},&"-]|-(?!>))++)', re.DOTALL)
 _PATTERN_MARK = re.compile(r"\||-\[|^!|^\*$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MARKS = ("->", "{", "}", ",", "&", "|", "!", "")
