@@ -43,7 +43,8 @@ def top_k(search: Search, query: Query, least: int, top: int | None, guess: Thre
         return _run(search, Threshold(query, least, query.max_size))
     floor, max_size = search.first_limits(top)
     if guess:
-        floor, max_size = int(guess.share * _total(search)), max(max_size, _with_headroom(guess.largest))
+        floor = min(int(guess.share * _total(search)), int(search.type_supports.max(initial=0)))
+        max_size = max(max_size, _with_headroom(guess.largest))
     threshold, lowerings = Threshold(query, max(floor, least), max_size, top), count()
     while True:
         found = _run(search, threshold)

@@ -58,7 +58,8 @@ class PreparedLog:
     def begin(self, stack: Stack, floor: int, max_size: int) -> None:
         """Set up the empty prefix, with a step for each type that may be frequent."""
         measure = self._scope.measure
-        firsts = np.flatnonzero((self.type_supports if measure.counts_windows else self.counts) >= floor)
+        counts_events = not (measure.counts_windows or measure.once_per_group)
+        firsts = np.flatnonzero((self.counts if counts_events else self.type_supports) >= floor)
         followers = np.flatnonzero(self.counts) if measure.rare_types_may_follow else firsts
         if max_size > 2 and not self.setting.has_max_gap:
             self._share_rows(followers)
