@@ -72,6 +72,54 @@ def test_a_first_word_is_no_part_of_the_time(log, message):
         assert log(*map(" ".join, expected)) == expected
 
 
+@pytest.mark.parametrize("line", ["{} {}", "[{}] {}", "{}: {}", "{} INFO {}", "gw-1 {} {}", "{} gw sshd[1]: {}"])
+@pytest.mark.parametrize("stray", ["2:00:02 PM", "02:00:02 PM", "2:00:02 p.m.", "02:00:02\u202fPM"])
+@pytest.mark.parametrize("before", [1, 300])
+def test_a_stray_half_of_the_day_is_part_of_the_time(log, line, stray, before):
+    clocks = [*["14:00:01"] * before, stray, "14:00:03", "14:00:04"]
+    lines = [line.format(f"Mar 14 {clock}", "link down") for clock in clocks]
+    found = log(*lines, year=2024)
+    assert found[-3] == ("2024-03-14 14:00:02", found[0][1])
+    if before == 1:
+        text = "\n".join(lines) + "\n"
+        assert rows_in_blocks(text, len(lines[0]) + 1) == rows_in_blocks(text, 10**6)
+
+
+def test_words_of_times_and_of_messages_in_one_log(log):
+    lines = {
+        "14 2:00:02 AM up": ("14 02:00:02", "up"),
+        "14 02:00:03 PM: suspend entry": ("14 02:00:03", "PM: suspend entry"),
+        "14 02:00:04 up": ("14 02:00:04", "up"),
+        "14 02:00:05 PM due": ("14 02:00:05", "PM due"),
+        "14 10:00:00 up": ("14 10:00:00", "up"),
+        "14 11:00:00 PM up": ("14 23:00:00", "up"),
+        "14 23:30:00 PM due": ("14 23:30:00", "PM due"),
+        "15 12:00:01 AM up": ("15 00:00:01", "up"),
+    }
+    found = log(*(f"2024-03-{line}" for line in lines))
+    assert found == [(f"2024-03-{time}", message) for time, message in lines.values()]
+
+
+@pytest.mark.parametrize("last", ["09:00:03 resumed", "13:00:03 PM: suspend exit"])
+def test_most_messages_may_begin_with_pm(log, last):
+    lines = ["09:00:01 PM: suspend entry", "09:00:02 PM: suspend exit", last]
+    assert [" ".join(event)[11:] for event in log(*(f"2024-03-14 {line}" for line in lines))] == lines
+
+
+def test_a_doubtful_half_of_the_day_is_mentioned():
+    found = epimine.read(io.BytesIO(b"2024-03-14 06:00:00 up\n2024-03-14 09:00:00 PM due\n"))
+    assert "PM due" in found.type_names
+    assert "Took 'PM'" in " ".join(found.origin.notes)
+
+
+@pytest.mark.parametrize("stray", ["13:00:02 UTC up", "15:00:02 +0200 up", "08:00:02 EST INFO up", "1:00:02 PM GMT up"])
+def test_a_stray_zone_is_part_of_the_time(log, stray):
+    lines = [f"2024-03-14 {line}" for line in ("14:00:01 up", stray, "14:00:03 up")]
+    assert log(*lines, timezone="Europe/Paris")[1] == ("2024-03-14 14:00:02+01:00", "up")
+    with pytest.raises(EpimineError, match="names an offset"):
+        log(*lines)
+
+
 def test_zone_names_tell_the_passes_of_an_hour_apart(log):
     lines = ["2024-04-07 02:59:58.123 NZDT [12] LOG:  start", "2024-04-07 02:00:01.123 NZST [12] LOG:  end"]
     assert log(*lines) == [

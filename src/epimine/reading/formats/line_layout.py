@@ -26,6 +26,7 @@ class LineLayout:
     roles: Roles = field(default_factory=lambda: Roles(["time"], ["message"]))
     message: str = "message"  # the column that is masked
     join: Joiner | None = None  # for messages that are written in several lines
+    amend_steps: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # where one line's depend on those before it
     other_column: Callable[[str], pl.Expr] | None = None  # for columns that the first lines lack
 
 

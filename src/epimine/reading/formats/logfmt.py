@@ -63,6 +63,7 @@ def logfmt_layout(head: pl.Series, times: list[str], request: Request) -> LineLa
         columns,
         others.steps,
         Roles(times, ["message"]),
+        amend_steps=others.amend_steps,
         message=message_key if message_key in (request.options.event or ()) else "message",
         other_column=_value,
     )

@@ -109,6 +109,8 @@ def _select(frame: pl.DataFrame, layout: LineLayout, wanted: list[str]) -> pl.Da
     if layout.other_column:
         columns = {name: layout.other_column(name) for name in wanted} | columns
     frame = on_all_cores(frame, LINE, *(step.alias(name) for name, step in layout.steps.items()))
+    if layout.amend_steps:
+        frame = layout.amend_steps(frame)
     return on_all_cores(frame, *(columns[name].alias(name) for name in wanted))
 
 

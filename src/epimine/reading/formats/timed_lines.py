@@ -14,7 +14,8 @@ from epimine.reading.formats.split_messages import (
     looks_like_jul,
 )
 from epimine.reading.table import Request
-from epimine.reading.times.stamps import EDGE, EPOCH, HALF_WORD, YEARLESS, ZONE_WORD, stamp
+from epimine.reading.times.stamps import ANY_STAMP, EDGE, EPOCH, HALF_WORD, WORD_END, YEARLESS, ZONE_WORD, stamp
+from epimine.reading.times.stray_words import StrayWords
 
 LEVELS = "TRACE|VERBOSE|DEBUG|INFORMATION|INFO|NOTICE|WARNING|WARN|ERROR|SEVERE|CRITICAL|FATAL"
 _ANY_CASE_LEVELS = f"(?i-u:{LEVELS}|crit|alert|emerg)"
@@ -23,7 +24,6 @@ _LEVEL_IN_BRACKETS = rf"\[ *(?:(?:[a-z_]*:)?{_ANY_CASE_LEVELS}|{_SHORT_LEVELS}) 
 _LEVEL = rf"(?:{LEVELS}|{_LEVEL_IN_BRACKETS}):?"
 _OPENING = r"""(?:<[0-9]{1,3}>(?:1 )?|[\[("]|(?:time|ts|timestamp)="?)?"""
 _MOST_WORDS_BEFORE = 8
-_WORD_END = r"""(?:[\s\])"',;:|]|$)"""
 _EPOCH_START = rf"^(?:\[{EPOCH}\]|{EPOCH}:? )"  # before a tab, it is a table's
 
 _BRACKETS = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]"
@@ -56,13 +56,14 @@ _REST = pl.col("rest")
 
 def text_after_time(lines: pl.Series) -> pl.Series:
     """What follows the time in each line, or null where no time is near the start."""
-    start = f"{_start(_stamp_of(lines), _MOST_WORDS_BEFORE)}|{_EPOCH_START}"
+    start = f"{_start(stamp(**_usual_words(lines)), _MOST_WORDS_BEFORE)}|{_EPOCH_START}"
     return lines.str.replace(start, "").set(~lines.str.contains(start), None)
 
 
 def timed_layout(head: pl.Series, request: Request, line: pl.Expr = LINE) -> LineLayout:
     """The layout of lines like those of `head`."""
-    time_pattern = _stamp_of(head)
+    usual_words = _usual_words(head)
+    time_pattern = stamp(**usual_words)
     timed = head.filter(head.str.contains(_start(time_pattern, _MOST_WORDS_BEFORE)))
     if head.str.contains(_EPOCH_START).sum() > len(timed):
         timed, start, broken = head.filter(head.str.contains(_EPOCH_START)), _EPOCH_START, r"^\[[0-9]{10}"
@@ -77,11 +78,20 @@ def timed_layout(head: pl.Series, request: Request, line: pl.Expr = LINE) -> Lin
         start = _start(time_pattern, words and words + 2)
         broken = rf"^\[?[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ][0-9]|{_RFC_5424_START}"
         unknown = pl.when(~line.str.contains(r"^<[0-9]+>1 - ")).then(line.str.head(30))
-        time = line.str.strip_suffix(_REST).str.extract(f"{time_pattern}$", 0).fill_null(unknown)
+        time = line.str.strip_suffix(_REST).str.extract(f"{ANY_STAMP}$", 0).fill_null(unknown)
     # A line that begins like a time but is none is broken, and no continuation.
     starts = line.str.contains(f"{start}|{broken}")
-    layout = LineLayout("log lines", starts, {"time": time}, {"rest": line.str.replace(start, "")})
-    return _with_fields(layout, head, timed, timed.str.replace(start, ""), line)
+    rests = timed.str.replace(start, "")
+    first_lines = pl.DataFrame({"line": timed, "rest": rests})
+    strays = StrayWords(first_lines, _fields_of(rests), usual_words["zone_word"], request.name, request.note)
+    layout = LineLayout("log lines", starts, {"time": time}, {"rest": line.str.replace(start, "")}, amend_steps=strays)
+    return _with_fields(layout, head, timed, rests, line)
+
+
+def _fields_of(rests: pl.Series) -> list[str]:
+    """Patterns of what shows that a time has ended."""
+    level, host = rf"{_AFTER_TIME}{_LEVEL}(?:[ \t]|$)", f"^ {_SYSLOG_FIELDS}"
+    return [r'^[\])"]', level, *([host] if most(rests, host) and not most(rests, level) else [])]
 
 
 def _with_fields(layout: LineLayout, head: pl.Series, timed: pl.Series, rests: pl.Series, line: pl.Expr) -> LineLayout:
@@ -155,16 +165,22 @@ def _level_of(rests: pl.Series) -> str:
     return rf"(?:{_ANY_CASE_LEVELS}|{_LEVEL_IN_BRACKETS}):?" if set_apart or in_every_line else _LEVEL
 
 
-def _stamp_of(lines: pl.Series) -> str:
-    """The pattern of this log's times. A word such as PM or EST belongs to them if the first and most have one."""
+def _usual_words(lines: pl.Series) -> dict[str, bool]:
+    """Which words `stamp` is to take. One such as PM or EST belongs to the times if the first and most have one."""
     start = _start(stamp(half_word=False, zone_word=False), _MOST_WORDS_BEFORE)
-    rests = lines.filter(lines.str.contains(start)).str.replace(start, "")
+    timed = lines.filter(lines.str.contains(start))
+    rests = timed.str.replace(start, "")
 
     def usual(word: str) -> bool:
-        pattern = f"^{word}{_WORD_END}"
-        return most(rests.head(1), pattern) and most(rests, pattern)
+        pattern = f"^{word}{WORD_END}"
+        others = rests.filter(~rests.str.contains(pattern))
+        # If only the word has a colon after it, it is a label, as in the kernel's "PM: suspend entry".
+        is_label = most(rests, f"^{word}:") and len(others) > 0 and not others.str.starts_with(":").any()
+        return most(rests.head(1), pattern) and most(rests, pattern) and not is_label
 
-    return stamp(half_word=usual(HALF_WORD), zone_word=usual(f"(?:{HALF_WORD})?{ZONE_WORD}"))
+    clocks = timed.filter(rests.str.contains(f"^{HALF_WORD}{WORD_END}")).str.extract(start, 0)
+    has_24_hours = clocks.str.contains(r"[^0-9:](?:1[3-9]|2[0-3]):[0-9]{2}[0-9:.,]*$").any()
+    return {"half_word": usual(HALF_WORD) and not has_24_hours, "zone_word": usual(f"(?:{HALF_WORD})?{ZONE_WORD}")}
 
 
 def _usual_words_before(timed: pl.Series, time_pattern: str) -> int:

@@ -42,6 +42,7 @@ _JOINED_ZONE = rf"(?:{_OFFSET}(?:\[[A-Za-z]+/[A-Za-z0-9_/+-]+\])?|Z|z{EDGE}|{_UN
 # A zone or a half of the day that stands apart from the clock might as well be the message's first word.
 ZONE_WORD = rf" (?:(?:{_UNIVERSAL}|{_OFFSET_WORD})(?: {_NAME}| \([A-Z][A-Za-z ]+ Time\)| \({_NAME}\))?|{_NAME})"
 HALF_WORD = rf"{_SPACE}{_HALF}"
+WORD_END = r"""(?:[\s\])"',;:|]|$)"""
 
 # Seconds since 1970, from 2001 to 2033, or their thousandths, millionths or billionths.
 EPOCH = r"1[0-9]{9}(?:\.[0-9]{1,9}|(?:[0-9]{3}){0,3})"
@@ -53,3 +54,6 @@ def stamp(*, half_word: bool, zone_word: bool) -> str:
     zone = f"(?:{_OFFSET} {_NAME}|{_JOINED_ZONE}|{ZONE_WORD})?" if zone_word else f"{_JOINED_ZONE}?"
     ctime = rf"{_WEEKDAY}{YEARLESS}(?:{HALF_WORD})?(?:{ZONE_WORD})? [0-9]{{4}}"
     return rf"(?:{_DATED}{half}{zone}|{ctime}|{_WEEKDAY}?{YEARLESS}{half})"
+
+
+ANY_STAMP = stamp(half_word=True, zone_word=True)
