@@ -136,6 +136,36 @@ def test_each_device_has_its_own_two_passes(read_files):
     expected = [time.replace(tzinfo=None) for time in night]
     assert read_files(local, local, **PARIS) == read_files(local * 2, **PARIS) == expected * 2
     assert read_files(local[:24], local[24:30], local[30:], **PARIS) == expected
+    local, expected = local[::-1], expected[::-1]
+    assert read_files(local, local, **PARIS) == read_files(local * 2, **PARIS) == expected * 2
+    assert read_files(local[:20], local[20:], **PARIS) == expected
+    assert read_files(local[30:], local[:30], **PARIS) == expected[30:] + expected[:30]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_newest_first_in_pieces_is_read_rightly_or_refused(seed):
+    chance = random.Random(seed)
+    start = datetime(2026, 10, 24, 23, 30, tzinfo=UTC) + timedelta(minutes=chance.randrange(80))
+    night = [start + timedelta(minutes=9 * step) for step in reversed(range(chance.randrange(13, 25)))]
+    local = pl.Series([f"{time.astimezone(ZoneInfo('Europe/Paris')):%F %T}" for time in night])
+    for size in (1, 3, 7, 100):
+        reader = TimeReader(ReadOptions(**PARIS), lambda note: None)
+        found = [tick for at in range(0, len(local), size) for tick in reader.read(local[at : at + size], False, 0)[0]]
+        try:
+            reader.finish()
+        except EpimineError:
+            assert size < 100
+            assert local[0] < "2026-10-25 03"  # only if it begins within the hour
+        else:
+            assert found == [time.timestamp() for time in night]
+
+
+def test_newest_first_is_refused_where_earlier_pieces_were_misjudged():
+    reader = TimeReader(ReadOptions(**PARIS), lambda note: None)
+    for clocks in (["02:20", "02:10"], ["02:50", "02:30", "01:50"]):
+        reader.read(pl.Series([f"2026-10-25 {clock}" for clock in clocks]), False, 0)
+    with pytest.raises(EpimineError, match="begin with the newest"):
+        reader.finish()
 
 
 @pytest.mark.parametrize(

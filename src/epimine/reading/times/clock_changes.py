@@ -13,28 +13,81 @@ _LAST_HOUR = 4
 
 
 class Passes:
-    """For --repeated-hour row-order: the first pass lasts until the times step back."""
+    """For --repeated-hour row-order: the first pass lasts until the times step back, from the oldest row on.
+
+    A source that begins with its newest row is still read from the top, so a piece of it is judged before the rows
+    that precede it in time. If those show that it was misjudged, `misjudged` is a time of that night.
+    """
 
     def __init__(self, last: int | None, second: bool | None, met: bool) -> None:
         self.last, self.second, self.met = last, second, met
+        self._source: int | None = None
+        self._falls = 0  # how far the steps back of this source outweigh its steps forward
+        self._judged: dict[bool, int] = {}  # a repeated time of this source, by whether it was taken as newest first
+        self._misjudged: int | None = None
 
-    def are_second(self, local: NDArray[np.int64], repeated: NDArray[np.integer]) -> NDArray[np.bool_]:
+    @property
+    def misjudged(self) -> int | None:
+        return self._misjudged or self._judged.get(not self._is_newest_first)
+
+    @property
+    def _is_newest_first(self) -> bool:
+        return self._falls > 1
+
+    def are_second(self, local: NDArray[np.int64], repeated: NDArray[np.integer], source: int) -> NDArray[np.bool_]:
         """Which of the local times at the places `repeated` are in the second pass."""
-        seconds, last_place = [], -1
-        for place in repeated.tolist():
-            before = int(local[place - 1]) if place else self.last
-            back = 0 if before is None else before - int(local[place])
-            if place == last_place + 1 and self.second is not None and abs(back) < _HOUR:
-                self.second = self.second or back > _JITTER
-            else:
-                # A row from before the hour, or long after it, shows that another device's night begins.
-                self.second = 0 < back <= _HOUR
-            seconds.append(self.second)
-            last_place = place
-        self.last, self.met = int(local[-1]), self.met or bool(seconds)
-        if last_place != len(local) - 1:
-            self.second = None
-        return np.array(seconds, bool)
+        is_repeated = np.zeros(len(local), bool)
+        is_repeated[repeated] = True
+        self._weigh_steps(local, is_repeated, source)
+        if len(repeated):
+            self._judged.setdefault(self._is_newest_first, int(local[repeated[0]]))
+        if self._is_newest_first:
+            is_second = self._from_the_bottom(local, is_repeated)
+        else:
+            is_second = _from_the_top(local, is_repeated, self.last, self.second)
+        self.last, self.met = int(local[-1]), self.met or len(repeated) > 0
+        self.second = bool(is_second[-1]) if is_repeated[-1] else None
+        return is_second[repeated]
+
+    def _weigh_steps(self, local: NDArray[np.int64], is_repeated: NDArray[np.bool_], source: int) -> None:
+        goes_on = source == self._source
+        if not goes_on:
+            self._misjudged, self._source, self._falls, self._judged = self.misjudged, source, 0, {}
+        falls = -np.sign(np.diff(local, prepend=self.last if goes_on and self.last is not None else local[0]))
+        # Within the repeated hour a step may be that of the clocks, so it counts for less.
+        is_within = is_repeated & np.append(self.second is not None, is_repeated[:-1])
+        self._falls += int(falls @ np.where(is_within, 1, 3))
+
+    def _from_the_bottom(self, local: NDArray[np.int64], is_repeated: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The last row of the piece before is judged again, as a check."""
+        times = np.append(local[0] if self.last is None else self.last, local)
+        is_repeated = np.append(self.second is not None, is_repeated)
+        is_second = _from_the_top(times[::-1], is_repeated[::-1], None, None)[::-1]
+        outside = np.flatnonzero(~is_repeated)
+        begin = outside[-1] + 1 if len(outside) else 0
+        # The piece ends before the clocks' step has come. Rows that follow those after the hour are in the second pass.
+        if begin < len(times) and not is_second[begin:].any():
+            is_second[begin:] = times[begin - 1] > times[begin] if begin else self.second
+        if self.second is not None and self.second != is_second[0]:
+            self._misjudged = self._misjudged or int(times[0])
+        return is_second[1:]
+
+
+def _from_the_top(
+    local: NDArray[np.int64], is_repeated: NDArray[np.bool_], last: int | None, second: bool | None
+) -> NDArray[np.bool_]:
+    """Which times are in the second pass. `last` and `second` are of the row before, as in `Passes`."""
+    is_second, last_place = np.zeros(len(local), bool), -1
+    for place in np.flatnonzero(is_repeated).tolist():
+        before = int(local[place - 1]) if place else last
+        back = 0 if before is None else before - int(local[place])
+        if place == last_place + 1 and second is not None and abs(back) < _HOUR:
+            second = second or back > _JITTER
+        else:
+            # A row from before the hour, or long after it, shows that another device's night begins.
+            second = 0 < back <= _HOUR
+        is_second[place], last_place = second, place
+    return is_second
 
 
 class UnmarkedChange:

@@ -34,9 +34,9 @@ class TimeParser:
         self._options, self._note = options, note
         self._excel = options.time_format == "excel"
         self._layouts = (layout_of(options.time_format),) if options.time_format and not self._excel else USUAL_LAYOUTS
-        self._passes = Passes(settled.last_local_time, settled.second_pass, settled.met_repeated_hour)
+        self.passes = Passes(settled.last_local_time, settled.second_pass, settled.met_repeated_hour)
         self.change = UnmarkedChange(settled.ends)
-        self._zone = Zone(options.timezone, options.repeated_hour, self._passes)
+        self._zone = Zone(options.timezone, options.repeated_hour, self.passes)
         self._years = Years(settled.first_year or options.year, settled.days)
         self._orders = Rivals(DATE_ORDERS, settled.date_orders, options.date_order, "--date-order")
         self._marks = Rivals(DECIMAL_MARKS, settled.decimal_marks, options.decimal_mark, "--decimal-mark")
@@ -60,9 +60,9 @@ class TimeParser:
             decimal_marks=self._marks.left,
             first_year=self._years.first,
             days=self._years.days,
-            last_local_time=self._passes.last,
-            second_pass=self._passes.second,
-            met_repeated_hour=self._passes.met,
+            last_local_time=self.passes.last,
+            second_pass=self.passes.second,
+            met_repeated_hour=self.passes.met,
             ends=self.change.ends,
         )
 
@@ -176,7 +176,7 @@ class TimeParser:
     def _place_in_zone(self, times: Instants, source: int) -> None:
         good = times.flaws == 0
         if self._zone.name is not None:
-            self._zone.to_utc(times)
+            self._zone.to_utc(times, source)
         elif good.any():
             if self._zoned is None:
                 self._zoned = bool(times.zoned[np.argmax(good)])

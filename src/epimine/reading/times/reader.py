@@ -167,9 +167,16 @@ class TimeReader:
                 "Give their zone, as in --timezone Europe/Paris --repeated-hour row-order, "
                 "or --timezone UTC to take them as they stand."
             )
-            if refuse:
-                raise EpimineError(doubt)
-            self._note(doubt)
+        elif time := self._parser.passes.misjudged:
+            doubt = (
+                f"The rows round {as_date(time)} seem to begin with the newest, and --repeated-hour row-order cannot "
+                "tell which pass of that hour they are in. Sort them as they happened, oldest first."
+            )
+        else:
+            return
+        if refuse:
+            raise EpimineError(doubt)
+        self._note(doubt)
 
     def moment(self, value: object, option: str) -> Fraction:
         """A user's date or number, which may also be spelled as the column is."""

@@ -77,7 +77,7 @@ class Zone:
         times.flag(np.repeat(offsets == _NO_OFFSET, lengths), UNKNOWN_ZONE)
         times.whole -= np.repeat(offsets, lengths)
 
-    def to_utc(self, times: Instants) -> None:
+    def to_utc(self, times: Instants, source: int = 0) -> None:
         """Take the dates that name no offset as local times of this zone."""
         places = np.flatnonzero(~times.zoned & (times.flaws == 0))
         if self._fixed == 0 or not len(places):
@@ -94,7 +94,7 @@ class Zone:
             times.flaws[places[repeated]] = REPEATED_HOUR
         elif self._repeated_hour != "first":
             if self._repeated_hour == "row-order":
-                repeated = repeated[self._passes.are_second(local, repeated)]
+                repeated = repeated[self._passes.are_second(local, repeated, source)]
             times.whole[places[repeated]] = _seconds(second.gather(repeated))
 
     def _passes_of(self, local: NDArray[np.int64]) -> list[pl.Series]:
