@@ -149,11 +149,36 @@ def test_a_last_line_may_be_cut_anywhere(name, text, caplog):
     assert "cannot be read yet" in caplog.text
 
 
-def test_a_last_line_without_an_end_is_kept_when_another_file_follows(caplog):
+def test_a_last_line_without_an_end_is_kept_when_another_file_follows():
     supports(write("a.txt", "to be or no"), tokens="words", max_size=1)
     assert supports(write("b.txt", "be"), tokens="words", max_size=1) == {"be": 2, "no": 1, "or": 1, "to": 1}
-    supports(write("a.txt", "to be or not"), tokens="words", max_size=1)
-    assert "stays counted as 'no'" in caplog.text
+    assert supports(write("a.txt", "to be or no\n"), tokens="words", max_size=1)["no"] == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "half", "end"),
+    [
+        ("time,site,event", "2,g,Si", "te down\n"),
+        ("time,event,site", "2,A,g", "h\n"),
+        ("site,event,time", "g,A,2", "0\n"),
+        ("time,site,event", "2,g,Te", "st\n"),
+        ("time,site,event", "2,g,Te", "st\n3,g,A\n"),
+    ],
+)
+def test_a_half_line_that_was_counted_is_refused_once_it_reads_otherwise(header, half, end):
+    options = {"by": "site", "max_gap": "50s", "time_unit": "s", "where": "event!=Test"}
+    supports([write("a.csv", f"{header}\n{half}"), write("b.csv", HEADER + "30,g,B\n")], **options)
+    write("a.csv", f"{header}\n{half}{end}")
+    for _ in range(2):
+        with pytest.raises(EpimineError, match=r"a\.csv was half written"):
+            supports("*.csv", **options)
+    assert StreamCounter.load("k").items == 2
+
+
+def test_a_half_line_may_go_on_in_a_column_that_is_not_read():
+    supports([write("a.csv", "time,event,note\n1,A,so"), write("b.csv", "time,event\n2,B\n")])
+    write("a.csv", "time,event,note\n1,A,so far\n")
+    assert supports("*.csv") == {"A": 1, "B": 1, "A -> B": 1}
 
 
 def test_a_closed_group_cannot_go_on():

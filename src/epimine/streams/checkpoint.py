@@ -111,6 +111,8 @@ class CheckpointedFeed(StreamFeed):
             if not self._progress.is_in_unfinished_line(error):
                 raise
             warn(f"The last line of {error.source} has no end and cannot be read yet. The next run reads it again.")
+        else:
+            self._progress.check_all_given()
         if not self._progress.is_confirmed:
             raise self._progress.other_input()
         if self._last_row and self._last_row.as_read is None and self._progress.includes(self._last_row.record):

@@ -24,7 +24,7 @@ from epimine.reading.reader import BadRowError
 from epimine.reading.resuming import Bookmark, LineReader, bookmark_at, furthest_bookmark, is_appendable
 from epimine.reading.sources import list_sources
 from epimine.reading.times.settled import Settled
-from epimine.runtime.messages import counted, warn
+from epimine.runtime.messages import counted
 from epimine.streams.arrivals import Arrivals, arrivals_in, has_records
 from epimine.streams.feeding import stream_reader
 from epimine.streams.plan import Plan
@@ -113,7 +113,7 @@ class FileRecord:
     bounds: list[str | None]  # --start and --end, which decide what its items are
     settled: dict[str, Any]  # what the times before it had settled, such as the year
     items: int = 0
-    last_type: str | None = None
+    last_item: list[str] | None = None  # see `InputProgress._last_item`
     last_group: str = ""  # as the counter names it
 
 
@@ -135,7 +135,8 @@ class InputProgress:
         self._known = self._recognise_files()
         self._fingerprint, self._replay = _Fingerprint(), _Replay(_START, plan.timed)
         self._open_group: str | None = self._saved.get("open_group")  # of the last item counted
-        self._current, self._given = "", 0  # the source being read, and the number of its items so far
+        self._current = ""  # the source being read
+        self._given: dict[str, int] = {}  # the number of each source's items so far
         self.record: FileRecord | None = None  # of that source
         self._continued: tuple[str, str] | None = None  # the group of its last skipped item: as read, and as counted
         self._settled_after = self._saved.get("settled_after", {})  # by the newest items that have been read
@@ -225,11 +226,11 @@ class InputProgress:
         replayed = self._replay.take(batch)
         if self._replay.is_over and not self._replay.has_matched:
             raise self.other_input()
-        record, size = self.record, len(batch)
-        recorded = min(max(record.items - self._given, 0), size) if record else 0
-        if record and recorded and record.items - self._given <= size:
-            self._check_last_item(record, _last_type(batch.take(slice(recorded))))
-        self._given, self._settled = self._given + size, settled
+        record, size, given, self._settled = self.record, len(batch), self._given[self._current], settled
+        recorded = min(max(record.items - given, 0), size) if record else 0
+        if record and recorded and record.items - given <= size:
+            self._check_last_item(record, batch.take(slice(recorded)))
+        self._given[self._current] = given + size
         known = max(replayed, recorded)
         if known < size:
             self._settled_after = settled.to_json()
@@ -245,12 +246,12 @@ class InputProgress:
                 counted_as = self._open_group
             if record:
                 record.items += known - recorded
-                record.last_type, record.last_group = _last_type(skipped), counted_as
+                record.last_item, record.last_group = self._last_item(skipped), counted_as
         self._continued = read_as, counted_as
         return known
 
     def _begin_source(self, name: str) -> None:
-        self._current, self._given, self.record, self._continued = name, 0, None, None
+        self._current, self._given[name], self.record, self._continued = name, 0, None, None
         if (path := self._paths[name]) is None:
             return
         bookmark = bookmark_at(path, _BOOKMARK_BYTES)
@@ -262,13 +263,28 @@ class InputProgress:
         self.record = self._known[path]
         self.record.bookmark = bookmark
 
-    def _check_last_item(self, record: FileRecord, name: str | None) -> None:
-        if name != record.last_type:
-            warn(
-                f"A line of {self._current} was half written when later items were counted. "
-                f"It stays counted as {record.last_type!r}, though it now reads {name!r}."
-            )
-            record.last_type = name
+    def _last_item(self, batch: EventBatch | Bases) -> list[str] | None:
+        """The type, group and time of an item that may have been half written, as far as its own line says them."""
+        if isinstance(batch, Bases):
+            return None
+        item, settled = [batch.types[-1]], self._settled or self.settled_before
+        if batch.groups is not None and not has_records(self._reading) and not self._reading.by_file:
+            item.append(batch.groups[-1])
+        if self._plan.timed and batch.times is not None and not (settled.days or self._reading.repeated_hour):
+            item.append(str(int(batch.times[-1]) * batch.clock.tick))
+        return item
+
+    def _check_last_item(self, record: FileRecord, batch: EventBatch | Bases) -> None:
+        before, now = record.last_item or [], self._last_item(batch) or []
+        if any(then != part for then, part in zip(before, now, strict=False)):
+            raise _half_written(self._current, record)
+
+    def check_all_given(self) -> None:
+        """At the end of the input. A line that was counted may have turned out to be no item."""
+        for name, path in self._paths.items():
+            record = self._known.get(path or "")
+            if record and record.last_item and self._given.get(name, 0) < record.items:
+                raise _half_written(name, record)
 
     def in_own_groups(self, batch: Batch, prefix: str) -> Batch:
         """Records of different runs stay apart, by this run's `prefix`. One that was cut short keeps its old name."""
@@ -297,7 +313,7 @@ class InputProgress:
         self._open_group = _last_group(batch)
         if record:
             record.items += len(batch)
-            record.last_type, record.last_group = _last_type(batch), self._open_group
+            record.last_item, record.last_group = self._last_item(batch), self._open_group
 
     def to_plain(self, last_row: EventBatch | None) -> dict[str, Any]:
         """`last_row` has been read and is not yet counted. An input with no items leaves the last one on record."""
@@ -330,9 +346,12 @@ def _is_in_place(record: FileRecord, other: str) -> bool:
     return False
 
 
-def _last_type(batch: EventBatch | Bases) -> str | None:
-    """Of an item that may have been half written."""
-    return None if isinstance(batch, Bases) else batch.types[-1]
+def _half_written(name: str, record: FileRecord) -> EpimineError:
+    assert record.last_item
+    return EpimineError(
+        f"A line of {name} was half written when it was counted as {record.last_item[0]!r}, and now reads otherwise. "
+        "Later items have been counted since, so it cannot be taken back. Count afresh with another --checkpoint."
+    )
 
 
 def _last_group(batch: EventBatch | Bases) -> str:
