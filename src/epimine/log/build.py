@@ -1,6 +1,7 @@
 """From columns in any order to an `EventLog`: names become codes, events are sorted, and ties are merged."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,9 @@ from epimine.log.options import Ties
 
 Positions = NDArray[np.int64]
 
+# The rows from which a kernel is quicker than a library call, and from which it also repays loading Numba.
+_WORTH_A_KERNEL, _WORTH_LOADING = 2**16, 2**22
+
 
 def sort_events(batch: EventBatch) -> EventLog:
     """The log of a batch, whose ties keep the order of their rows. Groups are ordered by name.
@@ -22,13 +26,13 @@ def sort_events(batch: EventBatch) -> EventLog:
     The batch's types and groups are String or Categorical, and the log may share its arrays.
     """
     assert batch.times is not None
-    codes, names = _encode(batch.types, lambda found: pl.Series(sorted(found, key=quote), dtype=pl.String))
+    codes, names, _ = _encode(batch.types, lambda found: pl.Series(sorted(found, key=quote), dtype=pl.String))
     if batch.groups is None:
         members, group_names = None, pl.Series([None] if len(batch) else [], dtype=pl.String)
         group_starts = np.unique(np.array([0, len(batch)], np.int64))
     else:
-        members, group_names = _encode(batch.groups)
-        group_starts = np.append(0, np.cumsum(np.bincount(members)))
+        members, group_names, lengths = _encode(batch.groups)
+        group_starts = np.append(0, np.cumsum(lengths))
     order = order_by_group_and_time(members, batch.times)
     del members
     columns: dict[str, Any] = {"times": batch.times, "types": codes, **batch.further_columns()}
@@ -116,43 +120,56 @@ def stable_order(keys: NDArray[np.integer]) -> Positions:
     return packed
 
 
+def _is_long(column: Sized) -> bool:
+    return len(column) >= (_WORTH_A_KERNEL if "numba" in sys.modules else _WORTH_LOADING)
+
+
 def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
     """`texts` at four bytes each, in the dictionary of the Categorical type `like` or in a new one."""
     dtype = like or pl.Categorical(pl.Categories.random())
     if isinstance(texts.dtype, pl.Categorical) and len(texts) and not texts.has_nulls():
         # A cast would hash every text again.
         return dictionary_of(texts).cast(dtype).gather(texts.to_physical())
+    if _is_long(texts) and not texts.has_nulls():
+        from epimine.log.long_columns import cast_by_views
+
+        return cast_by_views(texts, dtype)
     return texts.cast(dtype)
 
 
 def dictionary_of(texts: pl.Series) -> pl.Series:
-    """For a Categorical series without nulls, the text of each code. A code that it lacks gets its first text."""
-    codes = texts.to_physical().to_numpy()
-    places = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
-    places[codes] = np.arange(len(codes), dtype=np.uint32)
-    return texts.gather(places).cast(pl.String)
+    """For a Categorical series, the text of each code up to its highest. The series need not use them all."""
+    codes = np.arange(texts.to_physical().max() + 1 if len(texts) else 0, dtype=np.uint32)  # type: ignore[operator]
+    return pl.Series(codes).cat.to(texts.dtype, strict=False).cast(pl.String)
 
 
 def _encode(
     texts: pl.Series, arrange: Callable[[pl.Series], pl.Series] | None = None
-) -> tuple[NDArray[np.int32], pl.Series]:
-    """Each text's position in a list of names, and that list: the distinct texts, sorted or as `arrange` has them."""
+) -> tuple[NDArray[np.int32], pl.Series, NDArray[np.int64]]:
+    """Each text's position in a list of names, that list, and how often each name occurs.
+
+    The names are the distinct texts, sorted or as `arrange` has them.
+    """
     if not isinstance(texts.dtype, pl.Categorical):
         texts = compact(texts)
-    physical = texts.to_physical().to_numpy()
-    # Noting a place of each code takes a fraction of the time of `unique`.
-    places = np.zeros(int(physical.max(initial=0)) + 1, np.uint32)
-    places[physical] = np.arange(1, len(physical) + 1, dtype=np.uint32)
-    used = np.flatnonzero(places)
-    found, ranks = texts.gather(places[used] - 1).cast(pl.String), np.zeros(len(places), np.int32)
+    dictionary = dictionary_of(texts)
+    # Chunk by chunk, the codes are widened to indexes within the cache.
+    chunks = [chunk.to_numpy() for chunk in texts.to_physical().get_chunks()]
+    counts = np.zeros(len(dictionary), np.int64)
+    for chunk in chunks:
+        np.add.at(counts, chunk, 1)
+    used = np.flatnonzero(counts)
+    found = dictionary.gather(used)
     if arrange is None:
-        order = found.arg_sort().to_numpy()
-        ranks[used[order]] = np.arange(len(order))
-        return ranks.take(physical), found.gather(order)
-    names = arrange(found)
-    if len(found):
-        ranks[used] = found.replace_strict(names, pl.int_range(len(names), eager=True)).to_numpy()
-    return ranks.take(physical), names
+        used = used[found.arg_sort().to_numpy()]
+    elif len(found):
+        used = arrange(found).replace_strict(found, pl.Series(used)).to_numpy()
+    ranks, codes, first = np.zeros(len(dictionary), np.int32), np.empty(len(texts), np.int32), 0
+    ranks[used] = np.arange(len(used))
+    for chunk in chunks:
+        ranks.take(chunk, out=codes[first : first + len(chunk)], mode="clip")  # a check would need a buffer
+        first += len(chunk)
+    return codes, dictionary.gather(used), counts[used]
 
 
 def order_by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np.int64]) -> Positions | None:
@@ -161,12 +178,20 @@ def order_by_group_and_time(members: NDArray[np.int32] | None, times: NDArray[np
     if members is None:
         return stable_order(times) if backwards.any() else None
     if not backwards.any():
-        return stable_order(members)
+        return _order_by_group(members)
     changes = members[1:] != members[:-1]
     if np.count_nonzero(changes) == members.max() and not (backwards & ~changes).any():  # group by group, in order
-        return stable_order(members)
+        return _order_by_group(members)
     order = stable_order(times)
-    return order.take(stable_order(members.take(order)))
+    return order.take(_order_by_group(members.take(order)))
+
+
+def _order_by_group(members: NDArray[np.int32]) -> Positions:
+    if not _is_long(members):
+        return stable_order(members)
+    from epimine.log.long_columns import order_by_counting
+
+    return order_by_counting(members)
 
 
 def _sorted_ties(log: EventLog) -> tuple[Positions, Positions, Positions]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.keywords import for_reader
-from epimine.log.events import IS_END, UNENDED, Column, SortedEvents
+from epimine.log.events import IS_END, UNENDED, Column, Selection, SortedEvents
 from epimine.log.options import ReadOptions
 from epimine.runtime.strings import has_value
 
@@ -74,7 +74,7 @@ class KeptColumns:
     events: NDArray[np.int64]  # the position in the log of each row's event
     values: pl.DataFrame  # Categorical columns, named as the caller named them; an empty value is ""
 
-    def after_take(self, which: NDArray[np.integer] | slice, count: int) -> "KeptColumns":
+    def after_take(self, which: Selection, count: int) -> "KeptColumns":
         """Those of the selected events, out of `count`, at their new positions."""
         places = np.full(count, -1)
         places[which] = np.arange(len(places[which]))
@@ -103,7 +103,7 @@ class EventLog(SortedEvents):
     def __repr__(self) -> str:
         return f"<EventLog: {self.describe()}>"
 
-    def _fields_after_take(self, which: NDArray[np.integer] | slice, starts: NDArray[np.int64]) -> dict[str, Any]:
+    def _fields_after_take(self, which: Selection, starts: NDArray[np.int64]) -> dict[str, Any]:
         return super()._fields_after_take(which, starts) | {
             "group_names": self.group_names.filter(starts[1:] != starts[:-1]),
             "kept": self.kept and self.kept.after_take(which, len(self)),

@@ -21,6 +21,8 @@ Selection = NDArray[np.bool_] | NDArray[np.integer] | slice
 UNENDED = 2**63 - 1  # it has not, so it is later than any end
 IS_END = -(2**63)  # it is an end itself, or an OFF row
 
+_NEARLY_ALL = 0.98  # flags that keep so many select long stretches, which NumPy copies whole
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
@@ -115,6 +117,8 @@ class SortedEvents(Events):
         if isinstance(which, slice):
             first, stop, _ = which.indices(len(self))
             starts = self.group_starts.clip(first, stop) - first
+        elif which.dtype == np.bool_ and np.count_nonzero(which) > _NEARLY_ALL * len(which):
+            starts = self.group_starts - np.searchsorted(np.flatnonzero(~which), self.group_starts)
         else:
             places = np.flatnonzero(which) if which.dtype == np.bool_ else which
             starts = np.searchsorted(places, self.group_starts)
@@ -123,7 +127,7 @@ class SortedEvents(Events):
     def where(self, kept: NDArray[np.bool_]) -> Self:
         return self.take(kept)
 
-    def _fields_after_take(self, which: NDArray[np.integer] | slice, starts: NDArray[np.int64]) -> dict[str, Any]:
+    def _fields_after_take(self, which: Selection, starts: NDArray[np.int64]) -> dict[str, Any]:
         """The new values of the fields that depend on the events but are no columns. `starts` is of the old groups."""
         return {"group_starts": without_empty_groups(starts)}
 

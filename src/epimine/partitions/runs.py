@@ -28,7 +28,7 @@ from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.reading.scanned import ScannedLog
 from epimine.reading.shaping.options import SHAPING_OPTIONS, Shaping, shaping_flags
 from epimine.reading.shaping.steps import by_group_name
-from epimine.runtime.arrays import Ints, Longs
+from epimine.runtime.arrays import Bytes, Ints, Longs
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
@@ -86,17 +86,18 @@ class SortedRun:
         # All is copied, so that a run's file stays open only while it is read.
         return RunSlice(
             times=refine(arrays["times"][low:high], self.clock, clock).copy(),
-            types=_recoded(arrays["types"][low:high], from_buffers(arrays["type_offsets"], arrays["type_text"]), types),
+            types=_recoded(arrays["types"][low:high], arrays["type_offsets"], arrays["type_text"], types),
             columns={name: column.copy() for name, column in columns.items()},
             group_names=from_buffers(name_offsets - name_offsets[0], text[name_offsets[0] : name_offsets[-1]].copy()),
             group_lengths=np.diff(starts[groups].clip(low, high)),
         )
 
 
-def _recoded(codes: Ints, names: pl.Series, types: pl.Enum) -> Ints:
-    """Indexes into a run's names as the codes of the whole log."""
-    if len(names) == len(types.categories):  # both are sorted alike
+def _recoded(codes: Ints, offsets: Longs, text: Bytes, types: pl.Enum) -> Ints:
+    """Indexes into a run's names, which are given as buffers, as the codes of the whole log."""
+    if len(offsets) - 1 == len(types.categories):  # both are sorted alike
         return codes.copy()
+    names = from_buffers(offsets, text)
     used, new_codes = np.flatnonzero(np.bincount(codes)), np.zeros(len(names), np.int32)
     new_codes[used] = names.gather(used).cast(types).to_physical().to_numpy()
     return new_codes.take(codes)
@@ -264,11 +265,11 @@ def _require_room_for(types: int) -> None:
 
 
 def _sorted_pieces(reader: Reader, events: int) -> Iterator[EventLog]:
-    builder, is_shaped = LogBuilder(), bool(shaping_flags(reader.options))
+    builder, is_shaped = LogBuilder(room=2 * events), bool(shaping_flags(reader.options))
     for batch in chain(reader, [None]):
         if batch is not None:
             builder.add(batch)
         if batch is None or len(builder) >= events:
             # Ties are merged only after the limits on duration have applied.
             yield with_ties(builder.build(reader.clock), "row-order" if is_shaped else reader.ties)
-            builder = LogBuilder()
+            builder = LogBuilder(room=2 * events)

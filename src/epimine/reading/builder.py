@@ -1,7 +1,5 @@
 """Batches of events joined into one, from which `log.build` makes a log."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,16 +10,21 @@ from epimine.log.build import compact, sort_events, stable_order
 from epimine.log.clock import Clock
 from epimine.log.eventlog import EventLog
 from epimine.reading.order import RowOrder
+from epimine.runtime.arrays import Longs, grown
 
 
 class LogBuilder:
-    """Holds names at four bytes each, so that memory does not depend on their length."""
+    """Holds names at four bytes each, so that memory does not depend on their length.
 
-    def __init__(self, keep_columns: Sequence[str] = ()) -> None:
+    `room` is the number of events that it expects at most. Room that stays unused takes no memory.
+    """
+
+    def __init__(self, keep_columns: Sequence[str] = (), room: int = 0) -> None:
         self.types, self.groups = compact(pl.Series(dtype=pl.String)), compact(pl.Series(dtype=pl.String))
         self._kept = pl.DataFrame({name: compact(pl.Series(dtype=pl.String)) for name in keep_columns})
-        # Arrays that grow in place: a list of pieces, once freed, would stay with the process as holes in its heap.
-        self._numbers: dict[str, array[int]] = defaultdict(lambda: array("q"), times=array("q"), rows=array("q"))
+        # Arrays that grow: a list of pieces, once freed, would stay with the process as holes in its heap.
+        self._numbers: dict[str, Longs] = {"times": np.empty(0, np.int64), "rows": np.empty(0, np.int64)}
+        self._room = room
         self._clock: Clock | None = None
 
     def __len__(self) -> int:
@@ -32,8 +35,12 @@ class LogBuilder:
             self._use(batch.clock)
         assert self._clock is not None
         batch = batch.on_clock(self._clock)
+        first, stop = len(self), len(self) + len(batch)
         for name, column in {"times": batch.times, **batch.further_columns()}.items():
-            self._numbers[name].frombytes(np.ascontiguousarray(column).view(np.uint8).data)
+            numbers = self._numbers.get(name, np.empty(0, np.int64))
+            if stop > len(numbers):
+                numbers = self._numbers[name] = grown(numbers, max(stop, 2 * len(numbers), self._room), first)
+            numbers[first:stop] = column
         self.types.append(compact(batch.types, self.types.dtype))
         if batch.groups is not None:
             self.groups.append(compact(batch.groups, self.groups.dtype))
@@ -56,12 +63,12 @@ class LogBuilder:
             groups=self.groups if len(self.groups) else None,
             columns=self._kept if self._kept.width else None,
             clock=clock,
-            **{name: np.frombuffer(numbers, np.int64) for name, numbers in self._numbers.items()},  # type: ignore[arg-type]
+            **{name: numbers[: len(self)] for name, numbers in self._numbers.items()},  # type: ignore[arg-type]
         )
 
     def _use(self, clock: Clock) -> None:
         if self._clock is not None and clock.tick != self._clock.tick:
             for name, column in self._joined(self._clock).on_clock(clock).aligned_columns().items():
                 if name in self._numbers:
-                    np.frombuffer(self._numbers[name], np.int64)[:] = column
+                    self._numbers[name][: len(self)] = column
         self._clock = clock

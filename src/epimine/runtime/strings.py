@@ -5,6 +5,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+_LARGE_STRING = nanoarrow.c_schema(nanoarrow.large_string())
+
 
 def to_buffers(texts: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     offsets = np.zeros(len(texts) + 1, np.int64)
@@ -15,9 +17,7 @@ def to_buffers(texts: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
 def from_buffers(offsets: NDArray[np.int64], text: NDArray[np.uint8]) -> pl.Series:
     """The series may share the memory of `text`."""
     buffers = [None, offsets, text]
-    return pl.Series(
-        nanoarrow.c_array_from_buffers(nanoarrow.large_string(), len(offsets) - 1, buffers, validation_level="none")
-    )
+    return pl.Series(nanoarrow.c_array_from_buffers(_LARGE_STRING, len(offsets) - 1, buffers, validation_level="none"))
 
 
 def has_value(texts: pl.Series, value: str) -> NDArray[np.bool_]:
