@@ -106,6 +106,17 @@ def test_templates(message, template):
     assert log.type_names == [template]
 
 
+@pytest.mark.parametrize("version", ["0.1", None])
+def test_messages_that_differ_in_digits_share_their_work_and_keep_their_types(version):
+    chance = random.Random(0)
+    parts = [*"0123456789" * 2, *"xXaf.:-/ T", "0x", "é", "ms", "Mar ", "a.com", "\x1b[1m", "\n", "bcdfgh"]
+    messages = ["up " + "".join(chance.choices(parts, k=chance.randrange(14))) for _ in range(5000)]
+    table = {"time": range(len(messages)), "message": messages}
+    # A mask that never matches has each message masked as it stands.
+    logs = [epimine.read(table, templates=True, mask_version=version, mask=mask) for mask in (None, "@@")]
+    assert logs[0].to_frame().rows() == logs[1].to_frame().rows()
+
+
 def test_xes(events):
     expected = [("2024-03-01 08:00:00+00:00", "A & B", "c"), ("2024-03-01 10:00:00+00:00", "C", "c (2)")]
     assert events(XES, "a") == expected

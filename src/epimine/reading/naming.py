@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from epimine.log.options import ReadOptions
 from epimine.reading.columns import ChosenColumns
 from epimine.reading.table import Table
-from epimine.reading.templates import templates
+from epimine.reading.templates import template_types
 from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_compactly, tidy_one
 
 GROUP_JOINER = " / "
@@ -68,7 +68,7 @@ def names_of(
         if table.verbatim and not (options.templates or has_masks):
             return frame[column], frame[column].unique()
         if options.templates or column == table.message or (has_masks and table.message not in choice.roles.event):
-            return by_distinct(as_text(frame[column]), lambda texts: tidy(templates(texts, options)))
+            return template_types(as_text(frame[column]), options)
         return tidy_part(column, len(choice.roles.event) + len(bins))
 
     types = [type_part(column) for column in choice.roles.event]

@@ -7,8 +7,8 @@ import polars as pl
 
 from epimine.errors import EpimineError
 from epimine.log.options import ReadOptions
-from epimine.reading.text import shown
-from epimine.reading.values import MASK, refined, value_pattern
+from epimine.reading.text import by_distinct, shown, tidy
+from epimine.reading.values import MASK, refined, value_pattern, with_zeros
 
 COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 
@@ -31,6 +31,13 @@ def check_masks(options: ReadOptions) -> None:
             check_pattern(pattern, option)
             if pl.Series([""]).str.contains(pattern).item():
                 raise EpimineError(f"{option} {shown(pattern)} matches empty text, and so everywhere. Write + for *.")
+
+
+def template_types(messages: pl.Series, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
+    """The tidy templates, as `by_distinct` gives them."""
+    if not options.mask and not options.no_mask:  # a user's patterns may look at the digits
+        messages = with_zeros(messages)
+    return by_distinct(messages, lambda texts: tidy(templates(texts, options)))
 
 
 def templates(messages: pl.Series, options: ReadOptions) -> pl.Series:

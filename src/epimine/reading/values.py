@@ -7,7 +7,10 @@ No rule matches a line break, which stands for the text that `--no-mask` keeps.
 
 import re
 
+import numpy as np
 import polars as pl
+
+from epimine.runtime.strings import from_buffers, to_buffers
 
 MASK = "<*>"
 
@@ -56,6 +59,19 @@ def value_pattern(version: str | None) -> str:
     """The expression of the first pass. At one place, the first of its alternatives that fits wins."""
     newer = () if version == "0.1" else _NEWER_VALUES
     return "|".join((*_ADDRESSES, *newer, *_PLAIN_VALUES))
+
+
+def with_zeros(texts: pl.Series) -> pl.Series:
+    """Texts with 0 for every digit, of which far fewer are distinct.
+
+    The first pass masks all digits, and tells one from another only in `0x`. So a digit before an x stays.
+    """
+    offsets, text = to_buffers(texts.fill_null(""))
+    values = text - np.uint8(ord("0"))
+    is_digit = values < 10
+    is_digit[:-1] &= (text[1:] | 0x20) != ord("x")
+    values *= is_digit
+    return from_buffers(offsets, text - values)
 
 
 def refined(texts: pl.Series, version: str | None) -> pl.Series:
