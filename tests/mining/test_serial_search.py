@@ -21,7 +21,7 @@ from epimine.graph import views
 from epimine.search import strategy
 from epimine.search.serial import preparing, search, stacks, state
 
-METHODS = {name: getattr(state, name) for name in ("HITS", "ROWS", "PACKED_ROWS", "PLANES")}
+METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES")}
 
 
 @pytest.fixture
@@ -109,6 +109,31 @@ def test_every_path_agrees_with_the_levelwise_search(measure, seen, monkeypatch)
         measure, set()
     )
     assert expected <= set(+seen)
+
+
+@pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
+def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeypatch):
+    monkeypatch.setattr(stacks, "_FREE_EVENTS", 0)
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 7)
+    monkeypatch.setattr(search, "_LONG_LIST", 100)
+    for seed in range(24):
+        rng = random.Random(f"joined {measure} {seed}")
+        steps, ties = rng.choice([[1], [0, 1, 1, 2, 5], [1] * 20 + [300]]), rng.choice(["unordered", "row-order"])
+        log = simulated(seed, 2000, rng.choice([2, 5, 60]), steps, group=60, skew=rng.choice([1.7, 2.5, 3]), ties=ties)
+        options = {"measure": measure, "window": rng.choice([5, 12, 30]), "top": 150, "max_size": 6}
+        options |= rng.choice([{}, {}, {"min_gap": 2}, {"ends_with": log.type_names[0]}, {"starts_with": "1"}])
+        monkeypatch.setattr(preparing, "_SHARE_WITH_LANES", rng.choice([0.75, 2]))
+        mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
+        assert mined.equals(by_levels(log, **options)), (seed, options)
+    assert seen["JOINED"]
+
+
+def test_types_that_are_in_few_groups_do_not_keep_the_others_from_rows(seen):
+    common = [(str(group), time, "AB"[time % 2]) for group in range(20) for time in range(6)]
+    local = [(str(group % 20), 10 + 30 * group + time, f"t{group}") for group in range(40) for time in range(30)]
+    mined = epimine.mine(log_of(common + local), window="inf", measure="groups", min_support=20, max_size=3)
+    assert mined.height == 2 + 4 + 8
+    assert seen["PACKED_ROWS"] == 4 + 8
 
 
 @pytest.mark.parametrize(

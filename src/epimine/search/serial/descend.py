@@ -9,11 +9,13 @@ from epimine.runtime.jit import kernel
 from epimine.runtime.linking import inline
 from epimine.search.serial.absorbed import is_absorbed
 from epimine.search.serial.extending import count_planes, count_rows, list_step, sweep, try_planes
+from epimine.search.serial.joining import suits_a_table, tabulate
 from epimine.search.serial.lists import occurs
 from epimine.search.serial.planes import FEWEST_STARTS
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
     BY_TYPE,
+    JOINED,
     PACKED_ROWS,
     PLANES,
     SLACK,
@@ -67,12 +69,15 @@ def _breaks_order(level: Row) -> bool:
 
 
 @inline
-def _push(stack: Stack, depth: int, length: int, missing: int) -> None:
+def _push(stack: Stack, depth: int, length: int, missing: int, events: int) -> None:
     """Begin the level of the step whose list or state is at the top. It inherits its prefix's way of counting."""
     level, child = stack.levels[unsigned(depth)], stack.levels[unsigned(depth + 1)]
     stack.levels[unsigned(depth + 1)] = level
     begin = level.list_top
-    if level.moved_to and level.next_step == level.last_step:
+    if level.method == JOINED:
+        if level.next_step == level.last_step:
+            child.table_top -= events + 1
+    elif level.moved_to and level.next_step == level.last_step:
         begin = level.begin
         for index in range(length):
             stack.starts[unsigned(begin + index)] = stack.starts[unsigned(level.list_top + index)]
@@ -162,9 +167,11 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         if level.method == PACKED_ROWS:
             length = extend_packed(log, level, step.lane, stack.ends, stack.masks)
             status.work += length
-        _push(stack, depth, length, missing)
+        _push(stack, depth, length, missing, len(whole.reach))
         child = stack.levels[unsigned(size)]
-        if not child.lanes:
+        if not child.lanes and suits_a_table(setting, whole, stack, child):
+            tabulate(types, whole, stack, child)
+        elif not child.lanes:
             sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
             if child.is_projected != is_projected:
                 log, is_projected = stack.own, child.is_projected

@@ -4,6 +4,7 @@ from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
 from epimine.runtime.linking import inline
+from epimine.search.serial.joining import join
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.planes import (
     MOST_PLANES,
@@ -32,6 +33,7 @@ from epimine.search.serial.rows import (
 )
 from epimine.search.serial.state import (
     HITS,
+    JOINED,
     NO_LANE,
     PACKED_ROWS,
     PLANES,
@@ -60,6 +62,8 @@ def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, lev
         length = list_hits(log, stack, level, step, setting.has_max_gap)
     else:
         length = list_type(setting, types.by_type, log, step, starts, ends, masks)
+        if level.method == JOINED:
+            join(stack.tables[level.table_top - len(log.reach) - 1 :], starts, ends[:length])
     if setting.counts_starts and level.method != ROWS:
         pass_lasts(setting, log, starts, ends[:length])
         return length, length

@@ -11,7 +11,6 @@ from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
 from epimine.search.query import Query
-from epimine.search.serial.lists import list_type, settle
 from epimine.search.serial.planes import MOST_PLANES
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
 from epimine.search.serial.stacks import aligned
@@ -20,7 +19,6 @@ from epimine.search.serial.state import (
     NO_LANE,
     SLACK,
     STEP,
-    UNBOUNDED,
     Projection,
     Records,
     Setting,
@@ -43,26 +41,26 @@ class PreparedLog:
         self.whole = _whole_log(line, scope, self.setting, has_ties)
         required = np.zeros(len(self.counts), np.bool_)
         required[[log.type_codes[name] for name in query.include]] = True
-        self.types = Types(line.by_type, required, np.full(len(self.counts), NO_LANE, np.uint8))
+        self.types = Types(line.by_type, required, np.full(len(self.counts), NO_LANE, np.uint8), np.empty(0, STEP))
         self._lane_types = np.empty(0, np.int64)
 
     @cached_property
     def type_supports(self) -> Longs:
-        if self._scope.measure.counts_starts:
+        measure = self._scope.measure
+        if not (measure.counts_windows or measure.once_per_group):
             return self.counts
-        steps = self._type_steps(np.arange(len(self.counts)))
-        starts, ends, masks = np.empty((3, self.counts.max(initial=0) + SLACK), np.uint32)
-        _measure_types(self.setting, self.types.by_type, self.whole, steps, starts, ends, masks)
-        return steps["bound"].copy()
+        supports, most = np.zeros_like(self.counts), self.setting.window if measure.counts_windows else 1
+        _measure_types(self.whole, most, np.full_like(supports, -most), supports)
+        return supports
 
     def begin(self, stack: Stack, floor: int, max_size: int) -> None:
         """Set up the empty prefix, with a step for each type that may be frequent."""
         measure = self._scope.measure
-        counts_events = not (measure.counts_windows or measure.once_per_group)
-        firsts = np.flatnonzero((self.counts if counts_events else self.type_supports) >= floor)
+        firsts = np.flatnonzero(self.type_supports >= floor)
         followers = np.flatnonzero(self.counts) if measure.rare_types_may_follow else firsts
         if max_size > 2 and not self.setting.has_max_gap:
             self._share_rows(followers)
+        self.types = self.types._replace(followers=self._type_steps(followers))
         if self._first_type is not None:
             firsts = firsts[firsts == self._first_type]
         stack.status[0], stack.levels[0] = 0, 0
@@ -77,7 +75,7 @@ class PreparedLog:
 
     def _type_steps(self, codes: Longs) -> Records:
         steps = np.empty(len(codes), STEP)
-        steps["code"], steps["bound"] = codes, UNBOUNDED
+        steps["code"], steps["bound"] = codes, self.type_supports[codes]
         steps["begin"], steps["end"] = self._type_starts[codes], self._type_starts[codes + 1]
         return steps
 
@@ -133,13 +131,14 @@ def _whole_log(line: Timeline, scope: Scope, setting: Setting, has_ties: bool) -
     clock = np.empty(events + 1 if measure.counts_windows else 0, np.int64)
     if measure.counts_windows:
         _fill_clock(line, clock)
+    claimed = line.group_ends if measure.once_per_group else line.after
     return Projection(
         codes=grown(line.types, events + SLACK, events),
         follows=line.opens[line.after] if len(line.opens) else line.after if has_ties else np.empty(0, np.uint32),
         reach=line.reach,
         clock=clock,
         origin=np.arange(events if needs_origin else 0, dtype=np.uint32),
-        stops=line.group_ends if measure.once_per_group else line.after,
+        stops=np.empty(0, np.uint32) if measure.counts_overlaps else claimed,
         closes=line.closes[line.after] if setting.has_max_gap else line.closes,
         distances=np.empty(0, np.uint8),
         delays=np.empty(0, np.uint8),
@@ -172,16 +171,10 @@ def _fill_shared_rows(whole: Projection, slots: Positions, marks: Positions, wid
 
 
 @kernel
-def _measure_types(
-    setting: Setting,
-    by_type: Positions,
-    whole: Projection,
-    steps: Records,
-    starts: Positions,
-    ends: Positions,
-    masks: Positions,
-) -> None:
-    """Set each step's bound to its support."""
-    for step in steps:
-        length = list_type(setting, by_type, whole, step, starts, ends, masks)
-        step.bound = length if setting.counts_starts else settle(setting, whole, starts, ends, masks, length)[1]
+def _measure_types(whole: Projection, most: int, latest: Longs, supports: Longs) -> None:
+    """An event adds the windows, or the group, that its type's event before does not: `most` at most."""
+    for position in range(len(whole.reach)):
+        code = whole.codes[position]
+        now = whole.clock[position] if len(whole.clock) else signed(whole.stops[position])
+        supports[code] += min(now - latest[code], most)
+        latest[code] = now

@@ -6,11 +6,24 @@ from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.rows import LANES, MOST_PACKED
-from epimine.search.serial.state import LEVEL, PLANES, RECORD, SLACK, STATUS, STEP, Projection, Records, Scratch, Stack
+from epimine.search.serial.state import (
+    JOINED,
+    LEVEL,
+    PLANES,
+    RECORD,
+    SLACK,
+    STATUS,
+    STEP,
+    Projection,
+    Records,
+    Scratch,
+    Stack,
+)
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
 _MOST_RECORDS_AHEAD = 2**20
+_MOST_TABLES = 4
 _LEVELS = 64  # at first
 _CACHE_LINE = 64  # bytes
 
@@ -52,11 +65,12 @@ class Workspace:
             masks=positions(lists),
             own=own,
             words=aligned(min(256 * events, max(_FREE_WORDS, 2 * events)), np.uint64),
+            tables=positions(_MOST_TABLES * (events + 1) if events > own_events else 0),
             methods=np.zeros(PLANES + 1, np.int64),
             records=np.empty(0, RECORD),
             answers=np.empty(0, np.bool_),
         )
-        self._recorded = 0
+        self._recorded, self._table_length = 0, events + 1
         self.scratch = Scratch(
             offsets=positions(events + 1),
             codes=positions(flat),
@@ -109,38 +123,51 @@ class Workspace:
         self.stack = stack
 
     def share_with(self, other: "Workspace") -> bool:
-        """Give away the later half of the shortest prefix's waiting steps, if that leaves some work here."""
-        ours = self.stack
-        levels = ours.levels[: ours.status["depth"][0] + 1]
-        waiting = levels["last_step"] - levels["next_step"]
-        if waiting.sum() < 2:
-            return False
-        depth = int(np.argmax(waiting > 0))
-        level = levels[depth]
-        steps = ours.steps[level["next_step"] : level["last_step"]]
-        weights = np.cumsum(steps["end"] - steps["begin"])
-        cut = level["next_step"] + min(np.searchsorted(weights, weights[-1] // 2) + 1, len(steps) - 1)
+        """Give away about half of the shortest prefix's waiting steps, if that leaves some work here.
 
+        A step that was put last for its weight stays, so that only one thread needs room for the longest lists.
+        """
+        levels = self.stack.levels[: self.stack.status["depth"][0] + 1]
+        waiting = levels["last_step"] - levels["next_step"]
+        staying = levels["moved_to"] == levels["last_step"] - 1
+        can_give = waiting > staying
+        if waiting.sum() < 2 or not can_give.any():
+            return False
+        depth = int(can_give.argmax())
+        level = levels[depth]
+        first, stop = level["next_step"], level["last_step"] - staying[depth]
+        steps = self.stack.steps[first : level["last_step"]]
+        weights = steps["end"] - steps["begin"]
+        kept = weights[: stop - first].cumsum() + weights[stop - first :].sum()
+        cut = min(first + kept.searchsorted(kept[-1] // 2) + 1, stop - 1)
+
+        self._copy_to(other, depth)
+        theirs = other.stack.levels
+        theirs["next_step"][:depth] = theirs["last_step"][:depth]
+        theirs[depth]["next_step"], theirs[depth]["last_step"], level["last_step"] = cut, stop, cut
+        if staying[depth]:
+            steps[cut - first], level["moved_to"], level["last_step"] = steps[-1], cut, cut + 1
+        return True
+
+    def _copy_to(self, other: "Workspace", depth: int) -> None:
+        """All that the steps of one level need."""
+        ours, level = self.stack, self.stack.levels[depth]
         other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
         theirs = other.stack
         theirs.status["depth"] = depth
-        copied = [
-            (depth + 1, ("levels", "path")),
-            (level["step_top"], ("steps",)),
-            (level["plane_top"], ("words",)),
-            (level["list_top"], ("starts", "ends", "masks")),
-        ]
-        for length, names in copied:
-            _copy(ours, theirs, names, length)
+        _copy(ours, theirs, ("levels", "path"), depth + 1)
+        _copy(ours, theirs, ("steps",), level["step_top"])
+        _copy(ours, theirs, ("words",), level["plane_top"])
+        _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
+        if level["method"] == JOINED:
+            _copy(ours, theirs, ("tables",), level["table_top"], level["table_top"] - self._table_length)
         _copy(ours.own, theirs.own, ("codes", "follows", "reach", "clock", "origin"), level["event_top"])
         _copy(ours.own, theirs.own, ("distances", "delays"), level["row_top"])
-        theirs.levels[depth]["next_step"] = level["last_step"] = cut
-        return True
 
 
-def _copy(source: tuple, target: tuple, names: tuple[str, ...], length: int) -> None:
+def _copy(source: tuple, target: tuple, names: tuple[str, ...], stop: int, first: int = 0) -> None:
     for name in names:
-        getattr(target, name)[:length] = getattr(source, name)[:length]
+        getattr(target, name)[first:stop] = getattr(source, name)[first:stop]
 
 
 def aligned(length: int, dtype: type) -> np.ndarray:

@@ -68,8 +68,9 @@ LEVEL = _fields(
     "event_top",
     "row_top",
     "plane_top",
+    "table_top",
 )
-BY_TYPE, HITS, ROWS, PACKED_ROWS, PLANES = range(5)  # under the last two, a step's bound is its support
+BY_TYPE, JOINED, HITS, ROWS, PACKED_ROWS, PLANES = range(6)  # under the last two, a step's bound is its support
 # A step's bound is no less than its support. It has a span of hits or of `by_type`, or else a lane and a span whose
 # length says how heavy it is.
 STEP = _fields("code", "bound", "lane", "begin", "end")
@@ -99,6 +100,7 @@ class Types(NamedTuple):
     by_type: Positions  # as in `Timeline`
     required: Flags  # for each type, whether --include names it
     lane_of: Bytes  # for each type, its lane in the rows of the whole log, or NO_LANE
+    followers: Records  # a step for each type that may follow another
 
 
 NO_LANE = 255
@@ -128,6 +130,7 @@ class Stack(NamedTuple):
     masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
     own: Projection
     words: Words  # the planes
+    tables: Positions  # see `joining`
     methods: Longs  # how many records each has given
     records: Records
     answers: Flags  # for each record, whether it meets the constraints

@@ -1,0 +1,51 @@
+"""Extending a prefix that occurs nearly everywhere. A sweep of its remainders would copy the log several times over.
+
+Its list gives way to a *table* with the latest start that each position can follow. A step then looks up the events
+of its own type, so each is quick, and a thread that is given some steps needs only the table.
+"""
+
+from epimine.runtime.arrays import Positions, unsigned
+from epimine.runtime.linking import inline
+from epimine.search.serial.state import JOINED, NOWHERE, Projection, Row, Setting, Stack, Types
+
+
+@inline
+def suits_a_table(setting: Setting, whole: Projection, stack: Stack, level: Row) -> bool:
+    """Its list must be too long for a projection, and so a good part of the log. One start must serve each event."""
+    fits = level.table_top + len(whole.reach) < len(stack.tables)
+    is_long = level.end - level.begin > len(stack.own.codes)
+    return is_long and fits and not (setting.counts_starts or setting.has_max_gap)
+
+
+@inline
+def tabulate(types: Types, whole: Projection, stack: Stack, level: Row) -> None:
+    """Give a level a table in place of its list, and a step for each type that may follow anything.
+
+    The table has one more than each start, and 0 where there is none.
+    """
+    events, table = len(whole.reach), stack.tables[level.table_top :]
+    for position in range(events + 1):
+        table[position] = 0
+    for index in range(unsigned(level.begin), unsigned(level.end)):
+        table[stack.ends[index]] = stack.starts[index] + 1
+    latest = unsigned(0)
+    for position in range(unsigned(stack.ends[level.begin]), unsigned(events)):
+        latest = max(latest, unsigned(table[position]))
+        table[position] = latest * (position < whole.reach[latest - unsigned(1)])
+    level.method, level.list_top, level.table_top = JOINED, level.begin, level.table_top + events + 1
+    level.next_step = level.step_top
+    for index in range(len(types.followers)):
+        stack.steps[level.step_top + index] = types.followers[index]
+    level.last_step = level.step_top = level.step_top + len(types.followers)
+    stack.status[0].work += events
+
+
+@inline
+def join(table: Positions, starts: Positions, lasts: Positions) -> None:
+    """Give each event its start. Those that have none, or are not their start's first, become NOWHERE."""
+    previous = unsigned(0)
+    for index in range(len(lasts)):
+        latest = unsigned(table[lasts[index]])
+        starts[index] = latest - unsigned(1)
+        lasts[index] |= NOWHERE * (latest <= previous)
+        previous = max(previous, latest)
