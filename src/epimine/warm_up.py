@@ -47,6 +47,10 @@ def _sparse_log(**size: int) -> epimine.EventLog:
     return epimine.read(_table(**size).with_columns(pl.col("time") * 1_000), by="group")
 
 
+def _reading() -> None:
+    _log(events=100_000)
+
+
 def _count() -> None:
     log = _log()
     epimine.count(log, _EPISODES, window=_WINDOW)
@@ -168,6 +172,7 @@ JOBS: dict[str, Callable[[], object]] = {
     "rules": _rules,
     "predict": _predict,
     "partitions": _partitions,
+    "reading": _reading,
 }
 
 

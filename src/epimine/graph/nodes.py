@@ -44,7 +44,7 @@ def _find_slot(table: NodeTable, op: int, left: int, right: int) -> int:
     return slot
 
 
-@helper
+@inline
 def _node_of(table: NodeTable, op: int, left: int, right: int) -> int:
     slot = _find_slot(table, op, left, right)
     if table.slots[slot] == 0 and table.may_add:
@@ -57,7 +57,7 @@ def _node_of(table: NodeTable, op: int, left: int, right: int) -> int:
     return table.slots[slot] if table.slots[slot] else UNKNOWN
 
 
-@helper
+@inline
 def _combine(table: NodeTable, op: int, first: int, second: int) -> int:
     if min(first, second) == UNKNOWN:
         return UNKNOWN

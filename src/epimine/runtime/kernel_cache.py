@@ -20,18 +20,20 @@ import llvmlite
 import numba
 import numpy as np
 import platformdirs
-from numba.core import caching, serialize
+from numba.core import caching, event, serialize
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.types.containers import BaseNamedTuple, BaseTuple
 
 from epimine.errors import EpimineError
+from epimine.runtime import precompile
 from epimine.runtime.files import replacing
 from epimine.runtime.locks import sole_use
+from epimine.runtime.messages import warn
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_DECORATORS = [Path(__file__).with_name(name) for name in ("jit.py", "linking.py")]  # they shape every kernel
+_DECORATORS = [Path(__file__).with_name(name) for name in ("jit.py", "compiler.py")]  # they shape every kernel
 
 
 def cache_folder() -> Path:
@@ -91,6 +93,27 @@ class KernelCache(caching.NullCache):
         key = toolchain, settings, [_describe_type(each) for each in arguments], _ingredients(self._function)
         name = f"{self._function.__module__}.{self._function.__name__}"
         return cache_folder() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.given and module.startswith("epimine."):
+            self.given = True
+            warn(
+                "Compiling kernels for this machine. Each feature takes some seconds, on first use only; "
+                "`epimine compile` does them all ahead."
+            )
+            if can_save():
+                precompile.begin()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _describe_type(kind: Any) -> Any:

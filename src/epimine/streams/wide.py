@@ -82,7 +82,7 @@ def add_span(target: Wide, at: int, source: Wide, start: int, length: int, sign:
         _add_limbs(target, to, source, of, length, sign, carries)
 
 
-@helper
+@inline
 def _add_limbs(target: Wide, to: int, source: Wide, of: int, length: int, sign: int, carries: Longs) -> None:
     for limb in range(len(target)):
         for index in range(unsigned(length)):
