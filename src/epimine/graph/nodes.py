@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from epimine.runtime.arrays import Flags, Ints, Longs, signed
 from epimine.runtime.intrinsics import prefetch
-from epimine.runtime.jit import helper, inline, kernel
+from epimine.runtime.jit import inline, kernel
 
 OP, LEFT, RIGHT, SIZE, HIGHEST_TYPE = range(5)
 EVENT, SERIAL, PARALLEL, SIMULTANEOUS = range(4)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from epimine.runtime.arrays import Bytes, Ints, unsigned
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline
 from epimine.runtime.vectors import VECTOR_BYTES, load, store
 
 _BUFFER_BITS = 30  # a view has 31 bits for its place, so a buffer begins every 2**_BUFFER_BITS bytes

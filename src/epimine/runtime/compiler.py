@@ -8,7 +8,16 @@ from typing import Any
 
 from llvmlite import binding as llvm
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, lowering, registry, targetconfig, typed_passes, untyped_passes
+from numba.core import (
+    codegen,
+    compiler,
+    compiler_machinery,
+    lowering,
+    registry,
+    targetconfig,
+    typed_passes,
+    untyped_passes,
+)
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.runtime.arrays import Longs, Supports, unsigned
-from epimine.runtime.jit import helper, inline, kernel
+from epimine.runtime.jit import inline, kernel
 
 Wide = NDArray[np.int64]
 

@@ -14,8 +14,7 @@ from epimine.graph.nodes import PARALLEL
 from epimine.graph.views import copy_bytes, from_views, write_view
 from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES

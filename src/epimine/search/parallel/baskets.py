@@ -10,8 +10,7 @@ import numpy as np
 
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Flags, Ints, Longs, signed, unsigned
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline, kernel
 
 # What a basket adds to a support: one, its length in ticks, or one for the first of its group.
 BY_COUNT, BY_LENGTH, BY_GROUP = range(3)

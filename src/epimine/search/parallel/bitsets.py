@@ -2,7 +2,7 @@
 
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.search.parallel.baskets import BY_COUNT, BY_LENGTH
 from epimine.search.parallel.matrix import FIRST_GROUP, GROUP_ENDS, GROUP_PLANES, LAST_GROUP, Matrix
 from epimine.search.parallel.state import Records

@@ -6,8 +6,7 @@ types that extend it in other branches: if one of those is implied, nothing belo
 
 from epimine.runtime.arrays import signed, unsigned
 from epimine.runtime.intrinsics import count_ones, take_number, trailing_zeros
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.vectors import VECTOR_BYTES, all_bytes, load
 from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP, Baskets
 from epimine.search.parallel.bitsets import count_extensions, intersect, row_has_all

@@ -5,7 +5,7 @@ support. So a set is listed with every choice among its implied types and the ty
 """
 
 from epimine.runtime.arrays import unsigned
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_shorts, greater, lesser, load, shifted_in, store
 from epimine.search.parallel.state import Goal, Labels, Record, Sets, Stack
 

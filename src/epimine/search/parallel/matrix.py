@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP, BY_LENGTH, Baskets
 from epimine.search.parallel.state import Labels

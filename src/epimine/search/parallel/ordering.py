@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from epimine.runtime.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline, kernel
 from epimine.search.parallel.state import Labels, Sets
 
 ALONE, INNER, LAST = range(3)

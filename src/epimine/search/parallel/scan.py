@@ -2,7 +2,7 @@
 
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
-from epimine.runtime.linking import helper
+from epimine.runtime.jit import helper
 from epimine.search.parallel.baskets import BY_GROUP, BY_LENGTH, Baskets
 from epimine.search.parallel.matrix import Matrix
 from epimine.search.parallel.state import Record, Records

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from epimine.runtime.arrays import Longs, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_shorts, append_bits, load, store
 from epimine.search.parallel.matrix import Matrix
 from epimine.search.parallel.state import Records

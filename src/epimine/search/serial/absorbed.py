@@ -6,7 +6,7 @@ and Han, 2004).
 """
 
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.search.serial.lists import next_position, occurs
 from epimine.search.serial.state import Projection, Setting
 

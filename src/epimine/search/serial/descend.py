@@ -5,8 +5,7 @@ All state is in arrays, so a search of any depth needs no recursion, and its wai
 
 from epimine.counting.measures import MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import unsigned
-from epimine.runtime.jit import kernel
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline, kernel
 from epimine.search.serial.absorbed import is_absorbed
 from epimine.search.serial.extending import count_planes, count_rows, list_step, sweep, try_planes
 from epimine.search.serial.joining import suits_a_table, tabulate

@@ -3,7 +3,7 @@
 from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline
 from epimine.search.serial.joining import join
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.planes import (

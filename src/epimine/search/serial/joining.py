@@ -5,7 +5,7 @@ of its own type, so each is quick, and a thread that is given some steps needs o
 """
 
 from epimine.runtime.arrays import Positions, unsigned
-from epimine.runtime.linking import inline
+from epimine.runtime.jit import inline
 from epimine.search.serial.state import JOINED, NOWHERE, Projection, Row, Setting, Stack, Types
 
 

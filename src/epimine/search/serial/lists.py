@@ -7,7 +7,7 @@ import numpy as np
 from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, Projection, Row, Setting, Stack
 

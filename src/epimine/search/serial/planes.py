@@ -12,7 +12,7 @@ at a time.
 from math import log2, sqrt
 
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 from epimine.search.serial.lists import next_position
 from epimine.search.serial.rows import FAR, ROOM_BITS

@@ -12,7 +12,7 @@ import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import (
     VECTOR_BYTES,
     all_bytes,

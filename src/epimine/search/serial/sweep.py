@@ -13,7 +13,7 @@ import numpy as np
 from epimine.counting.measures import HEAD_CODE, MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
-from epimine.runtime.linking import helper, inline
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
 from epimine.search.serial.lists import next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
