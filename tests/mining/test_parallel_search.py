@@ -29,8 +29,9 @@ NAMES = ["A", "B", "C", "D", "A b", "Ab", "1"]
 
 @pytest.fixture
 def taken(monkeypatch):
-    """How often each way of weighing and each short cut was taken."""
+    """How often each way of weighing and each short cut was taken. Threads share the preparing of even a small log."""
     counts, run = Counter(), search.ParallelSearch.run
+    monkeypatch.setattr(preparing, "_EVENTS_WORTH_A_THREAD", 1)
 
     def counting_run(self, threshold):
         found = run(self, threshold)
@@ -80,6 +81,7 @@ def test_against_the_reference_with_every_limit_small(measure, monkeypatch, take
         rng = random.Random(f"{measure} {seed}")
         monkeypatch.setattr(preparing, "_ALWAYS_SHARED", rng.choice([0, 1, 2, 16]))
         monkeypatch.setattr(preparing, "_SHARED_FROM_ONE_IN", rng.choice([1, 8]))
+        monkeypatch.setattr(preparing, "_WEIGHTS_AT_ONCE", rng.choice([1, 5]))
         monkeypatch.setattr(search, "_FIRST_DEPTH", rng.choice([2, 24]))
         monkeypatch.setattr(search, "_ROWS_PER_CALL", rng.choice([1, 1000]))
         monkeypatch.setattr(search, "_SHORT_TOP", rng.choice([0, 1000]))
@@ -149,6 +151,17 @@ def test_a_search_that_finds_no_rows_shows_progress_and_is_refused(monkeypatch, 
     with caplog.at_level(logging.INFO, "epimine"), pytest.raises(epimine.EpimineError, match="Lower min_size"):
         mine(log, measure="groups", window="inf", min_size=40, min_support=4, top=10, max_results=10)
     assert "Mining" in caplog.text
+
+
+def test_only_a_top_has_a_limit_on_its_work(monkeypatch):
+    rng = np.random.default_rng(0)
+    log = log_of_groups(np.flatnonzero(rng.random(20) < 0.6) for _ in range(300))
+    monkeypatch.setattr(threshold, "_WORK_PER_RESULT", 0)
+    monkeypatch.setattr(search, "_WORK_PER_EVENT", 1)
+    options = {"measure": "groups", "window": "inf", "min_size": 12}
+    with pytest.raises(epimine.EpimineError, match=r"passed the work.*Lower min_size"):
+        mine(log, top=10, **options)
+    assert mine(log, min_support=2, **options).height > 10
 
 
 def test_the_first_of_countless_ties_are_the_smallest():

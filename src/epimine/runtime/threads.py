@@ -72,6 +72,11 @@ def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: in
     return run_all(task, items, threads) if threads > 1 else list(map(task, items))
 
 
+def equal_cuts(count: int, shares: int) -> list[int]:
+    """The bounds of so many equal shares of `count` things."""
+    return [count * share // shares for share in range(shares + 1)]
+
+
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The items, from the third on each made on another thread while the caller works on the one before."""
     yield from islice(items, 1)

@@ -12,6 +12,7 @@ from epimine.errors import EpimineError
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.events import SortedEvents
 from epimine.search.backend import Backend, MemoryBackend
+from epimine.search.bursts import has_fixed_order
 from epimine.search.narrowing import narrowed, needs_of, sample_of
 from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import Query
@@ -46,6 +47,8 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
         backend = MemoryBackend(log, threads)
         if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
             query = replace(query, simultaneous=False)
+        if query.kind == "composite" and query.keep != "all" and has_fixed_order(log, scope.window):
+            query = replace(query, kind="serial")
     preview = _Preview(least)
     if query.uses_top_k or _may_run_away(query):
         preview = backend.on_a_part(scope, partial(_preview, scope, query, least, threads, log is not None))
@@ -56,7 +59,7 @@ def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, t
     """None where the parallel search does not apply."""
     from epimine.search.parallel import preparing, search  # their kernels would slow the start of the others
 
-    if not (prepared := preparing.prepare(log, scope, query, least)):
+    if not (prepared := preparing.prepare(log, scope, query, least, threads)):
         return None
     top = query.top if query.uses_top_k else None
     return top_k(search.ParallelSearch(log.type_names, prepared, query, threads), query, prepared.least, top)

@@ -14,6 +14,7 @@ from epimine.search.query import ANY_SIZE, Query
 
 # Episodes that are no answer but lead to one take memory too.
 _VISITS_PER_RESULT = 4
+_WORK_PER_RESULT = 1000
 _BYTES_PER_EPISODE = 120
 _SMALL_SIZE = 2  # a --min-size up to this is never what makes a search long
 
@@ -111,6 +112,15 @@ class Threshold:
         if self.answers > most_answers or self.met > _VISITS_PER_RESULT * max(most, DEFAULT_MAX_RESULTS):
             self.give_up(f"The search passed --max-results {most:,}.")
 
+    def limit_work(self, done: int, allowed_for_log: int) -> None:
+        """Under --top nobody chose a threshold, and a few million episodes can take hours. So work has a limit too.
+
+        `done` is that of all the search's runs, in steps of a few nanoseconds.
+        """
+        most = self._query.max_results
+        if self.top and done > _WORK_PER_RESULT * max(most, DEFAULT_MAX_RESULTS) + allowed_for_log:
+            self.give_up(f"The search passed the work that --max-results {most:,} allows.")
+
     def size_held_back(self) -> bool:
         """After a run for a `top`: whether a larger `max_size` could have given other first rows."""
         return self.max_size < self._query.max_size and self._deep_support >= self.least(self.max_size + 1)
@@ -145,7 +155,8 @@ class Threshold:
         )
         if self.top and self._query.min_size > _SMALL_SIZE:
             mend = "Lower --min-size or --top, set a --min-support"
+        sizes = f", of up to {self.largest:,} events," if self.largest else ""  # those passed over have no size here
         raise EpimineError(
-            f"{cause} It had found {self.met:,} episodes with a support of {self.floor:,} or more, of up to "
-            f"{self.largest:,} events, and was not done. {mend}, set a --max-size, or shorten --window."
+            f"{cause} It had found {self.met:,} episodes with a support of {self.floor:,} or more{sizes} and was not "
+            f"done. {mend}, set a --max-size, or shorten --window."
         )

@@ -16,7 +16,7 @@ from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.threads import run_short
+from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.parallel.ordering import (
     AHEAD,
@@ -107,8 +107,7 @@ class FoundSets:
 
 def _cuts(rows: int, threads: int, most: int) -> list[int]:
     """The bounds of equal shares of up to `most` rows, as many for each thread."""
-    shares = threads * (rows // (threads * most) + 1)
-    return [rows * share // shares for share in range(shares + 1)]
+    return equal_cuts(rows, threads * (rows // (threads * most) + 1))
 
 
 def _layout_of(pieces: list[Sets], texts: list[str]) -> Layout:

@@ -4,13 +4,17 @@ A basket is a stretch of windows that hold the same types. With all groups on on
 time t covers the windows from t up to t + window, and a set's support is the weight of the baskets that hold all of it.
 """
 
+from functools import partial
+from itertools import pairwise
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Flags, Ints, Longs, signed, unsigned
+from epimine.runtime.arrays import Flags, Integers, Ints, Longs, signed, unsigned
 from epimine.runtime.jit import inline, kernel
+from epimine.runtime.threads import equal_cuts, run_short
 
 # What a basket adds to a support: one, its length in ticks, or one for the first of its group.
 BY_COUNT, BY_LENGTH, BY_GROUP = range(3)
@@ -57,36 +61,87 @@ def type_supports(log: SortedEvents, pace: Pace) -> Longs:
     return supports
 
 
-def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags) -> Baskets:
+def baskets_of(log: SortedEvents, pace: Pace, by_group: bool, wanted: Flags, threads: int) -> Baskets:
     """The baskets of the `wanted` types."""
     if pace == WHOLE_GROUPS:
         return _baskets_of_groups(log, wanted)
-    window = pace.window
-    types, ticks = np.empty(len(log) + 1, np.int32), np.empty(len(log) + 1, np.int64)
-    starts, last_seen = np.empty_like(log.group_starts), np.zeros(len(wanted), np.int64)
-    _place_events(log.times, log.types, log.group_starts, pace, wanted, last_seen, types, ticks, starts)
-    events = int(starts[-1])
-    end = int(ticks[events - 1]) + window if events else 0
-    firsts, stops = np.empty((2, events + 1), np.int32)
+    types, ticks, starts = _on_one_clock(log, pace, wanted, threads)
+    window, events, end = pace.window, len(types), int(ticks[-1])
     if not by_group and end <= _TICKS_PER_EVENT * events:
-        passed = np.zeros(end + window * (events > 0), np.int32)
-        _cut_at_ticks(types[:events], ticks, window, np.zeros(len(wanted), np.int32), firsts, stops, passed)
-        return Baskets(types[:events], firsts, stops, passed[:end], passed[window:], BY_COUNT, _NO_MARKS, False)
-
-    ticks[events], types[events] = end, 0
-    (event_firsts, event_stops), marks = np.empty((2, 2 * events + 1), np.int32), np.empty(2 * events + 1, np.int64)
-    baskets = Baskets(
-        types, firsts, stops, event_firsts, event_stops, BY_GROUP if by_group else BY_LENGTH, marks, False
-    )
-    count = _cut_at_changes(baskets, ticks[: events + 1], window, *np.zeros((2, len(wanted)), np.int32))
+        (firsts, stops), passed = np.empty((2, events), np.int32), np.zeros(end + window * (events > 0), np.int32)
+        _cut_at_ticks(types, ticks, window, np.zeros(len(wanted), np.int32), firsts, stops, passed)
+        return Baskets(types, firsts, stops, passed[:end], passed[window:], BY_COUNT, _NO_MARKS, False)
+    baskets = _between_changes(types, ticks, window, BY_GROUP if by_group else BY_LENGTH, len(wanted), threads)
     if by_group:
-        marks = np.repeat(np.arange(log.group_count), np.diff(starts))[event_firsts[:count]]
+        return baskets._replace(marks=np.repeat(np.arange(log.group_count), np.diff(starts))[baskets.event_firsts])
+    return baskets
+
+
+def _on_one_clock(log: SortedEvents, pace: Pace, wanted: Flags, threads: int) -> tuple[Ints, Longs, Longs]:
+    """The wanted events' types and ticks, and where each group starts. One more tick ends the last event's windows."""
+    types, ticks = np.empty(len(log), np.int32), np.empty(len(log) + 1, np.int64)
+    starts = np.zeros_like(log.group_starts)
+
+    def place(groups: tuple[int, int]) -> slice:
+        own_starts = log.group_starts[groups[0] : groups[1] + 1]
+        first, last_seen, stops = own_starts[0], np.zeros(len(wanted), np.int64), starts[groups[0] + 1 :]
+        kept = _place_events(
+            log.times, log.types, own_starts, pace, wanted, last_seen, types[first:], ticks[first:], stops
+        )
+        return slice(first, first + kept)
+
+    shares = list(pairwise(np.unique(log.group_starts.searchsorted(equal_cuts(len(log), threads))).tolist()))
+    written, events, end = run_short(place, shares, threads), 0, 0
+    for (first_group, stop_group), share in zip(shares, written, strict=True):
+        if end:
+            ticks[share] += end
+            starts[first_group + 1 : stop_group + 1] += events
+        if share.stop > share.start:
+            events, end = events + share.stop - share.start, int(ticks[share.stop - 1]) + pace.window
+    run_short(partial(_close_up, written), [types, ticks], threads)
+    ticks[events] = end
+    return types[:events], ticks[: events + 1], starts
+
+
+def _between_changes(types: Ints, ticks: Longs, window: int, weighing: int, type_count: int, threads: int) -> Baskets:
+    """Each thread takes the entries and departures of a stretch of ticks, and has room for a basket for each."""
+    events, first_ticks = len(types), np.unique(ticks[equal_cuts(len(types), threads)[:-1]])
+    entered, left = ([*ticks.searchsorted(first_ticks - lag).tolist(), events] for lag in (0, window))
+    covered, (event_firsts, event_stops) = np.empty((2, events), np.int32), np.empty((2, 2 * events), np.int32)
+    marks = np.empty(2 * events + 1, np.int64)
+    marks[0] = 0
+    baskets = Baskets(types, covered[0], covered[1], event_firsts, event_stops, weighing, marks, False)
+
+    def cut(share: int) -> slice:
+        entering, leaving, stop = entered[share], left[share], entered[share + 1] + left[share + 1]
+        in_window = np.bincount(types[leaving:entering], minlength=type_count)
+        first = entering + leaving
+        return slice(first, _cut_at_changes(baskets, covered, ticks, window, in_window, entering, leaving, stop))
+
+    written = run_short(cut, range(len(first_ticks)), threads)
+    counts = np.cumsum([share.stop - share.start for share in written]).tolist()
+
+    def renumber() -> None:
+        for share in range(1, len(written)):
+            gap = written[share].stop - counts[share]
+            baskets.firsts[entered[share] : entered[share + 1]] -= gap
+            baskets.stops[left[share] : left[share + 1]] -= gap
+        _trim_overlaps(baskets, np.zeros(type_count, np.int32))
+
+    moves = [partial(_close_up, written, column) for column in (marks[1:], event_firsts, event_stops)]
+    run_short(call, [renumber, *moves], threads)
+    count = counts[-1]
     return baskets._replace(
-        types=types[:events],
-        event_firsts=event_firsts[:count],
-        event_stops=event_stops[:count],
-        marks=marks[: count + 1],
+        event_firsts=event_firsts[:count], event_stops=event_stops[:count], marks=marks[: count + 1]
     )
+
+
+def _close_up(written: list[slice], column: Integers) -> None:
+    """Move the parts that threads have written to the front, end to end."""
+    place = 0
+    for part in written:
+        column[place : place + part.stop - part.start] = column[part]
+        place += part.stop - part.start
 
 
 def _baskets_of_groups(log: SortedEvents, wanted: Flags) -> Baskets:
@@ -106,7 +161,7 @@ def holding_all(baskets: Baskets, codes: Longs) -> Baskets:
     np.add.at(changes, baskets.stops[named], np.int32(-1))
     holds_all = np.cumsum(changes[:-1], dtype=np.int32) == len(codes)
     stay, numbers = np.flatnonzero(holds_all), _counts_before(holds_all)
-    firsts, stops = (numbers.take(ends[: len(is_named)]) for ends in (baskets.firsts, baskets.stops))
+    firsts, stops = numbers.take(baskets.firsts), numbers.take(baskets.stops)
     is_kept = (stops > firsts) & ~is_named
     kept, places = np.flatnonzero(is_kept), _counts_before(is_kept)
     marks = baskets.marks
@@ -173,13 +228,16 @@ def _place_events(
     last_seen: Longs,
     kept_types: Ints,
     ticks: Longs,
-    kept_starts: Longs,
-) -> None:
-    """Put the wanted events on the clock, from 0 and at most a window apart. A type counts once in a tick."""
+    kept_stops: Longs,
+) -> int:
+    """Put the wanted events on the clock, from 0 and at most a window apart, and return their number.
+
+    A type counts once in a tick.
+    """
     now = kept = last_kept = 0
     tick = -pace.window
     for group in range(len(starts) - 1):
-        now, previous, kept_starts[group] = now + pace.window, times[starts[group]], kept
+        now, previous = now + pace.window, times[starts[group]]
         for event in range(starts[group], starts[group + 1]):
             now += _step(times, event, previous, pace)
             previous, code = times[unsigned(event)], unsigned(types[unsigned(event)])
@@ -190,7 +248,8 @@ def _place_events(
             tick += step & -stays
             last_kept += now - last_kept & -stays
             kept += stays
-    kept_starts[-1] = kept
+        kept_stops[group] = kept
+    return kept
 
 
 @kernel
@@ -209,32 +268,41 @@ def _cut_at_ticks(
 
 
 @kernel
-def _cut_at_changes(baskets: Baskets, ticks: Longs, window: int, in_window: Ints, last_stops: Ints) -> int:
-    """End a basket when a type enters or leaves the window, and return the number of baskets.
+def _cut_at_changes(
+    baskets: Baskets, covered: Ints, ticks: Longs, window: int, in_window: Longs, entering: int, leaving: int, stop: int
+) -> int:
+    """End a basket when a type enters or leaves the window, until `stop` events have entered and left in all.
+
+    It begins at the tick of the event `entering`. Baskets are numbered from `entering + leaving`, and it returns the
+    next number. The rows of `covered` are the baskets' `firsts` and `stops`.
 
     BY_GROUP needs only the fullest baskets: those that end when a type leaves, after one has entered.
-    The last of `ticks` is no event's, and is a window after the one before.
     """
-    events, by_group = len(ticks) - 1, baskets.weighing == BY_GROUP
-    entering = leaving = basket = began = 0
-    has_grown = False
-    while leaving < events:
+    by_group, basket = baskets.weighing == BY_GROUP, entering + leaving
+    # A basket that goes on from an earlier tick is taken to have grown, which at worst keeps one too many.
+    began, has_grown = max(ticks[entering] - 1, 0), True
+    for _ in range(basket, stop):
         entry, departure = ticks[unsigned(entering)], ticks[unsigned(leaving)] + window
         enters = signed(entry < departure)
-        now, code = min(entry, departure), unsigned(baskets.types[unsigned(leaving + (entering - leaving & -enters))])
+        now, event = min(entry, departure), unsigned(leaving + (entering - leaving & -enters))
+        code = unsigned(baskets.types[event])
         changes = in_window[code] == 1 - enters
         in_window[code] += 2 * enters - 1
         ends = changes & (has_grown & (enters == 0) if by_group else now > began)
         has_grown = (has_grown & (not ends)) | (changes & (enters == 1))
-        place = unsigned(basket)
-        baskets.event_firsts[place], baskets.event_stops[place], baskets.marks[place] = leaving, entering, began
+        baskets.event_firsts[unsigned(basket)], baskets.event_stops[unsigned(basket)] = leaving, entering
+        baskets.marks[unsigned(basket + 1)] = now
         basket += ends
         began += now - began & -signed(ends)
-        baskets.firsts[unsigned(entering)] = baskets.stops[unsigned(leaving)] = basket
+        covered[unsigned(1 - enters), event] = basket
         entering, leaving = entering + enters, leaving + 1 - enters
-    baskets.marks[basket] = began
-    for event in range(unsigned(events)):
+    return basket
+
+
+@kernel
+def _trim_overlaps(baskets: Baskets, last_stops: Ints) -> None:
+    """Take from each event the baskets that an earlier one of its type covers."""
+    for event in range(unsigned(len(baskets.types))):
         code = unsigned(baskets.types[event])
         baskets.firsts[event] = max(baskets.firsts[event], last_stops[code])
         last_stops[code] = baskets.stops[event]
-    return basket

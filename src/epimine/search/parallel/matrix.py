@@ -4,12 +4,14 @@ Types are ranked from the commonest, and a set is found under its rarest type. T
 all baskets. For any other, a thread fills its own matrix with just the baskets that hold that type.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, inline, kernel
+from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP, BY_LENGTH, Baskets
 from epimine.search.parallel.state import Labels
@@ -56,22 +58,26 @@ def words_for(baskets: Any) -> Any:
 
 
 @kernel
-def rank_events(baskets: Baskets, ranks: Ints, counts: Longs, sizes: Longs) -> None:
-    """Turn the baskets' types from codes into ranks, and count the events and the baskets of each rank."""
-    for event in range(unsigned(len(baskets.types))):
+def rank_events(baskets: Baskets, first: int, stop: int, ranks: Ints, counts: Longs, sizes: Longs) -> None:
+    """Turn some events' types from codes into ranks, and count the events and the baskets of each rank."""
+    for event in range(unsigned(first), unsigned(stop)):
         rank = baskets.types[event] = ranks[unsigned(baskets.types[event])]
         counts[unsigned(rank)] += 1
         sizes[unsigned(rank)] += baskets.stops[event] - baskets.firsts[event]
 
 
 @kernel
-def index_events(baskets: Baskets, ranking: Ranking, type_places: Longs, basket_places: Ints) -> None:
-    """Fill `by_type`. Baskets that are groups get their events in the order of rank, so a scan can stop early."""
-    for event in range(unsigned(len(baskets.types))):
-        rank = unsigned(baskets.types[event])
-        ranking.by_type[unsigned(type_places[rank])] = event
+def index_events(types: Ints, first: int, stop: int, type_places: Longs, by_type: Ints) -> None:
+    for event in range(unsigned(first), unsigned(stop)):
+        rank = unsigned(types[event])
+        by_type[unsigned(type_places[rank])] = event
         type_places[rank] += 1
-    for rank in range(len(ranking.labels) if baskets.are_groups else 0):
+
+
+@kernel
+def order_by_rank(baskets: Baskets, ranking: Ranking, basket_places: Ints) -> None:
+    """Give baskets that are groups their events in the order of rank, so that a scan can stop early."""
+    for rank in range(len(ranking.labels)):
         for index in range(unsigned(ranking.type_starts[rank]), unsigned(ranking.type_starts[rank + 1])):
             basket = unsigned(baskets.firsts[unsigned(ranking.by_type[index])])
             event = ranking.by_type[index] = basket_places[basket]
@@ -124,11 +130,28 @@ def _weigh(baskets: Baskets, matrix: Matrix, count: int, planes: int) -> None:
             matrix.planes[unsigned(word * planes + plane)] = ones
 
 
-@kernel
-def fill_shared(baskets: Baskets, ranking: Ranking, matrix: Matrix) -> None:
+def fill_shared(baskets: Baskets, ranking: Ranking, matrix: Matrix, threads: int) -> None:
     count = len(baskets.event_firsts)
-    _add_range(baskets, matrix, words_for(count), ranking.shared, signed(0), count, signed(0))
-    _weigh(baskets, matrix, count, ranking.planes)
+
+    def fill(words: tuple[int, int]) -> None:
+        word, first, stop = words[0], 64 * words[0], min(64 * words[1], count)
+        bits, planes = matrix.bits[word:], matrix.planes[word * ranking.planes :]
+        # Threads would fight over one `is_used`, which nothing reads in this matrix.
+        part = Matrix(bits, matrix.is_used.copy(), matrix.origins[first:], matrix.values[first:], planes)
+        if first < stop:
+            _fill_range(baskets, ranking, part, first, stop)
+
+    # A range also writes to the word after its own, so no two neighbours are filled at once.
+    ranges = list(pairwise(equal_cuts((count + 63) // 64, 2 * threads)))
+    run_short(fill, ranges[::2], threads)
+    run_short(fill, ranges[1::2], threads)
+
+
+@kernel
+def _fill_range(baskets: Baskets, ranking: Ranking, matrix: Matrix, first: int, stop: int) -> None:
+    """`matrix` begins at the basket `first`."""
+    _add_range(baskets, matrix, words_for(len(baskets.event_firsts)), ranking.shared, first, stop, signed(0))
+    _weigh(baskets, matrix, stop - first, ranking.planes)
 
 
 @inline

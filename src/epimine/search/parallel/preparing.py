@@ -1,5 +1,6 @@
 """From a log and a query to what the parallel search works on: baskets, and the frequent types in order."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from epimine.counting.measures import WINDOWS
 from epimine.counting.scope import Scope, divisor_of
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs
+from epimine.runtime.threads import equal_cuts, run_short
+from epimine.search.bursts import in_bursts
 from epimine.search.parallel.baskets import (
     BY_GROUP,
     BY_LENGTH,
@@ -20,7 +23,7 @@ from epimine.search.parallel.baskets import (
     type_supports,
 )
 from epimine.search.parallel.listing import NO_MEMBER
-from epimine.search.parallel.matrix import GROUP_PLANES, Ranking, index_events, rank_events, words_for
+from epimine.search.parallel.matrix import GROUP_PLANES, Ranking, index_events, order_by_rank, rank_events, words_for
 from epimine.search.parallel.state import Labels
 from epimine.search.parallel.table import MOST_TYPES
 from epimine.search.query import Query
@@ -29,6 +32,7 @@ from epimine.search.query import Query
 _ALWAYS_SHARED, _SHARED_FROM_ONE_IN = MOST_TYPES, 8
 # The shared matrix may take this much, and so may the threads' own matrices together.
 _BYTES_PER_EVENT, _BYTES_FOR_ANY_LOG = 24, 2**26
+_EVENTS_WORTH_A_THREAD, _WEIGHTS_AT_ONCE = 250_000, 2**17
 
 
 class Prepared(NamedTuple):
@@ -41,11 +45,20 @@ class Prepared(NamedTuple):
     most_threads: int
 
 
-def prepare(log: SortedEvents, scope: Scope, query: Query, least: int) -> Prepared | None:
+def threads_to_prepare(events: int, threads: int) -> int:
+    return min(threads, events // _EVENTS_WORTH_A_THREAD + 1)
+
+
+def prepare(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> Prepared | None:
     """None if the measure is no sum over baskets, or the log is past a limit of this search."""
-    by_group = scope.measure.once_per_group
-    if not (by_group or scope.measure.counts_windows) or len(log) > MOST_EVENTS:
+    if len(log) > MOST_EVENTS:
         return None
+    by_group = not scope.measure.counts_windows
+    if by_group and not scope.measure.once_per_group:
+        # Occurrences that may not overlap are one to a burst, if no frequent type comes twice in any.
+        log, events = in_bursts(log, scope.window), np.bincount(log.types, minlength=len(log.type_names))
+        if ((events >= least) & (events > type_supports(log, WHOLE_GROUPS))).any():
+            return None
     pace = Pace.of(log, scope.window, by_group)
     if pace != WHOLE_GROUPS and divisor_of(log, scope.under(WINDOWS)) >= 2**62:
         return None
@@ -55,7 +68,7 @@ def prepare(log: SortedEvents, scope: Scope, query: Query, least: int) -> Prepar
     single_types_are_rows = query.keep == "all" and query.min_size == 1 and not query.include
     if single_types_are_rows and query.top and query.top <= len(supports):
         least = max(least, int(np.partition(supports, -query.top)[-query.top]))
-    baskets = baskets_of(log, pace, by_group, supports >= least)
+    baskets = baskets_of(log, pace, by_group, supports >= least, threads_to_prepare(len(log), threads))
     if query.include:
         baskets = holding_all(baskets, required)
         supports = _type_supports_in(baskets, len(supports))
@@ -64,7 +77,7 @@ def prepare(log: SortedEvents, scope: Scope, query: Query, least: int) -> Prepar
     if len(codes) > NO_MEMBER:
         return None
     allowed_words = max(_BYTES_PER_EVENT * len(log), _BYTES_FOR_ANY_LOG) // 8
-    ranking = _rank(baskets, supports, ranked, codes, allowed_words)
+    ranking = _rank(baskets, supports, ranked, codes, allowed_words, threads_to_prepare(len(baskets.types), threads))
     rows = np.arange(ranking.shared, len(ranked)) + 1
     own_words = int((rows * words_for(ranking.sizes[ranking.shared :])).max(initial=1))
     if own_words > allowed_words:
@@ -84,19 +97,28 @@ def _type_supports_in(baskets: Baskets, types: int) -> Longs:
     return supports
 
 
-def _rank(baskets: Baskets, supports: Longs, ranked: Longs, codes: Longs, allowed_words: int) -> Ranking:
+def _rank(baskets: Baskets, supports: Longs, ranked: Longs, codes: Longs, allowed_words: int, threads: int) -> Ranking:
     """Order the `ranked` types by support. The baskets' types become ranks."""
     ranked = ranked[np.argsort(-supports[ranked], kind="stable")]
     ranks, count = np.empty(len(supports), np.int32), len(baskets.event_firsts)
     ranks[ranked] = np.arange(len(ranked))
-    events, sizes = np.zeros((2, len(ranked)), np.int64)
-    rank_events(baskets, ranks, events, sizes)
+    shares = list(pairwise(equal_cuts(len(baskets.types), threads)))
+
+    def rank(share: tuple[int, int]) -> Longs:
+        totals = np.zeros((2, len(ranked)), np.int64)
+        rank_events(baskets, *share, ranks, *totals)
+        return totals
+
+    events_by_share, sizes_by_share = np.stack(run_short(rank, shares, threads), axis=1)
+    events, sizes = events_by_share.sum(axis=0), sizes_by_share.sum(axis=0)
     shared = max(_ALWAYS_SHARED, int(np.count_nonzero(sizes >= count // _SHARED_FROM_ONE_IN)))
     shared = min(shared, len(ranked), allowed_words // words_for(count))
     total, planes = count, 1
     if baskets.weighing == BY_LENGTH:
-        weights = np.diff(baskets.marks)
-        total, planes = int(weights.sum()), int(weights.max(initial=1)).bit_length()
+        marks = baskets.marks
+        pieces = [marks[first : first + _WEIGHTS_AT_ONCE + 1] for first in range(0, count, _WEIGHTS_AT_ONCE)]
+        heaviest = max(run_short(lambda piece: np.diff(piece).max(), pieces, threads), default=1)
+        total, planes = int(marks[-1]), int(heaviest).bit_length()
     elif baskets.weighing == BY_GROUP:
         total, planes = int(np.count_nonzero(np.diff(baskets.marks, prepend=-1))), GROUP_PLANES
     ranking = Ranking(
@@ -110,6 +132,12 @@ def _rank(baskets: Baskets, supports: Longs, ranked: Longs, codes: Longs, allowe
         planes=planes,
     )
     if len(ranking.by_type):
-        basket_places = baskets.event_firsts[: count if baskets.are_groups else 0].copy()
-        index_events(baskets, ranking, ranking.type_starts.copy(), basket_places)
+        firsts = ranking.type_starts[:-1] + events_by_share.cumsum(axis=0) - events_by_share
+
+        def index(number: int) -> None:
+            index_events(baskets.types, *shares[number], firsts[number].copy(), ranking.by_type)
+
+        run_short(index, range(threads), threads)
+        if baskets.are_groups:
+            order_by_rank(baskets, ranking, baskets.event_firsts.copy())
     return ranking

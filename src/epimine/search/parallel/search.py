@@ -19,7 +19,7 @@ from epimine.search.parallel.baskets import BY_GROUP
 from epimine.search.parallel.descend import descend
 from epimine.search.parallel.listing import BLOCK
 from epimine.search.parallel.matrix import Matrix, fill_shared, words_for
-from epimine.search.parallel.preparing import Prepared
+from epimine.search.parallel.preparing import Prepared, threads_to_prepare
 from epimine.search.parallel.state import Goal, Sets, Stack
 from epimine.search.parallel.table import MOST_TYPES
 from epimine.search.query import Query
@@ -29,6 +29,7 @@ _KEEPS = {"all": state.KEEP_ALL, "closed": state.KEEP_CLOSED, "maximal": state.K
 _FIRST_DEPTH = 24
 _SHORT_TOP, _SMALL_SIZE = 1000, 2
 _FEWEST_ROWS, _ROWS_PER_CALL, _MEMBERS_PER_ROW = 64, 2**15, 10
+_WORDS_PER_STEP, _WORK_PER_EVENT, _ROWS_PER_WORK = 4, 5000, 64  # a count takes a step for some words of 64 baskets
 
 
 class ParallelSearch:
@@ -38,11 +39,11 @@ class ParallelSearch:
         self.type_names, self.prepared, self.query = type_names, prepared, query
         self.threads, self.type_supports = min(threads, prepared.most_threads), prepared.ranking.supports
         self.short_cuts: Counter[str] = Counter()  # how often each was taken
+        self.work = 0  # over all runs
         baskets, ranking = prepared.baskets, prepared.ranking
         count = len(baskets.event_firsts)
         self.shared = self.new_matrix((ranking.shared + 1) * words_for(count), count)
-        if count:
-            fill_shared(baskets, ranking, self.shared)
+        fill_shared(baskets, ranking, self.shared, threads_to_prepare(len(baskets.types), threads))
 
     def new_matrix(self, words: int, baskets: int) -> Matrix:
         prepared = self.prepared
@@ -74,6 +75,8 @@ class _Run:
 
     def __init__(self, search: ParallelSearch, threshold: Threshold) -> None:
         self._search, self._threshold = search, threshold
+        per_event = _WORK_PER_EVENT + (threshold.top or 0) // _ROWS_PER_WORK
+        self._work_allowed = per_event * len(search.prepared.baskets.types)
         self._next_task = np.zeros(1, np.int64)
         self._lock, self._abandoned = threading.Lock(), False
         self._pieces: list[Sets] = []
@@ -110,6 +113,8 @@ class _Run:
                 self._pieces.append(piece)
                 are_answers = np.ones(len(piece.sizes), np.bool_)
                 self._threshold.admit(piece.supports, piece.sizes, are_answers, int(status["passed"]))
+                search.work += int(status["work"])
+                self._threshold.limit_work(search.work // _WORDS_PER_STEP, self._work_allowed)
         with self._lock:
             search.short_cuts.update({name: int(status[name]) for name in state.SHORT_CUTS})
 
