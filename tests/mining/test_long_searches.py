@@ -7,6 +7,7 @@ import pytest
 
 import epimine
 from epimine.runtime import messages
+from epimine.search import threshold
 from epimine.search.levelwise import search
 
 KINDS = [{"kind": "composite"}, {"simultaneous": True}]
@@ -28,7 +29,8 @@ def test_quick_levels_add_up_to_a_note(kind, dense, monkeypatch, caplog):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_only_a_top_has_a_limit_on_its_work(kind, dense, monkeypatch):
-    for name in ("_HARMLESS_CANDIDATES", "_WORK_PER_RESULT", "_WORK_PER_EVENT"):
+    monkeypatch.setattr(threshold, "_WORK_PER_RESULT", 0)
+    for name in ("_HARMLESS_CANDIDATES", "_WORK_PER_EVENT"):
         monkeypatch.setattr(search, name, 0)
     with pytest.raises(epimine.EpimineError, match=r"passed the work.*min.size"):
         epimine.mine(dense, window=30, min_size=7, top=3, **kind)

@@ -21,7 +21,7 @@ from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_all
 
-_NODES_PER_CALL = 20_000
+_FEWEST_NODES, _NODES_PER_CALL, _CALLS_PER_THREAD = 1000, 20_000, 16
 
 
 class Deletions:
@@ -43,11 +43,13 @@ class Deletions:
             # A graph that has grown once will grow again.
             self.nodes = grown(self.nodes, self.starts[-1] * (4 if covered else 1), self.starts[covered])
 
+        step = min(max(len(ends) // (_CALLS_PER_THREAD * threads), _FEWEST_NODES), _NODES_PER_CALL)
+
         def cover(first: int) -> None:
-            stop = min(first + _NODES_PER_CALL, len(self._graph))
+            stop = min(first + step, len(self._graph))
             _list_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, first, stop)
 
-        run_all(cover, range(covered, len(self._graph), _NODES_PER_CALL), threads if covered else 1)
+        run_all(cover, range(covered, len(self._graph), step), threads if covered else 1)
         self.without_last = np.concatenate([self.without_last, self.nodes[ends - 1]])
         return self
 

@@ -37,11 +37,11 @@ def count_rows(
     if not _may_suit_chains(prepared, graph, candidates):
         return prepared.count(graph, candidates, label, free_from, abandoned)
     counts = chain_counts(graph, candidates)
-    chosen, others = np.flatnonzero(counts > 1), np.flatnonzero(counts <= 1)
-    counter = _quicker_counter(prepared, graph, candidates[chosen], counts[chosen], free_from is not None)
+    chosen = np.flatnonzero(counts > 1)
+    counter = _quicker_counter(prepared, graph, candidates.take(chosen, axis=0), counts[chosen], free_from is not None)
     if counter is None:
         return prepared.count(graph, candidates, label, free_from, abandoned)
-    supports = np.zeros(len(candidates), np.int64)
+    supports, others = np.zeros(len(candidates), np.int64), np.flatnonzero(counts <= 1)
     free_from = supports.copy() if free_from is None else free_from
     free_of_chosen, free_of_others = free_from[chosen], free_from[others]
     supports[chosen] = counter.count(label, free_of_chosen, abandoned or threading.Event())
@@ -59,7 +59,7 @@ def _may_suit_chains(prepared: PreparedLog, graph: EpisodeGraph, candidates: Int
 
 
 def _quicker_counter(
-    prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints, counts: Longs, is_continued: bool
+    prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints, counts: Ints, is_continued: bool
 ) -> "ChainCounter | None":
     """None if lists would be quicker."""
     if len(candidates) <= _FEWEST_ROWS:

@@ -22,9 +22,9 @@ class Chains(NamedTuple):
     members: Ints
 
 
-def chain_counts(graph: EpisodeGraph, candidates: Ints) -> Longs:
+def chain_counts(graph: EpisodeGraph, candidates: Ints) -> Ints:
     """For each row (op, left, right), how many chains it has. It is 0 if they are too many, or if it is no join."""
-    counts = _counts_of(np.concatenate([graph.nodes[:, : RIGHT + 1], candidates]))[len(graph) :]
+    _, counts = _counts_of(graph, candidates)
     is_join = (candidates[:, OP] == SERIAL) | (candidates[:, OP] == PARALLEL)
     return counts * (is_join & (counts <= MOST_CHAINS))
 
@@ -32,7 +32,7 @@ def chain_counts(graph: EpisodeGraph, candidates: Ints) -> Longs:
 def chains_of(graph: EpisodeGraph, candidates: Ints) -> Chains:
     """Each of the candidates must have a chain count above 0."""
     rows = np.concatenate([graph.nodes[:, : RIGHT + 1], candidates])
-    counts = _counts_of(rows)
+    counts = np.concatenate(_counts_of(graph, candidates))
     counts[: len(graph)] *= graph.with_operands(candidates[:, LEFT:].ravel())
     starts = np.append(0, np.cumsum(counts))
     own, chains = EpisodeGraph([""] * np.count_nonzero(rows[:, OP] == EVENT)), np.empty(starts[-1], np.int32)
@@ -46,18 +46,20 @@ def chains_of(graph: EpisodeGraph, candidates: Ints) -> Chains:
     return Chains(own, np.flatnonzero(is_used), starts[len(graph) :] - starts[len(graph)], places.take(chains))
 
 
-def _counts_of(rows: Ints) -> Longs:
-    counts = np.ones(len(rows), np.int64)
-    _count_chains(rows, counts)
-    return counts
+def _counts_of(graph: EpisodeGraph, candidates: Ints) -> tuple[Ints, Ints]:
+    """How many chains each node has, and each candidate."""
+    of_nodes, of_candidates = np.empty(len(graph), np.int32), np.empty(len(candidates), np.int32)
+    _count_chains(graph.nodes, of_nodes, of_nodes)
+    _count_chains(candidates, of_nodes, of_candidates)
+    return of_nodes, of_candidates
 
 
 @kernel
-def _count_chains(rows: Ints, counts: Longs) -> None:
+def _count_chains(rows: Ints, of_operands: Ints, counts: Ints) -> None:
     for row in range(len(rows)):
-        op, lefts, rights = rows[row, OP], counts[rows[row, LEFT]], counts[rows[row, RIGHT]]
-        if op != EVENT:
-            counts[row] = min(lefts + rights if op == PARALLEL else lefts * rights, MOST_CHAINS + 1)
+        op, lefts, rights = rows[row, OP], of_operands[rows[row, LEFT]], of_operands[rows[row, RIGHT]]
+        joined = min(lefts + rights if op == PARALLEL else lefts * rights, MOST_CHAINS + 1)
+        counts[row] = 1 if op == EVENT else joined
 
 
 @kernel

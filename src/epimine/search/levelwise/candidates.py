@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,18 +10,26 @@ from epimine.counting.counter import Counter
 from epimine.counting.neighbourhoods import HUB, NEIGHBOUR
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import LEFT, OP, RIGHT, SERIAL
-from epimine.runtime.arrays import Flags, Integers, Longs, Supports, spread
+from epimine.runtime.arrays import Flags, Integers, Ints, Longs, Supports, spread
 from epimine.search.query import Query
 
-ORIGIN = RIGHT + 1  # a column after a candidate's own, for its generator's use
 STARTS, ENDS = range(2)  # the first columns of `Constraints`
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE = 50_000
 _PAIRS_CHEAPER_TO_COUNT = 4096
 
 
+class Candidates(NamedTuple):
+    rows: Ints  # (op, left, right)
+    origins: Longs  # for their generator's use
+
+    def where(self, kept: Flags) -> "Candidates":
+        places = np.flatnonzero(kept)  # `take` is several times quicker on rows than a mask
+        return Candidates(self.rows.take(places, axis=0), self.origins.take(places))
+
+
 class CandidateGenerator(Protocol):
-    def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
-        """Rows (op, left, right, ORIGIN) for the episodes one larger than the frequent nodes `level`.
+    def after(self, level: Longs, origins: Longs) -> Iterator[Candidates]:
+        """The episodes one larger than the frequent nodes `level`.
 
         The origins of those that prove frequent come back with the next level, in the same order.
         """
@@ -45,14 +53,14 @@ def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs
 def equal_keys(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
     """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, in pieces that are made when called."""
     counts = np.bincount(sorted_keys, minlength=wanted.max(initial=0) + 1)
-    ends = np.cumsum(counts)[wanted]
-    begins = ends - counts[wanted]
+    key_ends = np.cumsum(counts)
 
     def piece(first: int, stop: int) -> tuple[Longs, Longs]:
-        owners, indexes = spread(begins[first:stop], ends[first:stop])
+        ends = key_ends.take(wanted[first:stop])
+        owners, indexes = spread(ends - counts.take(wanted[first:stop]), ends)
         return owners + first, indexes
 
-    totals, first = np.cumsum(ends - begins), 0
+    totals, first = np.cumsum(counts.take(wanted)), 0
     while first < len(totals):
         stop = int(np.searchsorted(totals, totals[first] + ROWS_AT_ONCE, side="right"))
         yield partial(piece, first, stop)

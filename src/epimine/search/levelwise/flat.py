@@ -13,7 +13,7 @@ from epimine.graph.graph import EpisodeGraph, candidates_of
 from epimine.graph.nodes import EVENT, LEFT, OP, PARALLEL, RIGHT, SERIAL, SIMULTANEOUS, UNKNOWN
 from epimine.graph.relatives import Deletions
 from epimine.runtime.arrays import Flags, Longs
-from epimine.search.levelwise.candidates import ORIGIN, STARTS, Constraints, equal_keys
+from epimine.search.levelwise.candidates import STARTS, Candidates, Constraints, equal_keys
 from epimine.search.query import Query
 
 
@@ -30,15 +30,15 @@ class FlatCandidates:
         # Where support is monotone and every frequent episode is listed, a candidate needs all its deletions.
         self._deletions = Deletions(graph) if scope.is_monotone and not query.needed else None
 
-    def after(self, level: Longs, origins: Longs) -> Iterator[Longs]:
+    def after(self, level: Longs, origins: Longs) -> Iterator[Candidates]:
         if self._deletions is None:
             yield from self._extensions(level, origins)
             return
         self._deletions.catch_up()
-        for rows in self._extensions(level, origins):
-            yield rows[self._deletions.are_all_known(self._graph.table(), rows[:, :ORIGIN].astype(np.int32))]
+        for candidates in self._extensions(level, origins):
+            yield candidates.where(self._deletions.are_all_known(self._graph.table(), candidates.rows))
 
-    def _extensions(self, level: Longs, origins: Longs) -> Iterator[Longs]:
+    def _extensions(self, level: Longs, origins: Longs) -> Iterator[Candidates]:
         nodes = self._graph.nodes
         is_serial, is_type = nodes[level, OP] == SERIAL, nodes[level, OP] == EVENT
         last_steps = np.where(is_serial, nodes[level, RIGHT], level)
@@ -61,7 +61,7 @@ class FlatCandidates:
             for rows, codes in extensions(
                 may_extend & self._constraints.of(level)[:, STARTS], by_siblings, origins & ~1
             ):
-                yield np.column_stack([candidates_of(SERIAL, level[rows], codes), 2 * level[rows]])
+                yield Candidates(candidates_of(SERIAL, level[rows], codes), 2 * level[rows])
         if self._query.kind == "parallel" or self._query.simultaneous:
             for rows, codes in extensions(may_extend, ~is_type, origins):
                 rows, codes = rows[codes > last_types[rows]], codes[codes > last_types[rows]]
@@ -69,7 +69,7 @@ class FlatCandidates:
                 # A frequent step is in the graph already, since it was an episode of an earlier level.
                 steps = (self._graph.find if self._steps_prune else self._graph.add)(candidates[inner])
                 candidates[inner] = candidates_of(SERIAL, nodes[level[rows[inner]], LEFT], steps)
-                yield np.column_stack([candidates, 2 * level[rows] + 1])[candidates[:, RIGHT] != UNKNOWN]
+                yield Candidates(candidates, 2 * level[rows] + 1).where(candidates[:, RIGHT] != UNKNOWN)
 
     def _siblings_can_complete(self, level: Longs, origins: Longs, last_types: Longs) -> Flags:
         """Whether each type that an episode still needs extends its prefix too."""

@@ -13,18 +13,17 @@ from epimine.counting.counter import Counter
 from epimine.counting.measures import MINIMAL
 from epimine.graph.graph import EpisodeGraph, candidates_of
 from epimine.graph.nodes import EVENT, HIGHEST_TYPE, LEFT
-from epimine.runtime.arrays import Flags, Ints, Longs, Supports
+from epimine.runtime.arrays import Flags, Ints, Supports
 from epimine.runtime.messages import Progress, progress_of_steps
-from epimine.search.levelwise.candidates import ORIGIN, CandidateGenerator, Constraints, likely_pairs
+from epimine.search.levelwise.candidates import CandidateGenerator, Candidates, Constraints, likely_pairs
 from epimine.search.levelwise.composites import CompositeCandidates
 from epimine.search.levelwise.flat import FlatCandidates
 from epimine.search.levelwise.support_cache import SupportCache
-from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import Query
 from epimine.search.threshold import Found, Threshold
 
 _HARMLESS_CANDIDATES = 100_000
-_WORK_PER_RESULT, _WORK_PER_EVENT, _WORK_PER_EVENT_AND_ROW = 1000, 10_000, 10
+_WORK_PER_EVENT, _WORK_PER_EVENT_AND_ROW = 10_000, 10
 
 
 class LevelwiseSearch:
@@ -53,7 +52,7 @@ class LevelwiseSearch:
         constraints, counter = Constraints(graph, query), self._cache if threshold.top else self._counter
         level = origins = np.flatnonzero(self.type_supports >= threshold.floor)
         supports = self.type_supports[level]
-        answers = [self._admit(Found(graph, level, supports), constraints, threshold)]
+        answers = [self._admit(Found(graph, level, supports), 1, constraints, threshold)]
         generator: CandidateGenerator | None = None
         for size in range(2, query.max_size + 1):
             alive = supports >= threshold.least(size)
@@ -69,41 +68,38 @@ class LevelwiseSearch:
             parts = [(level[:0], supports[:0], origins[:0])]
             label = f"size {size}, after {threshold.visited:,} episodes"
             pieces = generator.after(level[alive], origins[alive])
-            for rows in _passes(pieces, self._counter.candidates_per_pass, partial(shown.advance, 0, label)):
-                candidates: Ints = rows[:, :ORIGIN].astype(np.int32)
+            for candidates in _passes(pieces, self._counter.candidates_per_pass, partial(shown.advance, 0, label)):
                 if threshold.top:
-                    self._limit_work(graph, candidates, threshold, threshold.top)
-                counted = counter.count(graph, candidates, label)
-                frequent: Flags = counted >= threshold.least(size)
-                found = Found(graph, graph.add(candidates[frequent]).astype(np.int64), counted[frequent])
-                answers.append(self._admit(found, constraints, threshold))
-                parts.append((found.nodes, found.supports, rows[frequent, ORIGIN]))
+                    self._limit_work(graph, candidates.rows, threshold, threshold.top)
+                counted = counter.count(graph, candidates.rows, label)
+                is_frequent: Flags = counted >= threshold.least(size)
+                frequent = candidates.where(is_frequent)
+                found = Found(graph, graph.add(frequent.rows).astype(np.int64), counted.compress(is_frequent))
+                answers.append(self._admit(found, size, constraints, threshold))
+                parts.append((found.nodes, found.supports, frequent.origins))
             level, supports, origins = map(np.concatenate, zip(*parts, strict=True))
         all_supports: Supports = np.concatenate([part.supports for part in answers])
         found = Found(graph, np.concatenate([part.nodes for part in answers]), all_supports)
-        return found.where(threshold.passed_by(found.supports, found.sizes))
+        return found.where(threshold.passed_by(found.supports, found.sizes)) if threshold.top else found
 
     @cached_property
     def _type_events(self) -> Supports:
         return _type_supports(self._counter.under(MINIMAL))
 
     def _limit_work(self, graph: EpisodeGraph, candidates: Ints, threshold: Threshold, top: int) -> None:
-        """Under --top nobody chose a threshold, and a few million episodes of a dense log can take hours."""
         self._candidates += len(candidates)
         if self._candidates < _HARMLESS_CANDIDATES:
             return
         # No list is longer than that of any of its types.
-        events, most = self._type_events, self._query.max_results
+        events = self._type_events
         self._work += int(events[graph.nodes[candidates[:, LEFT:], HIGHEST_TYPE]].min(axis=1).sum())
-        per_event = _WORK_PER_EVENT + _WORK_PER_EVENT_AND_ROW * top
-        if self._work > _WORK_PER_RESULT * max(most, DEFAULT_MAX_RESULTS) + per_event * int(events.sum()):
-            threshold.give_up(f"The search passed the work that --max-results {most:,} allows.")
+        threshold.limit_work(self._work, (_WORK_PER_EVENT + _WORK_PER_EVENT_AND_ROW * top) * int(events.sum()))
 
-    def _admit(self, found: Found, constraints: Constraints, threshold: Threshold) -> Found:
-        sizes = found.sizes
+    def _admit(self, found: Found, size: int, constraints: Constraints, threshold: Threshold) -> Found:
+        sizes = np.full(len(found.nodes), size, np.int32)
         is_answer = reduce(and_, constraints.of(found.nodes).T, sizes >= self._query.min_size)
         threshold.admit(found.supports, sizes, is_answer)
-        return found.where(is_answer)
+        return found if is_answer.all() else found.where(is_answer)
 
 
 def _type_supports(counter: Counter) -> Supports:
@@ -111,15 +107,15 @@ def _type_supports(counter: Counter) -> Supports:
     return counter.count(EpisodeGraph(counter.type_names), candidates_of(EVENT, codes, codes), "Counting types")
 
 
-def _passes(pieces: Iterator[Longs], rows: int, after_piece: Callable[[], None]) -> Iterator[Longs]:
+def _passes(pieces: Iterator[Candidates], rows: int, after_piece: Callable[[], None]) -> Iterator[Candidates]:
     """The pieces, joined into as few arrays as bounded memory allows."""
-    held: list[Longs] = []
+    held: list[Candidates] = []
     for piece in pieces:
         after_piece()
-        if len(piece):
+        if len(piece.rows):
             held.append(piece)
-        if sum(map(len, held)) >= rows:
-            yield np.concatenate(held)
+        if sum(len(each.rows) for each in held) >= rows:
+            yield Candidates._make(map(np.concatenate, zip(*held, strict=True)))
             held = []
     if held:
-        yield np.concatenate(held)
+        yield Candidates._make(map(np.concatenate, zip(*held, strict=True)))
