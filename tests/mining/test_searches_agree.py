@@ -13,7 +13,7 @@ from random_logs import random_episode
 from random_options import KINDS, MEASURES
 
 import epimine
-from epimine.counting import evaluator, log_counter
+from epimine.counting import cut_groups, evaluator, log_counter
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph, candidates_of
@@ -105,6 +105,7 @@ def test_joins_of_long_lists_agree_with_the_machines(measure):
 
 @pytest.mark.parametrize("measure", MEASURES)
 def test_a_log_counted_in_stretches_gives_the_same_answers(measure, monkeypatch):
+    cuts = 0
     for seed in range(8):
         rng = random.Random(f"{measure} {seed}")
         log, scope = large_log(rng, 3000, 5), {"window": rng.choice([1, 2, 5, 300, 2**70]), "measure": measure}
@@ -122,6 +123,13 @@ def test_a_log_counted_in_stretches_gives_the_same_answers(measure, monkeypatch)
         with monkeypatch.context() as patch:
             patch.setattr(log_counter, "_CACHED_EVENTS", 1)
             assert answers() == expected, (seed, scope)
+        with monkeypatch.context() as patch:
+            patch.setattr(log_counter, "_CACHED_EVENTS", rng.choice([1500, 10_000]))
+            patch.setattr(cut_groups, "_EVENTS_PER_PART", rng.choice([200, 700]))
+            patch.setattr(cut_groups, "_PARTS_PER_OVERLAP", 1)
+            cuts += len(cut_groups.cuts_within_groups(log, scope["window"]))
+            assert answers() == expected, (seed, scope)
+    assert cuts > 10
 
 
 @pytest.mark.parametrize("options", [{"kind": "composite"}, {"kind": "parallel"}, {"simultaneous": True}])

@@ -11,6 +11,7 @@ import numpy as np
 from epimine.counting.by_group import GroupSupports, count_by_group, supports_by_group
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, plain_and_patterns
+from epimine.counting.cut_groups import count_across_cuts, cuts_within_groups
 from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog, stretch_of
 from epimine.counting.matches import latest_matches
 from epimine.counting.measures import Measure
@@ -122,10 +123,19 @@ class LogCounter(Counter):
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
         if not len(candidates):
             return np.zeros(0, np.int64)
-        cuts = self._cuts(len(candidates), self.scope.window)
+        scope, cuts = self.scope, self._cuts(len(candidates), self.scope.window)
+
+        def count_stretch(log: SortedEvents, threads: int, abandoned: threading.Event | None) -> Supports:
+            is_whole = log is self.log
+            shown = label if is_whole else None
+            if inner_cuts := cuts_within_groups(log, scope.window):
+                return count_across_cuts(log, scope, inner_cuts, graph, candidates, threads, shown, abandoned)
+            prepared = self._whole() if is_whole else PreparedLog(log, scope, threads)
+            return count_rows(prepared, graph, candidates, shown, abandoned=abandoned)
+
         if len(cuts) <= 2:
-            return count_rows(self._whole(), graph, candidates, label)
-        return self._in_stretches(cuts, lambda part, stop: count_rows(part, graph, candidates, abandoned=stop), label)
+            return count_stretch(self.log, self._threads, None)
+        return self._in_stretches(cuts, count_stretch, label)
 
     def pattern_supports(self, patterns: Sequence[Episode]) -> Supports:
         table, window = table_of(patterns, self.log.type_codes, self.scope), self.scope.window
@@ -133,12 +143,16 @@ class LogCounter(Counter):
         cuts = self._cuts(len(patterns), window and max(window, max(lengths) + 1))
         if len(cuts) <= 2:
             return PatternMatcher(self._whole(), table).supports()
-        return self._in_stretches(cuts, lambda part, stop: PatternMatcher(part, table).supports(abandoned=stop))
+
+        def count_stretch(log: SortedEvents, threads: int, abandoned: threading.Event) -> Supports:
+            return PatternMatcher(PreparedLog(log, self.scope, threads), table).supports(abandoned=abandoned)
+
+        return self._in_stretches(cuts, count_stretch)
 
     def _in_stretches(
         self,
         cuts: list[int],
-        count: Callable[[PreparedLog, threading.Event], Supports],
+        count: Callable[[SortedEvents, int, threading.Event], Supports],
         label: str | None = "Counting",
     ) -> Supports:
         """A long log is counted stretch by stretch. No occurrence spans two, so their supports add up."""
@@ -148,7 +162,7 @@ class LogCounter(Counter):
         stretches, abandoned = list(pairwise(cuts)), threading.Event()
 
         def count_stretch(bounds: tuple[int, int]) -> Supports:
-            return count(PreparedLog(stretch_of(log, *bounds), self.scope, threads_each), abandoned)
+            return count(stretch_of(log, *bounds), threads_each, abandoned)
 
         try:
             with progress(label, len(stretches)) as shown:

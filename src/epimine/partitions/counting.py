@@ -13,6 +13,7 @@ import numpy as np
 
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, in_counting_order
+from epimine.counting.cut_groups import count_in_order
 from epimine.counting.evaluator import PreparedLog
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import Measure
@@ -212,20 +213,9 @@ def _count_in_order(
     count: Callable[[PreparedLog, range, Longs], Supports],
 ) -> Supports:
     """`load` gives a partition's events and the first that it owns, and `count` takes the positions that it owns."""
-    # Between partitions, `free_from` is whether the cut group has been counted, or else a position in the next one.
-    supports, free_from = np.zeros(episodes, np.int64), np.zeros(episodes, np.int64)
-    for partition in chain:
-        log, first = load(partition)
-        if scope.measure.once_per_group and len(log):
-            free_from *= log.group_starts[1]
-        else:
-            free_from += first
-        supports = added(supports, count(PreparedLog(log, scope, 1), range(first, first + partition.owned), free_from))
-        if scope.measure.once_per_group:
-            free_from = (free_from == len(log)).astype(np.int64)
-        else:
-            free_from = np.maximum(free_from - first - partition.owned, 0)
-    return supports
+    loaded = zip(chain, map(load, chain), strict=True)
+    parts = ((log, range(first, first + partition.owned)) for partition, (log, first) in loaded)
+    return count_in_order(parts, scope, episodes, count, threads=1)
 
 
 def _neighbours(scope: Scope, needs: Sequence[Need], hubs: Ints, most: int, partition: Partition) -> tuple[Longs, int]:
