@@ -12,6 +12,7 @@ from epimine.log.events import SortedEvents
 from epimine.search.query import Query
 
 _WORTH_SAMPLING, _ONE_IN, _STRETCHES = 100_000, 16, 8
+_WORTH_DROPPING = 0.05  # of the events, for a copy of the log without them
 
 
 class Need(NamedTuple):
@@ -23,12 +24,13 @@ class Need(NamedTuple):
 
 
 def narrowed(log: SortedEvents, scope: Scope, query: Query, least_support: int, threads: int) -> SortedEvents:
-    """The log without the types that are excluded or too rare, and without events far from a type that is needed.
+    """The log without excluded types, events far from a type that is needed, and rare types if they may be many.
 
     Episodes that meet the query keep their supports.
     """
     fewest_events = 1 if scope.measure.rare_types_may_follow else -(-least_support // scope.most_per_event)
-    if fewest_events > 1 or query.exclude:
+    most_dropped = (fewest_events - 1) * len(log.type_names)
+    if most_dropped > _WORTH_DROPPING * len(log) or query.exclude:
         useful = np.bincount(log.types, minlength=len(log.type_names)) >= min(fewest_events, len(log) + 1)
         useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
         if not useful.all():

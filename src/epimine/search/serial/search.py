@@ -20,6 +20,7 @@ from epimine.search.threshold import Threshold
 
 _RECORDS_PER_CALL = 2**15
 _LONG_LIST = 2**16
+_EVENTS_WORTH_THREADS = 100_000
 # Under --top nobody chose a threshold, and a few million episodes can take hours. So the work has a limit too.
 _WORK_PER_RESULT, _WORK_PER_EVENT = 1000, 5000
 
@@ -63,7 +64,10 @@ class _Run:
 
     def finish(self) -> Listing:
         threshold, threads, first = self._threshold, len(self._search.workspaces), self._ready[0]
-        self._advance(first)  # many runs end sooner than a thread starts
+        if threads > 1 and len(self._search.prepared.whole.reach) > _EVENTS_WORTH_THREADS:
+            self._share(first)
+        else:
+            self._advance(first)  # many runs end sooner than a thread starts
         if not first.is_done:
             try:
                 with progress("Mining") as shown:
@@ -97,6 +101,13 @@ class _Run:
             self._changed.wait_for(lambda: self._ready or len(self._spare) == everyone or self._abandoned)
             return self._ready.pop() if self._ready and not self._abandoned else None
 
+    def _share(self, workspace: Workspace) -> None:
+        with self._changed:
+            if self._spare and workspace.share_with(self._spare[-1]):
+                self._ready.append(self._spare.pop())
+                self._idle[0] = len(self._spare)
+                self._changed.notify()
+
     def _advance(self, workspace: Workspace) -> None:
         search, log, threshold = self._search, self._search.prepared, self._threshold
         workspace.make_room(self._enough)
@@ -108,10 +119,7 @@ class _Run:
         descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch)
         records, answers = workspace.take_records()
         with self._changed:
-            if self._spare and workspace.share_with(self._spare[-1]):
-                self._ready.append(self._spare.pop())
-                self._idle[0] = len(self._spare)
-                self._changed.notify()
+            self._share(workspace)
             if len(records):
                 self._pieces.append(Piece(path[: records["size"][0] - 1], records, answers))
                 threshold.admit(records["support"], records["size"], answers)
