@@ -18,7 +18,7 @@ from random_options import MEASURES, random_query
 import epimine
 from epimine import EpimineError
 from epimine.graph import views
-from epimine.search import strategy
+from epimine.search import strategy, threshold
 from epimine.search.serial import preparing, search, stacks, state
 
 METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES")}
@@ -123,6 +123,7 @@ def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeyp
         options = {"measure": measure, "window": rng.choice([5, 12, 30]), "top": 150, "max_size": 6}
         options |= rng.choice([{}, {}, {"min_gap": 2}, {"ends_with": log.type_names[0]}, {"starts_with": "1"}])
         monkeypatch.setattr(preparing, "_SHARE_WITH_LANES", rng.choice([0.75, 2]))
+        monkeypatch.setattr(search, "_EVENTS_WORTH_THREADS", rng.choice([0, 10**6]))
         mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
         assert mined.equals(by_levels(log, **options)), (seed, options)
     assert seen["JOINED"]
@@ -207,7 +208,7 @@ def test_a_size_limit_closes_shorter_episodes():
 
 @pytest.mark.parametrize(("options", "mend"), [({"min_size": 30, "top": 10}, "min_size"), ({"top": 3_000_000}, "top")])
 def test_a_top_that_takes_too_much_work_is_refused(options, mend, monkeypatch):
-    monkeypatch.setattr(search, "_WORK_PER_RESULT", 1)
+    monkeypatch.setattr(threshold, "_WORK_PER_RESULT", 1)
     with pytest.raises(EpimineError, match=rf"the work that max_results.*{mend}"):
         epimine.mine(simulated(0, 2000, 4, skew=1.05), window=200, **options)
 

@@ -9,7 +9,6 @@ from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
-from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import Query
 from epimine.search.serial.descend import descend
 from epimine.search.serial.listing import Listing
@@ -21,18 +20,17 @@ from epimine.search.threshold import Threshold
 _RECORDS_PER_CALL = 2**15
 _LONG_LIST = 2**16
 _EVENTS_WORTH_THREADS = 100_000
-# Under --top nobody chose a threshold, and a few million episodes can take hours. So the work has a limit too.
-_WORK_PER_RESULT, _WORK_PER_EVENT = 1000, 5000
+_WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
 class SerialSearch:
     """Needs supports that fit 62 bits. It prepares the log once, for runs at any threshold."""
 
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
-        self.type_names, self.query = log.type_names, query
+        self.type_names, self.query, self.events = log.type_names, query, len(log)
         self.prepared = PreparedLog(log, scope, query, threads)
         self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(threads)]
-        self.work_left = _WORK_PER_RESULT * max(query.max_results, DEFAULT_MAX_RESULTS) + _WORK_PER_EVENT * len(log)
+        self.work = 0
         # No answer is more frequent than a type that it must have.
         self._bounding = [] if scope.measure.rare_types_may_follow else [log.type_codes[name] for name in query.needed]
 
@@ -64,7 +62,7 @@ class _Run:
 
     def finish(self) -> Listing:
         threshold, threads, first = self._threshold, len(self._search.workspaces), self._ready[0]
-        if threads > 1 and len(self._search.prepared.whole.reach) > _EVENTS_WORTH_THREADS:
+        if threads > 1 and self._search.events > _EVENTS_WORTH_THREADS:
             self._share(first)
         else:
             self._advance(first)  # many runs end sooner than a thread starts
@@ -124,6 +122,5 @@ class _Run:
                 self._pieces.append(Piece(path[: records["size"][0] - 1], records, answers))
                 threshold.admit(records["support"], records["size"], answers)
             self._is_pruned |= bool(status["absorbed"])
-            search.work_left -= int(status["work"])
-            if threshold.top and search.work_left < 0:
-                threshold.give_up(f"The search passed the work that --max-results {search.query.max_results:,} allows.")
+            search.work += int(status["work"])
+            threshold.limit_work(search.work, _WORK_PER_EVENT * search.events)
