@@ -78,6 +78,11 @@ def _parallel() -> None:
     epimine.mine(_sparse_log(types=300), window=5_500, kind="parallel", min_support=1_000)
 
 
+def _composite() -> None:
+    """Without a `top`, and with a small size, the levelwise search needs none of the serial one."""
+    epimine.mine(_log(), window=_WINDOW, kind="composite", max_size=4, min_frequency=0.1)
+
+
 def _levelwise() -> None:
     _mine(kind="composite")
     epimine.mine(_sparse_log(), window=60_500, kind="composite", max_size=4, min_frequency=0.3)
@@ -165,6 +170,7 @@ JOBS: dict[str, Callable[[], object]] = {
     "one pass": _one_pass,
     "parallel": _parallel,
     "count": _count,
+    "composite": _composite,
     "summarize": _summarize,
     "causes": _causes,
     "patterns": _patterns,

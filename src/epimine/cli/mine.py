@@ -45,14 +45,20 @@ def mine(
     scope: dict[str, Any] = {"window": window, "min_gap": min_gap, "max_gap": max_gap}
     with shared.open_log(files, reading, resources) as log:
         has_spare_core = log.is_in_memory and thread_count(resources.threads) > 1
-        counts_next = shows_occurrences and search.kind != "composite" and has_spare_core
-        with precompiling(["count"] if counts_next else []):
+        with precompiling(_jobs_ahead(search, shows_occurrences) if has_spare_core else []):
             frame = epimine.mine(log, measure=measure, score=score, **scope, **asdict(search))
         shown = [parse(text) for text in frame["episode"][: None if output.output else SHOWN_ROWS]] if is_table else []
         if shows_occurrences:
             frame = _with_occurrences(frame, epimine.count(log, shown, measure=DISJOINT.name, **scope)["support"])
         above = [what_was_read(log.description), MEASURES[measure].caption(window)] if is_table else []
     write(frame, output, above, chatter_advice(shown[:SHOWN_ROWS]) if search.repeats else ())
+
+
+def _jobs_ahead(search: Search, shows_occurrences: bool) -> list[str]:
+    """The kernels that are needed last. A levelwise search begins with those of the serial one."""
+    if search.kind == "composite" or search.simultaneous:
+        return ["composite"]
+    return ["count"] if shows_occurrences else []
 
 
 def _with_occurrences(frame: "pl.DataFrame", occurrences: "pl.Series") -> "pl.DataFrame":
