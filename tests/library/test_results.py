@@ -140,3 +140,16 @@ def test_one_pass_gives_the_table_of_a_log_in_memory(log):
 def test_the_package_leaves_the_settings_of_polars_alone(found):
     assert not [name for name in pl.Config.state(if_set=True) if name.startswith("POLARS_FMT")]
     assert not [path for path in (ROOT / "src").rglob("*.py") if "pl.Config" in path.read_text(encoding="utf-8")]
+
+
+def test_a_scanned_log_hides_no_error_from_within(monkeypatch):
+    def broken(*arguments):
+        raise AttributeError("from within")
+
+    monkeypatch.setattr("epimine.reading.read.read_in_memory", broken)
+    log = epimine.scan({"time": [1], "event": ["A"]})
+    with pytest.raises(AttributeError, match="from within"):
+        _ = log.loaded
+    with pytest.raises(epimine.EpimineError, match="no `times`, because it is still in its files"):
+        _ = log.times
+    assert not hasattr(log, "describe")

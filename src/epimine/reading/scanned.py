@@ -27,12 +27,6 @@ class ScannedLog:
     options: ReadOptions
     keep_columns: tuple[str, ...] = ()
 
-    def __getattr__(self, name: str) -> NoReturn:
-        """`read` returns this in place of an `EventLog` that would not fit, so it is asked what one would be."""
-        if not name.startswith("_") and (hasattr(EventLog, name) or name in (each.name for each in fields(EventLog))):
-            raise _not_loaded(f"`{name}`")
-        raise AttributeError(f"A scanned log has no attribute {name!r}.")
-
     def __len__(self) -> int:
         raise _not_loaded("length")
 
@@ -85,3 +79,17 @@ def _not_loaded(what: str) -> NotLoadedError:
         f"This log has no {what}, because it is still in its files: it was scanned, or is too large for this "
         "machine's memory. `mine`, `count` and `rules` take it as it is. For anything else, read fewer files."
     )
+
+
+def _missing(name: str) -> property:
+    def refuse(log: ScannedLog) -> NoReturn:
+        raise _not_loaded(f"`{name}`")
+
+    return property(refuse)
+
+
+# `read` returns a scanned log in place of an `EventLog` that would not fit, so it is asked what one would be.
+# A `__getattr__` would also answer for, and so hide, an AttributeError from within one of its own properties.
+for _name in {*dir(EventLog), *(each.name for each in fields(EventLog))} - {each.name for each in fields(ScannedLog)}:
+    if not _name.startswith("_") and not hasattr(ScannedLog, _name):
+        setattr(ScannedLog, _name, _missing(_name))
