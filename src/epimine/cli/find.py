@@ -8,7 +8,6 @@ import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
-from epimine.episodes import parse
 from epimine.runtime.messages import counted
 
 
@@ -16,7 +15,7 @@ def find(
     files: shared.Files,
     /,
     *,
-    episode: Annotated[str, shared.AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'.")],
+    episode: Annotated[shared.OneEpisode, Parameter(help="An episode, such as 'A -> {B, C}'.")],
     window: shared.Window = "inf",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
@@ -29,11 +28,11 @@ def find(
     For example:
       epimine find alarms.csv --by site --window 1h --episode 'Mains failure -> Site down'
     """
-    is_table, wanted = chosen_format(output, files) == "table", parse(episode)
+    is_table = chosen_format(output, files) == "table"
     log = shared.scan_log(files, reading, threads)
-    frame = epimine.find(log, wanted, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
+    frame = epimine.find(log, episode, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
     above = [
         what_was_read(log.loaded.describe()),
-        f"{wanted} has {counted(frame.height, 'minimal occurrence')}. Rows count from 1, after the header.",
+        f"{episode} has {counted(frame.height, 'minimal occurrence')}. Rows count from 1, after the header.",
     ]
     write(frame, output, above if is_table else ())

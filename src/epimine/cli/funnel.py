@@ -9,7 +9,6 @@ import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, write
-from epimine.episodes import parse
 
 _LONGEST_BAR = 30
 
@@ -18,7 +17,7 @@ def funnel(
     files: shared.Files,
     /,
     *,
-    episode: Annotated[str, shared.AN_EPISODE, Parameter(help="The steps, such as 'A -> B | C -> !D'.")],
+    episode: Annotated[shared.OneEpisode, Parameter(help="The steps, such as 'A -> B | C -> !D'.")],
     window: shared.Window = "inf",
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,
@@ -31,9 +30,9 @@ def funnel(
     For example:
       epimine funnel orders.csv --by order --window 7d --episode 'Placed -> Paid -> Shipped -> !Returned'
     """
-    is_table, steps = chosen_format(output, files) == "table", parse(episode)
+    is_table = chosen_format(output, files) == "table"
     log = shared.scan_log(files, reading, threads)
-    frame = epimine.funnel(log, steps, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
+    frame = epimine.funnel(log, episode, window=window, min_gap=min_gap, max_gap=max_gap, threads=threads)
     if not is_table:
         write(frame, output)
         return

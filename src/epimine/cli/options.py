@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import Field, asdict, dataclass, field, fields, make_dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from cyclopts import Group, Parameter, Token
 
 import epimine
 from epimine.counting.measures import MeasureName
-from epimine.episodes.notation import merged_parts
+from epimine.episodes import Episode
+from epimine.episodes.notation import parse_with_note
 from epimine.errors import EpimineError, whole_number
-from epimine.log.options import ReadOptions
+from epimine.log.options import TRAITS, ReadOptions, Topic
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -34,36 +35,36 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
     return int(number)
 
 
-def _refuse_merged_parts(_: type, texts: str | list[str] | None) -> None:
-    for text in [texts] if isinstance(texts, str) else texts or ():
-        if explanation := merged_parts(text):
-            raise EpimineError(explanation)
+def _episode(_: type, tokens: Sequence[Token]) -> Episode:
+    episode, merged = parse_with_note(tokens[-1].value)
+    if merged:
+        raise EpimineError(merged)
+    return episode
 
 
-AN_EPISODE = Parameter(validator=_refuse_merged_parts)
+def _episodes(kind: type, tokens: Sequence[Token]) -> list[Episode]:
+    return [_episode(kind, [token]) for token in tokens]
+
+
+if TYPE_CHECKING:
+    _Parsed = Episode
+else:  # Cyclopts would take `{A, B}` for the JSON of a dataclass
+    _Parsed = str
+
+OneEpisode = Annotated[_Parsed, Parameter(converter=_episode)]
+OptionalEpisodes = Annotated[list[_Parsed] | None, Parameter(converter=_episodes)]
 Whole = Annotated[int, Parameter(converter=_whole)]
 OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]
 
 
 # A command's own options come first in its help, and then these groups, in the order of their sort keys.
 _OUTPUT = Group("Output", sort_key=3)
-_OPTIONS_OF_TOPIC = {
-    "columns": "time event by by_file",
-    "which rows": "where start end debounce skip_bad_rows",
-    "times": "ties resolution time_unit time_format date_order timezone repeated_hour decimal_mark year",
-    "shaping events": "until state min_duration max_duration with_ends session_gap period in_order bins",
-    "messages and text": "templates mask no_mask mask_version pattern tokens",
-}
-_READING_GROUPS = [
-    (Group(f"Reading: {topic}", sort_key=place), names.split())
-    for place, (topic, names) in enumerate(_OPTIONS_OF_TOPIC.items(), start=4)
-]
-_OTHER_READING = Group("Reading: file formats", sort_key=20)
+_READING = {topic: Group(f"Reading: {topic}", sort_key=place) for place, topic in enumerate(get_args(Topic), start=4)}
 _RESOURCES = Group("Threads and memory", sort_key=21)
 
 
 def _read_flag_of(option: Field[Any]) -> tuple[str, Any, Any]:
-    group = next((group for group, names in _READING_GROUPS if option.name in names), _OTHER_READING)
+    group = _READING[TRAITS[option.name].topic]
     kind: Any = OptionalWhole if option.type == int | None else option.type
     return option.name, Annotated[kind, Parameter(group=group)], field(default=option.default)
 
@@ -128,7 +129,9 @@ Window = Annotated[str, Parameter(help="An occurrence lasts less than this: 300,
 Windows = Annotated[
     list[str], Parameter(help="An occurrence lasts less than this: 300, 30s, 5m, 2h, 1d or inf. Repeat it for more.")
 ]
-Episodes = Annotated[list[str], AN_EPISODE, Parameter(help="An episode, such as 'A -> {B, C}'. Repeat it for more.")]
+Episodes = Annotated[
+    list[_Parsed], Parameter(converter=_episodes, help="An episode, such as 'A -> {B, C}'. Repeat it for more.")
+]
 MeasureFlag = Annotated[MeasureName, Parameter(help="What a support counts.")]
 MinGap = Annotated[str | None, Parameter(help="The least time between consecutive steps of a serial episode.")]
 MaxGap = Annotated[str | None, Parameter(help="The most time between consecutive steps of a serial episode.")]

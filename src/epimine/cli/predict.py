@@ -10,7 +10,6 @@ import epimine
 from epimine.cli import options as shared
 from epimine.cli.captions import what_was_read
 from epimine.cli.output import chosen_format, readable, write
-from epimine.episodes import parse_all
 from epimine.errors import EpimineError
 from epimine.runtime.messages import note
 
@@ -39,7 +38,7 @@ def predict(
     quiet: Quiet = None,
     split: Annotated[str, Parameter(help="Where the scored part begins: a share of the time, or a time.")] = "0.7",
     episode: Annotated[
-        list[str] | None, shared.AN_EPISODE, Parameter(help="Score this rule of your own. Repeat it for more.")
+        shared.OptionalEpisodes, Parameter(help="Score this rule of your own. Repeat it for more.")
     ] = None,
     top: Annotated[shared.Whole, Parameter(help="The most rules for each target.")] = 10,
     max_size: Annotated[shared.Whole, Parameter(help="The most events in a rule.")] = 3,
@@ -54,7 +53,7 @@ def predict(
       epimine predict alarms.csv --by site --target 'Site down' --window 5m --horizon 10m --save model.json
       epimine predict alarms.csv --by site --target 'Site down' --window 5m --horizon 10m --episode 'Battery low'
     """
-    is_table, episodes = chosen_format(output, files) == "table", parse_all(episode or [])
+    is_table, episodes = chosen_format(output, files) == "table", episode or []
     if save is not None and output.output is not None and save.resolve() == output.output.resolve():
         raise EpimineError(f"--save and -o both name {save}. Give each a file of its own.")
     log = shared.scan_log(files, reading, threads)

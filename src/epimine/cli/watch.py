@@ -28,9 +28,7 @@ def watch(
     model: Annotated[
         Path | None, Parameter(help="What `epimine predict --save` or `epimine causes --save` wrote.")
     ] = None,
-    episode: Annotated[
-        list[str] | None, shared.AN_EPISODE, Parameter(help="A rule of your own. Repeat it for more.")
-    ] = None,
+    episode: Annotated[shared.OptionalEpisodes, Parameter(help="A rule of your own. Repeat it for more.")] = None,
     window: Annotated[str | None, Parameter(help="An occurrence of --episode lasts less than this.")] = None,
     min_gap: shared.MinGap = None,
     max_gap: shared.MaxGap = None,

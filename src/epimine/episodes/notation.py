@@ -63,18 +63,21 @@ def parse_all(texts: str | Episode | Iterable[str | Episode]) -> list[Episode]:
 
 def parse_asked(text: str | Episode) -> Episode:
     """As `parse`, with a warning where parts were merged."""
-    if isinstance(text, str) and (explanation := merged_parts(text)):
-        warn(explanation)
-    return parse(text)
+    if not isinstance(text, str):
+        return parse(text)
+    episode, merged = parse_with_note(text)
+    if merged:
+        warn(merged)
+    return episode
 
 
-def merged_parts(text: str) -> str | None:
-    """What to tell someone who wrote the like of `{A, A}`: that is just `A`, and they probably meant two events."""
+def parse_with_note(text: str) -> tuple[Episode, str | None]:
+    """The episode, and a note if the text is like `{A, A}`: that is just `A`, and its writer probably meant two."""
     parser = _Parser(text)
     episode = parser.whole()
     if not parser.repeats:
-        return None
-    return (
+        return episode, None
+    return episode, (
         f"The episode {text!r} is just {episode.text!r}, since one event may serve every part that has no order. "
         f"For repeats, write {serial(parser.repeats).text!r}."
     )

@@ -14,12 +14,15 @@ from epimine.keywords import declare_options, flag_of
 InputFormat = Literal["csv", "parquet", "json", "excel", "xes", "spmf", "log", "sequences"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Ties = Literal["unordered", "row-order"]
+# The headings in a command's help, in their order.
+Topic = Literal["columns", "which rows", "times", "shaping events", "messages and text", "file formats"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """What the paths that read a log must know of an option. Every list of options is derived from these."""
 
+    topic: Topic
     example: Any  # a value other than the default, with which tests/conformance tries the option on every path
     example_with: dict[str, Any] = field(default_factory=dict)  # other options, without which it would do nothing
     changes_events: bool = True  # if not, it only says how one file is written, and the next file may differ
@@ -30,16 +33,16 @@ class Traits:
     is_quantity: bool = False  # in Python, a number, datetime or timedelta may stand for its text
 
 
-def _option(default: Any, **traits: Any) -> Any:
-    return field(default=default, metadata={"traits": Traits(**traits)})
+def _option(topic: Topic, default: Any, **traits: Any) -> Any:
+    return field(default=default, metadata={"traits": Traits(topic=topic, **traits)})
 
 
-def _file_option(default: Any, **traits: Any) -> Any:
-    return _option(default, changes_events=False, stored=False, **traits)
+def _file_option(topic: Topic, default: Any, **traits: Any) -> Any:
+    return _option(topic, default, changes_events=False, stored=False, **traits)
 
 
-def _length_option(**traits: Any) -> Any:
-    return _option(None, needs="input", reads_times=True, is_quantity=True, **traits)
+def _length_option(topic: Topic, **traits: Any) -> Any:
+    return _option(topic, None, needs="input", reads_times=True, is_quantity=True, **traits)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,49 +134,70 @@ class ReadOptions:
         Leave out rows that cannot be read, and say how many, instead of stopping.
     """
 
-    time: list[str] | None = _option(None, example=["logged"])
-    event: list[str] | None = _option(None, example=["level", "event"])
-    by: list[str] | None = _option(None, example=["unit"])
-    by_file: bool = _option(False, example=True, needs="input")
-    where: list[str] | None = _option(None, example=["level=error"], needs="file")
-    bins: list[str] | None = _option(None, example=["size=50,100"])
+    time: list[str] | None = _option("columns", None, example=["logged"])
+    event: list[str] | None = _option("columns", None, example=["level", "event"])
+    by: list[str] | None = _option("columns", None, example=["unit"])
+    by_file: bool = _option("columns", False, example=True, needs="input")
+    where: list[str] | None = _option("which rows", None, example=["level=error"], needs="file")
+    bins: list[str] | None = _option("shaping events", None, example=["size=50,100"])
     # A live log comes later than the one that a model was learnt from, so its bounds and its year are its own.
-    start: str | None = _option(None, example="2024-10-27 01:00", stored=False, reads_times=True, is_quantity=True)
-    end: str | None = _option(None, example="2024-10-27 04:00", stored=False, reads_times=True, is_quantity=True)
-    ties: Ties | None = _option(None, example="row-order")
-    debounce: str | None = _length_option(example="15m")
-    until: str | None = _option(None, example="cleared", example_with={"with_ends": True}, reads_times=True)
-    state: str | None = _option(None, example="state=ON/OFF", needs="input", reads_times=True)
-    min_duration: str | None = _length_option(example="5m", example_with={"state": "state=ON/OFF"})
-    max_duration: str | None = _length_option(example="2m", example_with={"until": "cleared"})
+    start: str | None = _option(
+        "which rows", None, example="2024-10-27 01:00", stored=False, reads_times=True, is_quantity=True
+    )
+    end: str | None = _option(
+        "which rows", None, example="2024-10-27 04:00", stored=False, reads_times=True, is_quantity=True
+    )
+    ties: Ties | None = _option("times", None, example="row-order")
+    debounce: str | None = _length_option("which rows", example="15m")
+    until: str | None = _option(
+        "shaping events", None, example="cleared", example_with={"with_ends": True}, reads_times=True
+    )
+    state: str | None = _option("shaping events", None, example="state=ON/OFF", needs="input", reads_times=True)
+    min_duration: str | None = _length_option("shaping events", example="5m", example_with={"state": "state=ON/OFF"})
+    max_duration: str | None = _length_option("shaping events", example="2m", example_with={"until": "cleared"})
     with_ends: bool = _option(
-        False, example=True, example_with={"state": "state=ON/OFF", "by": ["unit"]}, needs="input", reads_times=True
+        "shaping events",
+        False,
+        example=True,
+        example_with={"state": "state=ON/OFF", "by": ["unit"]},
+        needs="input",
+        reads_times=True,
     )
-    session_gap: str | None = _length_option(example="20m")
-    period: str | None = _length_option(example="2h")
-    in_order: bool = _option(False, example=True, needs="input")
-    resolution: str | None = _option(None, example="1h", is_quantity=True)
-    time_unit: Literal["s", "ms", "us", "ns"] | None = _option(None, example="ms")
-    time_format: str | None = _option(None, example="%m/%d/%Y %H:%M")
-    date_order: DateOrder | None = _option(None, example="dmy")
-    timezone: str | None = _option(None, example="Asia/Kolkata")
+    session_gap: str | None = _length_option("shaping events", example="20m")
+    period: str | None = _length_option("shaping events", example="2h")
+    in_order: bool = _option("shaping events", False, example=True, needs="input")
+    resolution: str | None = _option("times", None, example="1h", is_quantity=True)
+    time_unit: Literal["s", "ms", "us", "ns"] | None = _option("times", None, example="ms")
+    time_format: str | None = _option("times", None, example="%m/%d/%Y %H:%M")
+    date_order: DateOrder | None = _option("times", None, example="dmy")
+    timezone: str | None = _option("times", None, example="Asia/Kolkata")
     repeated_hour: Literal["first", "second", "row-order"] | None = _option(
-        None, example="row-order", example_with={"timezone": "Europe/Paris"}, needs="input"
+        "times", None, example="row-order", example_with={"timezone": "Europe/Paris"}, needs="input"
     )
-    decimal_mark: Literal["point", "comma"] | None = _option(None, example="comma")
-    year: int | None = _option(None, example=2021, stored=False, needs="input")
-    templates: bool = _option(False, example=True)
-    mask: list[str] | None = _option(None, example=["pump|valve"], example_with={"templates": True})
-    no_mask: list[str] | None = _option(None, example=["pump [12]"], example_with={"templates": True})
-    mask_version: Literal["0.1"] | None = _option(None, example="0.1", example_with={"templates": True})
-    pattern: str | None = _option(None, example=r"(?P<time>\S+ \S+) (?P<group>\S+) (?P<event>.*)", needs="file")
-    tokens: Literal["chars", "words", "lines", "dna"] | None = _option(None, example="words", needs="input")
-    input_format: InputFormat | None = _file_option(None, example="csv")
-    separator: str | None = _file_option(None, example="~")
-    header: str | None = _file_option(None, example="time,event", needs="file")
-    sheet: str | None = _file_option(None, example="Second", needs="file")
-    encoding: str = _file_option("utf-8", example="cp1252", needs="file")
-    skip_bad_rows: bool = _file_option(False, example=True, needs="file")
+    decimal_mark: Literal["point", "comma"] | None = _option("times", None, example="comma")
+    year: int | None = _option("times", None, example=2021, stored=False, needs="input")
+    templates: bool = _option("messages and text", False, example=True)
+    mask: list[str] | None = _option(
+        "messages and text", None, example=["pump|valve"], example_with={"templates": True}
+    )
+    no_mask: list[str] | None = _option(
+        "messages and text", None, example=["pump [12]"], example_with={"templates": True}
+    )
+    mask_version: Literal["0.1"] | None = _option(
+        "messages and text", None, example="0.1", example_with={"templates": True}
+    )
+    pattern: str | None = _option(
+        "messages and text", None, example=r"(?P<time>\S+ \S+) (?P<group>\S+) (?P<event>.*)", needs="file"
+    )
+    tokens: Literal["chars", "words", "lines", "dna"] | None = _option(
+        "messages and text", None, example="words", needs="input"
+    )
+    input_format: InputFormat | None = _file_option("file formats", None, example="csv")
+    separator: str | None = _file_option("file formats", None, example="~")
+    header: str | None = _file_option("file formats", None, example="time,event", needs="file")
+    sheet: str | None = _file_option("file formats", None, example="Second", needs="file")
+    encoding: str = _file_option("file formats", "utf-8", example="cp1252", needs="file")
+    skip_bad_rows: bool = _file_option("which rows", False, example=True, needs="file")
 
     def __post_init__(self) -> None:
         for option in fields(self):
