@@ -28,7 +28,7 @@ A keyword means what the [flag of the same name](commands.md) does: `min_support
 `repeats=False` is `--no-repeats`. In a signature, `**reading` stands for the keywords that are spelt out under
 [`read`](#read). The signatures use these names for the types that recur:"""
 
-ALIASES = {name: getattr(options, name) for name in ("Episodes", "Columns", "Moment", "Duration", "Texts", "Path")}
+ALIASES = {name: getattr(options, name) for name in ("Episodes", "ColumnNames", "Moment", "Duration", "Texts", "Path")}
 NUMPY_ALIASES = {"ArrayLike": ArrayLike}  # spelt out, it is long and differs between releases
 # The members that users may rely on. The classes have others, for the package's own use.
 MEMBERS = {

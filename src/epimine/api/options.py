@@ -17,7 +17,7 @@ from epimine.runtime.precompile import precompiling_for_a_script
 from epimine.search.options import Keep, Kind, SearchOptions, Share, TypeNames
 
 Path = str | os.PathLike[str]
-Columns = str | int | Iterable[str | int]  # a pandas column may be named by a number
+ColumnNames = str | int | Iterable[str | int]  # a pandas column may be named by a number
 Texts = str | Iterable[str]
 Episodes = str | Episode | Iterable[str | Episode]
 Moment = str | float | Decimal | date
@@ -26,9 +26,9 @@ Moment = str | float | Decimal | date
 class ReadKeywords(TypedDict, total=False):
     """The fields of `ReadOptions`, which says what each means."""
 
-    time: Columns | None
-    event: Columns | None
-    by: Columns | None
+    time: ColumnNames | None
+    event: ColumnNames | None
+    by: ColumnNames | None
     by_file: bool
     where: Texts | None
     bins: Texts | None

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack, cast
 
-from epimine.api.options import Columns, ReadKeywords, only, public, with_parameters_of
+from epimine.api.options import ColumnNames, ReadKeywords, only, public, with_parameters_of
 from epimine.log.eventlog import EventLog
 from epimine.log.options import ReadOptions, as_texts
 from epimine.reading.scanned import ScannedLog
@@ -11,7 +11,7 @@ from epimine.runtime.messages import warn
 
 
 @public
-def scan(source: Any, *, keep_columns: Columns | None = None, **reading: Unpack[ReadKeywords]) -> ScannedLog:
+def scan(source: Any, *, keep_columns: ColumnNames | None = None, **reading: Unpack[ReadKeywords]) -> ScannedLog:
     """A log that is not read yet. Every function takes it, and checks its own options before it reads.
 
     `mine`, `count` and `rules` can take it in partitions, with `memory=` or `client=`. The parameters are those of

@@ -16,7 +16,7 @@ from epimine.runtime.memory import OutOfMemory, require_memory
 from epimine.streams.approximate import ApproximateTable
 from epimine.streams.items import stable_order
 from epimine.streams.levels import Level, LevelReader, joined_counts, sequence_keys
-from epimine.streams.shares import Columns, with_shares
+from epimine.streams.shares import ShareColumns, with_shares
 from epimine.streams.state import CounterState
 from epimine.streams.wide import Wide, to_integers, trimmed
 
@@ -31,7 +31,7 @@ class _Rows(NamedTuple):
     sizes: Integers
     counts: Wide
     slack: Supports  # how many occurrences an approximate table may have missed
-    columns: Columns
+    columns: ShareColumns
 
 
 def frame_of(state: CounterState, top: int | None, score: bool, other: CounterState | None) -> pl.DataFrame:
@@ -62,7 +62,7 @@ def frame_of(state: CounterState, top: int | None, score: bool, other: CounterSt
     return frame if groups is None else frame.insert_column(0, names.gather(rows.groups[order]))
 
 
-def _first_rows(ours: LevelReader, level: Level, columns: Columns, words: "_StepTexts", top: int | None) -> _Rows:
+def _first_rows(ours: LevelReader, level: Level, columns: ShareColumns, words: "_StepTexts", top: int | None) -> _Rows:
     """Rows of equal weight in one group are in the order of their texts."""
     order = words.order(level.sequences)
     if top is not None:
@@ -128,7 +128,7 @@ def _require_room_for(size: float) -> None:
         raise OutOfMemory(f"The result has too many rows. {error} Ask for fewer with --top or --max-size.") from error
 
 
-def _by_weight(counts: Wide, columns: Columns) -> Integers:
+def _by_weight(counts: Wide, columns: ShareColumns) -> Integers:
     """Descending by the shift's magnitude if there is one, and else by support. The order is stable."""
     if "shift" in columns:
         return np.argsort(-np.abs(columns["shift"]), kind="stable")

@@ -11,12 +11,12 @@ from epimine.runtime.memory import require_memory
 from epimine.streams.levels import Level, LevelReader, aligned, sequence_keys
 from epimine.streams.wide import to_integers
 
-Columns = dict[str, Floats]
+ShareColumns = dict[str, Floats]
 
 _ROW_BYTES = 160
 
 
-def with_shares(ours: LevelReader, size: int, score: bool, theirs: LevelReader | None) -> tuple[Level, Columns]:
+def with_shares(ours: LevelReader, size: int, score: bool, theirs: LevelReader | None) -> tuple[Level, ShareColumns]:
     """The rows of one size, and the columns that follow `frequency`."""
     level = ours.of_size(size)
     totals, level = ours.totals(level), ours.among(level, ours.plan.episodes)
