@@ -1,7 +1,7 @@
 """Vectors of unsigned integers as values in kernels, which Numba has no type for.
 
-They are LLVM's generic vectors, so a kernel compiles for any processor. `+`, `&`, `|`, `^` and `<<` work lane by lane,
-and `>=` gives an integer with a bit for each lane. Under NUMBA_BOUNDSCHECK, loads and stores are checked too.
+They are LLVM's generic vectors, so a kernel compiles for any processor. `+`, `-`, `&`, `|`, `^` and shifts work lane by
+lane, and `>=` gives an integer with a bit for each lane. Under NUMBA_BOUNDSCHECK, loads and stores are checked too.
 """
 
 import operator
@@ -112,18 +112,19 @@ def _filler(vector: Vector) -> Any:
 all_bytes, all_shorts, all_ints = (_filler(Vector(dtype)) for dtype in (types.uint8, types.uint16, types.uint32))
 
 
-def _widener(dtype: Any) -> Any:
-    def widen(context: Any, vector: Any) -> Any:
+def _resizer(dtype: Any) -> Any:
+    def resize(context: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.zext(arguments[0], context.get_value_type(signature.return_type))
+            cast = builder.zext if dtype.bitwidth > vector.dtype.bitwidth else builder.trunc
+            return cast(arguments[0], context.get_value_type(signature.return_type))
 
         return Vector(dtype, vector.lanes)(vector), emit
 
-    return intrinsic(widen)
+    return intrinsic(resize)
 
 
-# As many lanes, but wider.
-as_shorts, as_ints = _widener(types.uint16), _widener(types.uint32)
+# As many lanes, but of another width.
+as_shorts, as_ints = _resizer(types.uint16), _resizer(types.uint32)
 
 
 @intrinsic
@@ -223,8 +224,10 @@ def _at_least(builder: Any, one: Any, other: Any) -> Any:
 
 
 _overload(operator.add, ir.IRBuilder.add)
+_overload(operator.sub, ir.IRBuilder.sub)
 _overload(operator.and_, ir.IRBuilder.and_)
 _overload(operator.or_, ir.IRBuilder.or_)
 _overload(operator.xor, ir.IRBuilder.xor)
 _overload(operator.lshift, ir.IRBuilder.shl)
+_overload(operator.rshift, ir.IRBuilder.lshr)
 _overload(operator.ge, _at_least, types.int64)

@@ -7,10 +7,11 @@ from epimine.counting.measures import MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import inline, kernel
 from epimine.search.serial.absorbed import is_absorbed
-from epimine.search.serial.extending import count_planes, count_rows, list_step, sweep, try_planes
+from epimine.search.serial.bases import FEWEST_STARTS, try_planes
+from epimine.search.serial.extending import count_rows, list_step, sweep
 from epimine.search.serial.joining import suits_a_table, tabulate
 from epimine.search.serial.lists import occurs
-from epimine.search.serial.planes import FEWEST_STARTS
+from epimine.search.serial.planes import count_planes
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
     BY_TYPE,
@@ -181,9 +182,9 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             # Among few types, a single one has far more minimal occurrences than its extensions.
             will_shrink = setting.measure == WINDOWS_CODE and size == 1 and steps <= _FEW_TYPES
             if suits_planes and length >= FEWEST_STARTS and steps > 1 and not will_shrink:
-                try_planes(setting, log, stack, scratch.slots, child, support, least, goal.max_size - size)
+                try_planes(setting, log, stack, scratch, child, support, least, goal.max_size - size)
         if child.method == PLANES:
-            count_planes(setting, stack, level, step.lane, child, support, least)
+            count_planes(stack, level, step.lane, child, support, least, setting.measure == WINDOWS_CODE)
         if prunes_by_needs and not _can_meet_goal(setting, types, stack, child, size):
             continue
         if child.next_step < child.last_step:

@@ -2,22 +2,10 @@
 
 from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import count_ones, trailing_zeros
+from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import inline
 from epimine.search.serial.joining import join
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
-from epimine.search.serial.planes import (
-    MOST_PLANES,
-    are_quicker,
-    build_base,
-    count_lost_starts,
-    count_windows,
-    has_many_extensions,
-    planes_needed,
-    starts_in_state,
-    step_state,
-    words_needed,
-)
 from epimine.search.serial.rows import (
     FAR,
     LANES,
@@ -36,7 +24,6 @@ from epimine.search.serial.state import (
     JOINED,
     NO_LANE,
     PACKED_ROWS,
-    PLANES,
     ROWS,
     SLACK,
     UNBOUNDED,
@@ -57,7 +44,7 @@ def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, lev
     starts, ends, masks = stack.starts[top:], stack.ends[top:], stack.masks[top:]
     if level.method == ROWS:
         length = select(stack.starts, stack.ends, stack.masks, level.begin, level.end, step.lane, top)
-        find_lasts(log, level, step, not (level.has_far or setting.coarseness), starts[:length], ends[:length])
+        find_lasts(log, level, step, setting.coarseness > 0, starts[:length], ends[:length])
     elif level.method == HITS:
         length = list_hits(log, stack, level, step, setting.has_max_gap)
     else:
@@ -99,7 +86,7 @@ def sweep(
     overlaps = measure_remainders(setting, log, starts, ends, scratch)
     laid_out = signed(scratch.offsets[unsigned(len(starts))])
     stack.status[0].work += laid_out
-    count = find_types(setting, log, ends, scratch, level.types, ((least - 1) >> setting.coarseness) + 1)
+    count = find_types(setting, log, starts, ends, scratch, level.types, ((least - 1) >> setting.coarseness) + 1)
     if not count or _use_shared_rows(types, level, scratch.kept[:count]):
         return
     table = level.step_top
@@ -159,71 +146,3 @@ def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Position
         step.bound = step.end << setting.coarseness if step.end < most else UNBOUNDED
         top += 1
     level.last_step = level.step_top = top
-
-
-@inline
-def try_planes(
-    setting: Setting,
-    log: Projection,
-    stack: Stack,
-    slots: Positions,
-    level: Row,
-    support: int,
-    least: int,
-    steps_left: int,
-) -> None:
-    """Give a level that has rows and steps a base, if that promises to be quicker."""
-    starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
-    steps = stack.steps[level.next_step : level.last_step]
-    if not has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left):
-        return
-    level.planes = planes = planes_needed(log, starts, ends, setting.window)
-    fits = level.plane_top + words_needed(len(starts), len(steps), planes, steps_left) <= len(stack.words)
-    if fits and planes <= MOST_PLANES and are_quicker(len(starts), len(steps), planes, support, least):
-        build_base(log, starts, ends, setting.window, level, steps, slots, stack.words)
-        level.method, level.lanes, level.type_table = PLANES, (1 << len(steps)) - 1, level.next_step
-
-
-@inline
-def count_planes(
-    setting: Setting, stack: Stack, prefix: Row, own_lane: int, level: Row, own_support: int, least: int
-) -> None:
-    """Give a level its steps, and its state unless it has just got a base.
-
-    All types take a block while it is in the cache. Starts are counted by their losses, so a type can drop out early,
-    and once none is left the rest of the state is not needed.
-    """
-    counts_windows, lanes = setting.measure == WINDOWS_CODE, level.lanes
-    stack.status[0].work += count_ones(lanes) * level.blocks * level.planes
-    by_lane = stack.steps[level.step_top :]  # the steps are gathered in the same place
-    for lane in range(LANES):
-        by_lane[lane].bound = 0 if counts_windows else starts_in_state(level, own_support)
-    for block in range(level.blocks):
-        if prefix.method == PLANES:
-            step_state(stack.words, prefix, own_lane, block, counts_windows)
-        waiting = lanes
-        while waiting:
-            lane = trailing_zeros(waiting)
-            waiting &= waiting - 1
-            step = by_lane[unsigned(lane)]
-            if counts_windows:
-                step.bound += count_windows(stack.words, level, lane, block)
-            else:
-                step.bound -= count_lost_starts(stack.words, level, lane, block)
-                if step.bound < least:
-                    lanes ^= 1 << lane
-        if not lanes:
-            break
-    level.lanes, count = 0, 0
-    while lanes:
-        lane = trailing_zeros(lanes)
-        lanes &= lanes - 1
-        support = by_lane[unsigned(lane)].bound
-        if support >= least:
-            step = by_lane[unsigned(count)]
-            step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
-            step.bound, step.begin, step.end = support, 0, support
-            level.lanes |= 1 << lane
-            count += 1
-    level.next_step = level.step_top
-    level.last_step = level.step_top = level.next_step + count

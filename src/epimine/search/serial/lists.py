@@ -149,7 +149,24 @@ def _count_starts(starts: Positions) -> int:
     return support
 
 
-@helper
+@inline
+def drop_needless(starts: Positions, lasts: Positions, length: int, keeps_all_starts: bool) -> int:
+    """Drop the pairs that end NOWHERE and, unless all starts count, those that end with the next. Count the rest.
+
+    Where not all starts count, the other lasts never fall, so one comparison shows both.
+    """
+    lasts[length] = NOWHERE
+    place, ignored = 0, all_ints(NOWHERE if keeps_all_starts else 0)
+    for index in range(0, length, 8):
+        some = load(lasts, index)
+        chosen = ~(some >= load(lasts, index + 1) | ignored) & (1 << min(length - index, 8)) - 1
+        store(starts, place, permute(load(starts, index), order_of(chosen)))
+        store(lasts, place, permute(some, order_of(chosen)))
+        place += count_ones(chosen)
+    return place
+
+
+@inline
 def settle(
     setting: Setting, log: Projection, starts: Positions, ends: Positions, masks: Positions, length: int
 ) -> tuple[int, int]:
@@ -157,10 +174,7 @@ def settle(
 
     Under --max-gap a later last event may serve where the first cannot, so the pairs keep their last events.
     """
-    ends[length] = NOWHERE
-    for index in range(length):
-        masks[index] = (ends[index] != NOWHERE) & (setting.counts_starts | (ends[index] != ends[index + 1]))
-    length = support = select(starts, ends, masks, 0, length, 0, 0)
+    length = support = drop_needless(starts, ends, length, setting.counts_starts)
     if setting.measure == WINDOWS_CODE:
         support = _count_windows(log, setting.window, starts[:length], ends)
     elif setting.measure == DISJOINT_CODE:

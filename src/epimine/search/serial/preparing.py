@@ -11,7 +11,6 @@ from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
 from epimine.search.query import Query
-from epimine.search.serial.planes import MOST_PLANES
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
 from epimine.search.serial.stacks import aligned
 from epimine.search.serial.state import (
@@ -105,10 +104,6 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
     takes_whole_groups &= bool((line.reach[log.group_starts[:-1]] == log.group_starts[1:]).all())
     # An absorbed prefix's extensions must all have room for one more step.
     prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
-    has_planes = not (prunes or scope.has_gaps)
-    has_planes &= not measure.counts_windows or line.window <= 2 * MOST_PLANES  # steps leave less of a window
-    if measure.counts_windows and log.ties == "row-order":  # a plane is one tick, and has no order within it
-        has_planes &= bool((log.times[1:] != log.times[:-1]).all())
     return Setting(
         measure=line.measure,
         window=line.window,
@@ -116,7 +111,7 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
         has_max_gap=has_max_gap,
         counts_starts=takes_whole_groups or measure.counts_starts,
         coarseness=((line.window - 1) // (FAR - 2)).bit_length() if measure.counts_windows else 0,
-        has_planes=has_planes,
+        has_planes=not (prunes or scope.has_gaps),
         min_size=query.min_size,
         repeats=bool(query.repeats),
         last_type=log.type_codes[query.ends_with] if query.ends_with else -1,
@@ -128,7 +123,7 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
 def _whole_log(line: Timeline, scope: Scope, setting: Setting, has_ties: bool) -> Projection:
     events, measure = len(line.times), scope.measure
     needs_origin = setting.prunes_absorbed or not (measure.counts_overlaps or setting.counts_starts)
-    clock = np.empty(events + 1 if measure.counts_windows else 0, np.int64)
+    clock = np.empty(events + SLACK if measure.counts_windows else 0, np.int64)
     if measure.counts_windows:
         _fill_clock(line, clock)
     claimed = line.group_ends if measure.once_per_group else line.after

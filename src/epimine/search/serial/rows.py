@@ -124,21 +124,21 @@ def weigh_followers(
 ) -> int:
     """As `count_followers`, but it counts the coarse units of time in which a window with an occurrence may begin."""
     rows, width, span = level.rows, level.width, (window - 2 >> coarseness) + 2
-    previous, last = -FAR, unsigned(len(ends) - 1)
+    previous = -FAR
     sums = as_ints(all_bytes(0))
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
-        for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
-            later = ends[min(index + _AHEAD, last)]
-            prefetch(log.delays, rows + later * width)
-            prefetch(log.clock, later)
+        first, stop = unsigned(done), unsigned(min(done + FAR, len(starts)))
+        # The loads of this short loop overlap, and its two bytes are cheaper to spread from memory.
+        for index in range(first, stop):
+            prefetch(log.delays, rows + ends[index] * width)
             began = log.clock[starts[index]] >> coarseness
-            room = all_bytes(max(began + span - (log.clock[ends[index]] >> coarseness), 0))
-            own_windows = all_bytes(min(began - previous, FAR))
-            left = capped_difference(room, load(log.delays, rows + ends[index] * width))
-            weights = weights + as_shorts(lesser(left, own_windows))
+            room = max(began + span - (log.clock[ends[index]] >> coarseness), 0)
+            masks[index], previous = room | min(began - previous, FAR) << 8, began
+        for index in range(first, stop):
+            left = capped_difference(all_bytes(masks[index]), load(log.delays, rows + ends[index] * width))
+            weights = weights + as_shorts(lesser(left, all_bytes(masks[index] >> 8)))
             masks[index] = left >= all_bytes(1)
-            previous = began
         sums = capped_sum(sums, as_ints(weights))
     store(totals, 0, sums)
     return level.lanes & (sums >= all_like(sums, min(((least - 1) >> coarseness) + 1, MOST_SUM)))
@@ -166,13 +166,16 @@ def extend_packed(log: Projection, level: Row, lane: int, packed: Positions, mas
 
 
 @inline
-def find_lasts(log: Projection, level: Row, step: Row, is_certain: bool, starts: Positions, ends: Positions) -> None:
+def find_lasts(log: Projection, level: Row, step: Row, is_coarse: bool, starts: Positions, ends: Positions) -> None:
     """Replace each end by the step's next event, or by NOWHERE if that is out of reach."""
     column, width = level.rows + step.lane, level.width
     code = step.lane + 1 if level.is_projected else step.code
-    if is_certain:
+    if not level.has_far:
         for index in range(len(ends)):
             ends[index] += log.distances[unsigned(column + ends[index] * width)] - 1
+        if is_coarse:
+            for index in range(len(ends)):
+                ends[index] |= NOWHERE * (ends[index] >= log.reach[starts[index]])
         return
     scanned = 0
     for index in range(len(ends)):

@@ -61,7 +61,8 @@ LEVEL = _fields(
     "base",  # see `planes`
     "state",
     "blocks",
-    "planes",
+    "type_rows",
+    "row_words",
     "first_plane",
     "list_top",  # how much of the thread's arrays it and the levels before use
     "step_top",

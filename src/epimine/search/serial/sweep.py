@@ -10,11 +10,11 @@ virtual machines let no load begin until the addresses of all earlier stores are
 
 import numpy as np
 
-from epimine.counting.measures import HEAD_CODE, MINIMAL_CODE, WINDOWS_CODE
+from epimine.counting.measures import HEAD_CODE, MINIMAL_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.jit import helper, inline
-from epimine.runtime.vectors import all_ints, all_like, lane_of, load, load_double, permute, store
+from epimine.runtime.vectors import all_ints, all_like, as_ints, lane_of, load, load_double, permute, store
 from epimine.search.serial.lists import next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
 
@@ -50,12 +50,7 @@ def measure_remainders(setting: Setting, log: Projection, starts: Positions, end
         for index in range(len(starts) + 1):
             offsets[index] = weights[index]
 
-    if setting.measure == WINDOWS_CODE:
-        span = setting.window + (1 << setting.coarseness) - 1
-        for index in range(len(starts)):
-            room = log.clock[starts[index]] + span - log.clock[unsigned(_first_position(setting, log, ends[index]))]
-            weights[index] = max(room, 0) >> setting.coarseness
-    elif overlaps and (setting.measure == HEAD_CODE or setting.measure == MINIMAL_CODE) and not setting.has_max_gap:
+    if overlaps and (setting.measure == HEAD_CODE or setting.measure == MINIMAL_CODE) and not setting.has_max_gap:
         oldest = 0
         for index in range(len(starts)):
             while oldest < index and log.reach[starts[unsigned(oldest)]] <= ends[index]:
@@ -67,8 +62,19 @@ def measure_remainders(setting: Setting, log: Projection, starts: Positions, end
     return overlaps
 
 
+@inline
+def _weigh_by_time(setting: Setting, log: Projection, start: int, first: int, weights: Positions, place: int) -> None:
+    """Under `windows`, an event adds at most the windows that hold it and its owner's start. This weighs 16."""
+    closing = log.clock[start] + setting.window + (1 << setting.coarseness) - 1
+    for part in range(0, 16, 8):
+        times = load_double(log.clock, first + part)
+        store(weights, place + part, as_ints(all_like(times, closing) - times >> all_like(times, setting.coarseness)))
+
+
 @helper
-def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scratch, types: int, least: int) -> int:
+def find_types(
+    setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch, types: int, least: int
+) -> int:
     """Put in `kept`, in order, the codes whose events, repeats and all, weigh `least`. Returns their number."""
     codes, weights, tallies = scratch.codes, scratch.marks, scratch.tallies
     events = 0
@@ -77,8 +83,11 @@ def find_types(setting: Setting, log: Projection, ends: Positions, scratch: Scra
         shift, weight = _first_position(setting, log, ends[index]) - place, all_ints(scratch.weights[index])
         while True:
             store(codes, place, load_double(log.codes, place + shift))
-            store(weights, place, weight)
-            store(weights, place + 8, weight)
+            if len(log.clock):
+                _weigh_by_time(setting, log, starts[index], place + shift, weights, place)
+            else:
+                store(weights, place, weight)
+                store(weights, place + 8, weight)
             place += 16
             if place >= events:
                 break
