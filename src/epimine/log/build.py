@@ -129,7 +129,7 @@ def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
     dtype = like or pl.Categorical(pl.Categories.random())
     if isinstance(texts.dtype, pl.Categorical) and len(texts) and not texts.has_nulls():
         # A cast would hash every text again.
-        return dictionary_of(texts).cast(dtype).gather(texts.to_physical())
+        return dictionary_of(texts).cast(dtype)[texts.to_physical()]
     if _is_long(texts) and not texts.has_nulls():
         from epimine.log.long_columns import cast_by_views
 

@@ -34,7 +34,7 @@ def cast_by_views(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
         own_numbers += count
         all_firsts.append(firsts[:distinct] + row)
         row, count = row + len(chunk), count + distinct
-    return texts.gather(np.concatenate(all_firsts)).cast(dtype).gather(numbers)
+    return texts[np.concatenate(all_firsts)].cast(dtype)[numbers]  # indexing is several times quicker than `gather`
 
 
 @kernel

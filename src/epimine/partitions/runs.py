@@ -28,7 +28,7 @@ from epimine.reading.reader import BATCH_BYTES, Reader
 from epimine.reading.scanned import ScannedLog
 from epimine.reading.shaping.options import SHAPING_OPTIONS, Shaping, shaping_flags
 from epimine.reading.shaping.steps import by_group_name
-from epimine.runtime.arrays import Bytes, Ints, Longs
+from epimine.runtime.arrays import Bytes, Integers, Ints, Longs
 from epimine.runtime.memory import fits_in_memory
 from epimine.runtime.strings import from_buffers, to_buffers
 
@@ -51,8 +51,11 @@ class RunSlice(NamedTuple):
 
 @dataclass(frozen=True)
 class SortedRun:
+    """Its times and types are stored in the narrowest integers that hold them."""
+
     arrays: Spilled
     clock: Clock
+    time_origin: int  # what the stored times count from
     columns: tuple[str, ...]  # the further columns of its events
     rows_before: int = 0  # those of earlier tasks, if its events must keep their rows
 
@@ -70,7 +73,11 @@ class SortedRun:
                 return starts[group]
             factor = int(self.clock.tick / clock.tick)
             return bisect_left(
-                arrays["times"], key[1], starts[group], starts[group + 1], key=lambda time: int(time) * factor
+                arrays["times"],
+                key[1],
+                starts[group],
+                starts[group + 1],
+                key=lambda time: (int(time) + self.time_origin) * factor,
             )
 
         low, high = 0 if first is None else position(first), starts[-1] if stop is None else position(stop)
@@ -85,7 +92,7 @@ class SortedRun:
         name_offsets = offsets[groups]
         # All is copied, so that a run's file stays open only while it is read.
         return RunSlice(
-            times=refine(arrays["times"][low:high], self.clock, clock).copy(),
+            times=refine(np.add(arrays["times"][low:high], self.time_origin, dtype=np.int64), self.clock, clock),
             types=_recoded(arrays["types"][low:high], arrays["type_offsets"], arrays["type_text"], types),
             columns={name: column.copy() for name, column in columns.items()},
             group_names=from_buffers(name_offsets - name_offsets[0], text[name_offsets[0] : name_offsets[-1]].copy()),
@@ -93,10 +100,10 @@ class SortedRun:
         )
 
 
-def _recoded(codes: Ints, offsets: Longs, text: Bytes, types: pl.Enum) -> Ints:
+def _recoded(codes: Integers, offsets: Longs, text: Bytes, types: pl.Enum) -> Ints:
     """Indexes into a run's names, which are given as buffers, as the codes of the whole log."""
     if len(offsets) - 1 == len(types.categories):  # both are sorted alike
-        return codes.copy()
+        return codes.astype(np.int32)
     names = from_buffers(offsets, text)
     used, new_codes = np.flatnonzero(np.bincount(codes)), np.zeros(len(names), np.int32)
     new_codes[used] = names.gather(used).cast(types).to_physical().to_numpy()
@@ -131,10 +138,11 @@ class Spill:
         columns = log.further_columns()
         if not self.keeps_rows or log.ties == "unordered":
             del columns["rows"]
+        times, time_origin = _narrow_times(log)
         arrays = Spilled.write(
             self.folder,
-            times=log.times,
-            types=log.types,
+            times=times,
+            types=log.types.astype(np.min_scalar_type(len(log.type_names))),
             group_starts=log.group_starts,
             group_offsets=group_offsets,
             group_text=group_text,
@@ -146,12 +154,20 @@ class Spill:
         sampled = np.arange(
             np.random.default_rng([len(log), abs(int(log.times[0]))]).integers(spacing), len(log), spacing
         )
-        self.runs.append(SortedRun(arrays, log.clock, tuple(columns)))
+        self.runs.append(SortedRun(arrays, log.clock, time_origin, tuple(columns)))
         # Copied, because a gathered series would keep the text of all the run's names in memory.
         names = pl.Series(groups.gather(log.groups_of(sampled)).to_list(), dtype=pl.String)
         self.samples.append(pl.DataFrame({"group": names, "time": log.times[sampled]}))
         self.type_names.update(log.type_names)
         _require_room_for(len(self.type_names))
+
+
+def _narrow_times(log: EventLog) -> tuple[Integers, int]:
+    """The times in 32 bits if they are close enough together, and what they count from."""
+    earliest, latest = log.event_span() or (0, 0)
+    if latest - earliest >= 2**32:
+        return log.times, 0
+    return np.subtract(log.times, earliest, out=np.empty(len(log), np.uint32), casting="unsafe"), earliest
 
 
 class _Share(NamedTuple):
