@@ -43,6 +43,18 @@ def test_a_cluster_gives_the_same_answer(files, cluster, options):
     )
 
 
+@pytest.mark.parametrize("ties", ["unordered", "row-order"])
+def test_a_cluster_counts_patterns_as_memory_does(files, cluster, ties):
+    patterns = ["A | B -> C", "A -[1..3]-> B", "A -> !B -> C", "A -> !* -> B", "A -[..9]-> !B", "!B -[..4]-> A"]
+    log, spill_dir = epimine.read(files, ties=ties, **COLUMNS), files.replace("*.csv", "spill")
+    for measure in ("windows", "disjoint", "groups"):
+        expected = epimine.count(log, patterns, window=6, measure=measure)
+        assert expected["support"].min() > 0
+        assert epimine.count(log, patterns, window=6, measure=measure, client=cluster, spill_dir=spill_dir).equals(
+            expected
+        )
+
+
 def test_the_command_takes_a_scheduler_or_a_memory_limit(files, cluster, capsys):
     printed = []
     for more in ([], ["--memory", "100GB"], ["--scheduler", cluster.scheduler.address]):
