@@ -11,8 +11,9 @@ from random_logs import random_log
 from random_options import KINDS, random_query
 
 import epimine
-from epimine.partitions import search
+from epimine.partitions import backend, search
 from epimine.partitions.workers import workers
+from epimine.runtime.memory import OutOfMemory
 from epimine.runtime.threads import run_all
 
 FLAT_KINDS = [(kind, measure) for kind, measure in KINDS if kind != "composite"]
@@ -20,7 +21,8 @@ FLAT_KINDS = [(kind, measure) for kind, measure in KINDS if kind != "composite"]
 
 @pytest.fixture
 def attempts(monkeypatch):
-    """For each search by shares, whether it gave an answer. No share is too small to try."""
+    """For each search by shares, whether it gave an answer. No share is too small to try, and nothing is rejoined."""
+    monkeypatch.setattr(backend, "fits_in_memory", lambda needed: False)
     monkeypatch.setattr(search, "_FEWEST_EVENTS", 0)
     outcomes, by_shares = [], search.PartitionedSearch._by_shares
 
@@ -60,8 +62,32 @@ def test_supports_near_the_threshold(kind, measure, attempts, tmp_path):
     assert any(attempts)
 
 
+@pytest.mark.parametrize("measure", ["windows", "groups", "disjoint"])
+def test_baskets_are_searched_once_where_they_fit(measure, monkeypatch, tmp_path):
+    monkeypatch.setattr(backend, "_BYTES_PER_EVENT", 10**6)
+    joins, rejoined = [], backend.rejoined
+    monkeypatch.setattr(backend, "rejoined", lambda partitions: joins.append(partitions) or rejoined(partitions))
+    for seed in range(14):
+        rng = random.Random(f"rejoined {measure} {seed}")
+        options = random_query(rng, "parallel", measure)
+        reading = {name: options.pop(name) for name in ("ties", "start", "end") if name in options}
+        assert_same(log_of(random_log(rng, 40), **reading), tmp_path, rng.choice([3, 15]), **options)
+    assert any(partition.has_overlap for partitions in joins for partition in partitions)
+
+
+def test_partitions_are_mined_apart_if_memory_runs_out_once_they_are_rejoined(attempts, monkeypatch, tmp_path):
+    def run_out(partitions):
+        attempts.append("rejoined")
+        raise OutOfMemory("The work needs more memory.")
+
+    monkeypatch.setattr(backend, "fits_in_memory", lambda needed: True)
+    monkeypatch.setattr(backend, "rejoined", run_out)
+    assert_same(large_log(random.Random(0), 3000, 4), tmp_path, 1500, kind="parallel", window=8, min_support=50)
+    assert attempts == ["rejoined", True]
+
+
 def test_one_dense_partition_leads_to_levels(attempts, monkeypatch, tmp_path):
-    monkeypatch.setattr("epimine.partitions.backend._FEWEST_EVENTS", 300)
+    monkeypatch.setattr(backend, "_FEWEST_EVENTS", 300)
     numbers = np.random.default_rng(0)
     table = {"time": np.r_[np.arange(500), np.arange(1, 3501) * 1000], "event": numbers.integers(3, size=4000)}
     assert_same(epimine.read(table), tmp_path, 500, window=30, measure="head", min_support=165, max_size=7)

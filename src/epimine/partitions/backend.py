@@ -2,25 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from epimine.counting.measures import Measure
+from epimine.counting.measures import WINDOWS, Measure
 from epimine.counting.scope import Scope
 from epimine.log.clock import Duration
 from epimine.log.eventlog import EventLog
 from epimine.log.events import SortedEvents, describe_log
 from epimine.partitions.counting import PartitionedCounter
-from epimine.partitions.cutting import Partition, cut
+from epimine.partitions.cutting import Partition, cut, rejoined
 from epimine.partitions.runs import sort_log
 from epimine.partitions.search import PartitionedSearch
 from epimine.partitions.shaping import shaped
 from epimine.partitions.spill import spill_folder
 from epimine.partitions.workers import Workers, workers
 from epimine.reading.scanned import ScannedLog
-from epimine.runtime.memory import free_memory, memory_limit
+from epimine.runtime.memory import OutOfMemory, fits_in_memory, free_memory, memory_limit
 from epimine.runtime.messages import counted, warn
 from epimine.runtime.sizes import describe_size, parse_size
 from epimine.runtime.threads import thread_count
@@ -70,7 +70,24 @@ class PartitionedBackend(Backend):
         partitions = self.counter(scope).partitions
         if len(partitions) != 1 or self._pool.is_cluster:
             return None
-        return replace(partitions[0].load(), type_names=self._log.type_names, start=self._log.start, end=self._log.end)
+        return self._as_whole_log(partitions[0].load())
+
+    def on_all_events(
+        self, scope: Scope, task: Callable[[SortedEvents], Result], peak_bytes: Callable[[int, int], int]
+    ) -> Result | None:
+        """Partitions are small enough to sort, so a task that needs less may take them all and join no answers."""
+        if (log := self.whole_log(scope)) is not None:
+            return task(log)
+        counter = self.counter(scope)
+        needed = peak_bytes(counter.events, counter.under(WINDOWS).divisor())
+        room = self._events * self._pool.count * _BYTES_PER_EVENT
+        if counter.partitions and not self._pool.is_cluster and needed <= room and fits_in_memory(needed):
+            with suppress(OutOfMemory):  # a large answer may yet fit beside one partition
+                return task(self._as_whole_log(rejoined(counter.partitions)))
+        return None
+
+    def _as_whole_log(self, events: SortedEvents) -> SortedEvents:
+        return replace(events, type_names=self._log.type_names, start=self._log.start, end=self._log.end)
 
     def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         counter = self.counter(scope)

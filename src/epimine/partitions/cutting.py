@@ -5,6 +5,7 @@ before it also holds the next window of that group, its *overlap*. So every occu
 that owns its start.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -57,6 +58,17 @@ class Partition:
         arrays = self.arrays.read()
         starts = np.append(0, arrays["group_starts"][arrays["group_starts"] > first] - first)
         return SortedEvents(arrays["times"][first:], arrays["types"][first:], starts, [""] * self.types, ties=self.ties)
+
+
+def rejoined(partitions: Sequence[Partition]) -> SortedEvents:
+    """The events of all partitions as one log, without the names of the types."""
+    logs = [partition.load().take(slice(partition.owned)) for partition in partitions]
+    starts, events = [], 0
+    for partition, log in zip(partitions, logs, strict=True):
+        starts.append(log.group_starts[int(partition.went_on) : -1] + events)
+        events += len(log)
+    times, types = np.concatenate([log.times for log in logs]), np.concatenate([log.types for log in logs])
+    return replace(logs[0], times=times, types=types, group_starts=np.concatenate([*starts, [events]]))
 
 
 def cut(log: SortedLog, window: int | None, folder: str, events: int, workers: Workers) -> list[Partition]:

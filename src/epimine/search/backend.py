@@ -50,6 +50,12 @@ class Backend(ABC):
         """All the events, if this process can hold them."""
 
     @abstractmethod
+    def on_all_events(
+        self, scope: Scope, task: Callable[[SortedEvents], Result], peak_bytes: Callable[[int, int], int]
+    ) -> Result | None:
+        """`task` of all the events, if it fits in memory. `peak_bytes` takes the numbers of events and of windows."""
+
+    @abstractmethod
     def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         """`task` of a part that fits in memory, and of its share of all events. It may run in another process."""
 
@@ -78,6 +84,11 @@ class MemoryBackend(Backend):
 
     def whole_log(self, scope: Scope) -> SortedEvents:
         return self.log
+
+    def on_all_events(
+        self, scope: Scope, task: Callable[[SortedEvents], Result], peak_bytes: Callable[[int, int], int]
+    ) -> Result:
+        return task(self.log)
 
     def on_a_part(self, scope: Scope, task: Callable[[SortedEvents, float], Result]) -> Result:
         return task(self.log, 1)

@@ -38,11 +38,11 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     least = query.least_support(divisor)
     if least > divisor or not all(name in backend.type_names for name in query.needed):
         return _nothing_found(backend.type_names)
+    if query.kind == "parallel" and (sets := _search_baskets(backend, scope, query, least)):
+        if query.keep != "all":
+            _check_rows_kept(len(sets.supports), query)
+        return sets
     if (log := backend.whole_log(scope)) is not None:
-        if query.kind == "parallel" and (sets := _search_baskets(log, scope, query, least, threads)):
-            if query.keep != "all":
-                _check_rows_kept(len(sets.supports), query)
-            return sets
         log = narrowed(log, scope, query, least, threads)
         backend = MemoryBackend(log, threads)
         if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():
@@ -55,14 +55,19 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     return answer(_search_of(backend, scope, query, least), query, scope, preview.least, preview.guess)
 
 
-def _search_baskets(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> Answer | None:
-    """None where the parallel search does not apply."""
+def _search_baskets(backend: Backend, scope: Scope, query: Query, least: int) -> Answer | None:
+    """None where the parallel search does not apply, or does not fit in memory."""
     from epimine.search.parallel import preparing, search  # their kernels would slow the start of the others
 
-    if not (prepared := preparing.prepare(log, scope, query, least, threads)):
-        return None
-    top = query.top if query.uses_top_k else None
-    return top_k(search.ParallelSearch(log.type_names, prepared, query, threads), query, prepared.least, top)
+    def search_all(log: SortedEvents) -> Answer | None:
+        if not (prepared := preparing.prepare(log, scope, query, least, backend.threads)):
+            return None
+        top = query.top if query.uses_top_k else None
+        baskets = search.ParallelSearch(log.type_names, prepared, query, backend.threads)
+        return top_k(baskets, query, prepared.least, top)
+
+    peak_bytes = partial(preparing.peak_bytes, types=len(backend.type_names), threads=backend.threads)
+    return backend.on_all_events(scope, search_all, peak_bytes)
 
 
 def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:

@@ -32,6 +32,7 @@ from epimine.search.query import Query
 _ALWAYS_SHARED, _SHARED_FROM_ONE_IN = MOST_TYPES, 8
 # The shared matrix may take this much, and so may the threads' own matrices together.
 _BYTES_PER_EVENT, _BYTES_FOR_ANY_LOG = 24, 2**26
+_PEAK_PER_EVENT, _PEAK_PER_BASKET, _PEAK_PER_BASKET_AND_THREAD = 36, 40, 6  # bytes, besides the matrices
 _EVENTS_WORTH_A_THREAD, _WEIGHTS_AT_ONCE = 250_000, 2**17
 
 
@@ -47,6 +48,17 @@ class Prepared(NamedTuple):
 
 def threads_to_prepare(events: int, threads: int) -> int:
     return min(threads, events // _EVENTS_WORTH_A_THREAD + 1)
+
+
+def peak_bytes(events: int, windows: int, types: int, threads: int) -> int:
+    """About the most that the search takes, with its log and without its answer."""
+    baskets = min(max(windows, events), 2 * events)
+    matrix = min(types * baskets // 8, _allowed_bytes(events))
+    return _PEAK_PER_EVENT * events + (_PEAK_PER_BASKET + _PEAK_PER_BASKET_AND_THREAD * threads) * baskets + 2 * matrix
+
+
+def _allowed_bytes(events: int) -> int:
+    return max(_BYTES_PER_EVENT * events, _BYTES_FOR_ANY_LOG)
 
 
 def prepare(log: SortedEvents, scope: Scope, query: Query, least: int, threads: int) -> Prepared | None:
@@ -76,7 +88,7 @@ def prepare(log: SortedEvents, scope: Scope, query: Query, least: int, threads: 
     codes = np.sort(np.concatenate([ranked, required]))
     if len(codes) > NO_MEMBER:
         return None
-    allowed_words = max(_BYTES_PER_EVENT * len(log), _BYTES_FOR_ANY_LOG) // 8
+    allowed_words = _allowed_bytes(len(log)) // 8
     ranking = _rank(baskets, supports, ranked, codes, allowed_words, threads_to_prepare(len(baskets.types), threads))
     rows = np.arange(ranking.shared, len(ranked)) + 1
     own_words = int((rows * words_for(ranking.sizes[ranking.shared :])).max(initial=1))
