@@ -139,8 +139,9 @@ def compact(texts: pl.Series, like: pl.DataType | None = None) -> pl.Series:
 
 def dictionary_of(texts: pl.Series) -> pl.Series:
     """For a Categorical series, the text of each code up to its highest. The series need not use them all."""
-    codes = np.arange(texts.to_physical().max() + 1 if len(texts) else 0, dtype=np.uint32)  # type: ignore[operator]
-    return pl.Series(codes).cat.to(texts.dtype, strict=False).cast(pl.String)
+    highest: Any = texts.to_physical().max()
+    codes = pl.Series(np.arange(0 if highest is None else highest + 1, dtype=np.uint32))
+    return codes.cat.to(texts.dtype, strict=False).cast(pl.String)
 
 
 def _encode(

@@ -35,6 +35,7 @@ class LogBuilder:
             self._use(batch.clock)
         assert self._clock is not None
         batch = batch.on_clock(self._clock)
+        assert batch.times is not None
         first, stop = len(self), len(self) + len(batch)
         for name, column in {"times": batch.times, **batch.further_columns()}.items():
             numbers = self._numbers.get(name, np.empty(0, np.int64))
