@@ -116,14 +116,15 @@ def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeyp
     monkeypatch.setattr(stacks, "_FREE_EVENTS", 0)
     monkeypatch.setattr(search, "_RECORDS_PER_CALL", 7)
     monkeypatch.setattr(search, "_LONG_LIST", 100)
-    for seed in range(24):
+    for seed in range(30):
         rng = random.Random(f"joined {measure} {seed}")
         steps, ties = rng.choice([[1], [0, 1, 1, 2, 5], [1] * 20 + [300]]), rng.choice(["unordered", "row-order"])
         log = simulated(seed, 2000, rng.choice([2, 5, 60]), steps, group=60, skew=rng.choice([1.7, 2.5, 3]), ties=ties)
         options = {"measure": measure, "window": rng.choice([5, 12, 30]), "top": 150, "max_size": 6}
-        options |= rng.choice([{}, {}, {"min_gap": 2}, {"ends_with": log.type_names[0]}, {"starts_with": "1"}])
+        options |= rng.choice([{}, {}, {"ends_with": log.type_names[0]}, {"starts_with": "1"}])
+        options |= rng.choice([{}, {}, {"min_gap": 2}, {"max_gap": 3}, {"min_gap": 2, "max_gap": 6}])
         monkeypatch.setattr(preparing, "_SHARE_WITH_LANES", rng.choice([0.75, 2]))
-        monkeypatch.setattr(search, "_EVENTS_WORTH_THREADS", rng.choice([0, 10**6]))
+        monkeypatch.setattr(preparing, "EVENTS_WORTH_THREADS", rng.choice([0, 10**6]))
         mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
         assert mined.equals(by_levels(log, **options)), (seed, options)
     assert seen["JOINED"]

@@ -17,7 +17,7 @@ from epimine.runtime.vectors import lane_of, load
 LONGEST_WINDOW = 2**63 - 1
 _ENDLESS = 2**64 - 1
 _MOST_EVENTS = 2**31 - 2**17  # so that a position plus a 16-bit distance fits 31 bits
-_EVENTS_WORTH_THREADS = 100_000
+EVENTS_WORTH_THREADS = 100_000
 
 
 class Timeline(NamedTuple):
@@ -70,7 +70,7 @@ def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timelin
         lambda: first_beyond(scope.min_gap - 1, shift=1) if scope.min_gap else unused,
         lambda: first_beyond(scope.max_gap, shift=1) if scope.max_gap is not None else unused,
     ]
-    built = run_all(call, parts, threads) if count > _EVENTS_WORTH_THREADS else [part() for part in parts]
+    built = run_all(call, parts, threads) if count > EVENTS_WORTH_THREADS else [part() for part in parts]
     (by_type, type_starts), reach, after, group_ends, opens, closes = built
     window, measure = min(lengths[0], LONGEST_WINDOW), scope.measure.kernel_code
     types = log.types.view(np.uint32)

@@ -170,7 +170,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         _push(stack, depth, length, missing, len(whole.reach))
         child = stack.levels[unsigned(size)]
         if not child.lanes and suits_a_table(setting, whole, stack, child):
-            tabulate(types, whole, stack, child)
+            tabulate(setting, types, whole, stack, child)
         elif not child.lanes:
             sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
             if child.is_projected != is_projected:

@@ -50,7 +50,7 @@ def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, lev
     else:
         length = list_type(setting, types.by_type, log, step, starts, ends, masks)
         if level.method == JOINED:
-            join(stack.tables[level.table_top - len(log.reach) - 1 :], starts, ends[:length])
+            join(stack.tables[level.table_top - len(log.reach) - 1 :], starts, ends[:length], setting.has_max_gap)
     if setting.counts_starts and level.method != ROWS:
         pass_lasts(setting, log, starts, ends[:length])
         return length, length

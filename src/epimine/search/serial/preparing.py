@@ -6,10 +6,11 @@ import numpy as np
 
 from epimine.counting.scope import Scope
 from epimine.counting.supports import windows_added
-from epimine.counting.timeline import Timeline, build_timeline
+from epimine.counting.timeline import EVENTS_WORTH_THREADS, Timeline, build_timeline
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
+from epimine.runtime.threads import run_all
 from epimine.search.query import Query
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
 from epimine.search.serial.stacks import aligned
@@ -32,6 +33,7 @@ _FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32
 class PreparedLog:
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self._scope, self._query = scope, query
+        self.is_worth_threads = threads > 1 and len(log) > EVENTS_WORTH_THREADS
         line = build_timeline(log, scope, threads)
         self._type_starts, self.counts = line.type_starts, np.diff(line.type_starts)[:-1]
         self._most_events, has_ties = _survey(line)
@@ -94,7 +96,15 @@ class PreparedLog:
         if length > len(whole.distances):
             delays = aligned(length if tables == 2 else 0, np.uint8)
             self.whole = whole._replace(distances=aligned(length, np.uint8), delays=delays)
-        _fill_shared_rows(self.whole, slots, np.empty(events, np.uint32), width, self.setting.coarseness)
+
+        def fill(part: Projection) -> None:
+            _fill_shared_rows(part, slots, np.empty(events, np.uint32), width, self.setting.coarseness)
+
+        if tables == 2 and self.is_worth_threads:
+            left_out = np.empty(0, np.uint8)
+            run_all(fill, [self.whole._replace(distances=left_out), self.whole._replace(delays=left_out)], 2)
+        else:
+            fill(self.whole)
         self._lane_types, self.types = followers, self.types._replace(lane_of=(slots - 1).astype(np.uint8))
 
 

@@ -54,12 +54,13 @@ def fill_rows(log: Projection, slots: Positions, first: int, stop: int, rows: in
     """
     spill = LANES - width
     distances = delays = all_bytes(FAR)
-    store(log.distances, rows + stop * width - spill, distances)
-    for position in range(stop - 1, first - 1, -1):
-        lane = min(unsigned(slots[unsigned(position - first)] - 1), unsigned(width))
-        distances = capped_sum(distances & load(_ALL_BUT, (spill + lane) * LANES), all_bytes(1))
-        store(log.distances, rows + position * width - spill, distances)
-    if len(log.clock):
+    if len(log.distances):
+        store(log.distances, rows + stop * width - spill, distances)
+        for position in range(stop - 1, first - 1, -1):
+            lane = min(unsigned(slots[unsigned(position - first)] - 1), unsigned(width))
+            distances = capped_sum(distances & load(_ALL_BUT, (spill + lane) * LANES), all_bytes(1))
+            store(log.distances, rows + position * width - spill, distances)
+    if len(log.delays):
         store(log.delays, rows + stop * width - spill, delays)
         for position in range(stop - 1, first - 1, -1):
             lane = min(unsigned(slots[unsigned(position - first)] - 1), unsigned(width))

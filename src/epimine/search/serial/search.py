@@ -19,7 +19,6 @@ from epimine.search.threshold import Threshold
 
 _RECORDS_PER_CALL = 2**15
 _LONG_LIST = 2**16
-_EVENTS_WORTH_THREADS = 100_000
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
@@ -62,7 +61,7 @@ class _Run:
 
     def finish(self) -> Listing:
         threshold, threads, first = self._threshold, len(self._search.workspaces), self._ready[0]
-        if threads > 1 and self._search.events > _EVENTS_WORTH_THREADS:
+        if self._search.prepared.is_worth_threads:
             self._share(first)
         else:
             self._advance(first)  # many runs end sooner than a thread starts

@@ -24,7 +24,7 @@ _RANKS_OF = np.bitwise_count(np.arange(256)[:, None] & (1 << np.arange(8)) - 1).
 
 
 @inline
-def _first_position(setting: Setting, log: Projection, end: int) -> int:
+def first_position(setting: Setting, log: Projection, end: int) -> int:
     return next_position(log, end) if setting.has_max_gap else signed(end)
 
 
@@ -37,12 +37,12 @@ def measure_remainders(setting: Setting, log: Projection, starts: Positions, end
     offsets, weights, last = scratch.offsets, scratch.weights, len(starts) - 1
     apart = shared = 0
     for index in range(len(starts)):
-        first, stop = _first_position(setting, log, ends[index]), signed(log.reach[starts[index]])
+        first, stop = first_position(setting, log, ends[index]), signed(log.reach[starts[index]])
         if setting.has_max_gap:
             stop = max(first, min(stop, signed(log.closes[ends[index]])))
         offsets[index], weights[index] = shared, apart
         apart += stop - first
-        shared += (min(stop, _first_position(setting, log, ends[index + 1])) if index < last else stop) - first
+        shared += (min(stop, first_position(setting, log, ends[index + 1])) if index < last else stop) - first
     offsets[len(starts)], weights[len(starts)] = shared, apart
     overlaps = apart > shared
     if overlaps and setting.measure == HEAD_CODE and apart <= min(2 * shared, len(scratch.codes) - SLACK):
@@ -80,7 +80,7 @@ def find_types(
     events = 0
     for index in range(len(ends)):
         place, events = events, signed(scratch.offsets[index + 1])
-        shift, weight = _first_position(setting, log, ends[index]) - place, all_ints(scratch.weights[index])
+        shift, weight = first_position(setting, log, ends[index]) - place, all_ints(scratch.weights[index])
         while True:
             store(codes, place, load_double(log.codes, place + shift))
             if len(log.clock):
@@ -164,7 +164,7 @@ def locate_kept(setting: Setting, log: Projection, ends: Positions, scratch: Scr
     events = 0
     for index in range(len(ends)):
         place, events = events, signed(scratch.offsets[index + 1])
-        some = all_ints(_first_position(setting, log, ends[index])) + load(_COUNTING, 0)
+        some = all_ints(first_position(setting, log, ends[index])) + load(_COUNTING, 0)
         while True:
             store(owners, place, all_ints(index))
             store(owners, place + 8, all_ints(index))
