@@ -28,7 +28,7 @@ from epimine.counting.timeline import LONGEST_WINDOW, build_timeline
 from epimine.graph.graph import EpisodeGraph, candidates_of
 from epimine.graph.nodes import EVENT, OP
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Ints, Longs, Supports, grown
+from epimine.runtime.arrays import Ints, Longs, Supports, grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import run_all
@@ -145,7 +145,7 @@ class Evaluator:
             pending=np.empty(count + 4, np.int32),
             pinned=np.zeros(count, np.bool_),
             indexes=empty_indexes(prepared.line),
-            state=np.zeros(3, np.int64),
+            state=unshared_zeros(3, np.int64),
         )
         self._memo.state[ARENA_USED] = 1  # a span that begins at 0 means that the node has no list
 

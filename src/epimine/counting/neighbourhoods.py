@@ -9,7 +9,7 @@ import numpy as np
 
 from epimine.counting.occurrences import end_of, load_ahead, pack, start_of
 from epimine.counting.timeline import Timeline
-from epimine.runtime.arrays import Flags, Ints, Longs, signed
+from epimine.runtime.arrays import Flags, Ints, Longs, signed, unshared_zeros
 from epimine.runtime.jit import helper, inline, kernel
 
 BEGIN, END = range(2)  # the columns of a span of a list
@@ -30,9 +30,9 @@ def empty_neighbourhood(line: Timeline) -> Neighbourhood:
     types = len(line.type_starts) - 1
     return Neighbourhood(
         np.empty(len(line.times), np.int64),
-        np.zeros((types, 2), np.int64),
-        np.zeros(types + 1, np.int32),
-        np.zeros(1, np.int64),
+        unshared_zeros((types, 2), np.int64),
+        unshared_zeros(types + 1, np.int32),
+        unshared_zeros(1, np.int64),
     )
 
 

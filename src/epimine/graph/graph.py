@@ -24,10 +24,12 @@ from epimine.graph.nodes import (
     index_nodes,
     want_operands,
 )
-from epimine.graph.texts import ARROW, MARKS, lay_out, rank_sequences, write_texts
+from epimine.graph.texts import ARROW, MARKS, lay_out, rank_sequences, view_texts, write_texts
+from epimine.graph.views import from_views
 from epimine.runtime.arrays import Flags, Integers, Ints, Longs, grown
 from epimine.runtime.memory import require_memory
-from epimine.runtime.strings import from_buffers, to_buffers
+from epimine.runtime.strings import to_buffers
+from epimine.runtime.vectors import VECTOR_BYTES
 
 _OPS = {Shape.SERIAL: SERIAL, Shape.PARALLEL: PARALLEL, Shape.SIMULTANEOUS: SIMULTANEOUS}
 _BYTES_PER_NODE = 70  # with its hash slots, while the arrays grow
@@ -178,6 +180,7 @@ class EpisodeGraph:
         offsets = grown(word_offsets, len(MARKS) + len(self) + 1, len(word_offsets))
         lay_out(self.nodes, self.with_operands(nodes), offsets)
         require_memory(int(offsets[-1]) + 32 * len(self))
-        text = grown(words, offsets[-1], len(words))
+        text, views = grown(words, offsets[-1] + VECTOR_BYTES, len(words)), np.empty((len(nodes), 4), np.int32)
         write_texts(self.nodes, offsets, text, np.empty(self.sizes.max(initial=1), np.int32))
-        return from_buffers(offsets, text).gather(nodes + len(MARKS))
+        view_texts(np.ascontiguousarray(nodes, np.int64), offsets, text, views)
+        return from_views(views, text)

@@ -16,7 +16,7 @@ from epimine.graph.nodes import (
     combine,
     split_last,
 )
-from epimine.runtime.arrays import Flags, Ints, Longs, grown, signed
+from epimine.runtime.arrays import Flags, Ints, Longs, grown, signed, unshared_zeros
 from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_all
@@ -47,7 +47,7 @@ class Deletions:
 
         def cover(first: int) -> None:
             stop = min(first + step, len(self._graph))
-            _list_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, first, stop)
+            _list_deletions(_for_this_thread(table), self.starts, self.nodes, first, stop)
 
         run_all(cover, range(covered, len(self._graph), step), threads if covered else 1)
         self.without_last = np.concatenate([self.without_last, self.nodes[ends - 1]])
@@ -56,8 +56,12 @@ class Deletions:
     def are_all_known(self, table: NodeTable, candidates: Ints) -> Flags:
         """For each row (op, left, right) of covered nodes, whether deleting any one event leaves a node."""
         known = np.empty(len(candidates), np.bool_)
-        _have_all_deletions(table._replace(parts=table.parts.copy()), self.starts, self.nodes, candidates, known)
+        _have_all_deletions(_for_this_thread(table), self.starts, self.nodes, candidates, known)
         return known
+
+
+def _for_this_thread(table: NodeTable) -> NodeTable:
+    return table._replace(parts=unshared_zeros(len(table.parts), np.int32))
 
 
 def tightenings(graph: EpisodeGraph) -> tuple[Longs, Ints]:

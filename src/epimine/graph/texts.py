@@ -12,6 +12,7 @@ from epimine.graph.nodes import (
     SIMULTANEOUS,
     split_last,
 )
+from epimine.graph.views import write_view
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, signed, unsigned
 from epimine.runtime.jit import helper, inline, kernel
 
@@ -88,6 +89,12 @@ def write_texts(nodes: Ints, offsets: Longs, text: Bytes, parts: Ints) -> None:
         else:
             place = _copy(text, offsets, nodes[node, LEFT], offsets[_SHIFT + node])
             _copy(text, offsets, nodes[node, RIGHT], _copy(text, offsets, _THEN if op == SERIAL else _AND, place))
+
+
+@kernel
+def view_texts(chosen: Longs, offsets: Longs, text: Bytes, views: Ints) -> None:
+    for row in range(len(chosen)):
+        write_view(text, offsets[_SHIFT + chosen[row]], _length(offsets, chosen[row]), views[row])
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
@@ -19,6 +19,8 @@ Supports = NDArray[Any]  # int64, or Python integers where those would overflow
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
+_CACHE_LINES = 128  # bytes; processors fetch lines in pairs
+
 
 def spread(begins: Integers, ends: Integers) -> tuple[Longs, Longs]:
     """Every index of every range [begin, end): the number of its range, and the index."""
@@ -32,6 +34,12 @@ def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
     larger = np.empty((length, *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
+
+
+def unshared_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros for one thread to write to often. A small array could share a cache line with another thread's."""
+    length, margin = int(np.prod(shape)), _CACHE_LINES // np.dtype(dtype).itemsize + 1
+    return np.zeros(length + 2 * margin, dtype)[margin : margin + length].reshape(shape)
 
 
 def later_by(times: Longs, lengths: int | NDArray[np.uint64]) -> Longs:

@@ -1,7 +1,6 @@
 """What the generators of candidates share: likely pairs of types, a join in bounded memory, and constraints."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from epimine.runtime.arrays import Flags, Integers, Ints, Longs, Supports, sprea
 from epimine.search.query import Query
 
 STARTS, ENDS = range(2)  # the first columns of `Constraints`
-ROWS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 100_000
 _PAIRS_CHEAPER_TO_COUNT = 4096
 
 
@@ -50,21 +49,26 @@ def likely_pairs(counter: Counter, type_supports: Supports, least: int) -> Longs
     return np.stack([keys >> 32, keys & 2**32 - 1], axis=1)
 
 
-def equal_keys(wanted: Integers, sorted_keys: Integers) -> Iterator[Callable[[], tuple[Longs, Longs]]]:
-    """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, in pieces that are made when called."""
-    counts = np.bincount(sorted_keys, minlength=wanted.max(initial=0) + 1)
-    key_ends = np.cumsum(counts)
-
-    def piece(first: int, stop: int) -> tuple[Longs, Longs]:
-        ends = key_ends.take(wanted[first:stop])
-        owners, indexes = spread(ends - counts.take(wanted[first:stop]), ends)
-        return owners + first, indexes
-
-    totals, first = np.cumsum(counts.take(wanted)), 0
-    while first < len(totals):
-        stop = int(np.searchsorted(totals, totals[first] + ROWS_AT_ONCE, side="right"))
-        yield partial(piece, first, stop)
+def key_pieces(wanted: Integers, keys: Integers) -> tuple[Longs, list[tuple[slice, int]]]:
+    """Where each key begins among the `keys` once they are sorted, and runs of `wanted` with how many they match."""
+    counts = np.bincount(keys, minlength=wanted.max(initial=0) + 1)
+    starts, totals = np.zeros(len(counts) + 1, np.int64), np.zeros(len(wanted) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    np.cumsum(counts.take(wanted), out=totals[1:])
+    pieces, first = [], 0
+    while first < len(wanted):
+        stop = int(totals.searchsorted(totals[first + 1] + ROWS_AT_ONCE, side="right")) - 1
+        pieces.append((slice(first, stop), int(totals[stop] - totals[first])))
         first = stop
+    return starts, pieces
+
+
+def equal_keys(wanted: Integers, sorted_keys: Integers) -> Iterator[tuple[Longs, Longs]]:
+    """The index pairs (i, j) with wanted[i] == sorted_keys[j], in order, some at a time."""
+    starts, pieces = key_pieces(wanted, sorted_keys)
+    for piece, _ in pieces:
+        owners, indexes = spread(starts[wanted[piece]], starts[wanted[piece] + 1])
+        yield owners + piece.start, indexes
 
 
 class Constraints:

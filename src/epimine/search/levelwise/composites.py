@@ -11,11 +11,12 @@ from epimine.graph.nodes import EVENT, HIGHEST_TYPE, LEFT, OP, PARALLEL, RIGHT, 
 from epimine.graph.relatives import Deletions
 from epimine.log.build import stable_order
 from epimine.runtime.arrays import Ints, Longs
+from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_short
-from epimine.search.levelwise.candidates import ROWS_AT_ONCE, Candidates, equal_keys
+from epimine.search.levelwise.candidates import ROWS_AT_ONCE, Candidates, key_pieces
 from epimine.search.query import Query
 
-_PIECES_PER_THREAD = 48  # their candidates are held at once
+_PIECES_PER_THREAD = 24  # their candidates are held at once
 
 
 class CompositeCandidates:
@@ -25,7 +26,7 @@ class CompositeCandidates:
         self._threads = threads
         self._graph, self._pairs, self._repeats = graph, pairs, query.repeats
         self._deletions = Deletions(graph)
-        self._frequent_pairs: Ints | None = None  # as rows, by their right operands
+        self._frequent_pairs: Longs | None = None
 
     def after(self, level: Longs, origins: Longs) -> Iterator[Candidates]:
         if self._graph.nodes[level[0], OP] == EVENT:
@@ -35,9 +36,6 @@ class CompositeCandidates:
 
         def pruned(table: NodeTable, join: Callable[[], Ints]) -> Candidates:
             rows = join()
-            lefts, rights = (table.nodes.take(rows[:, side], axis=0) for side in (LEFT, RIGHT))
-            is_in_order = (rows[:, OP] == SERIAL) | (lefts[:, HIGHEST_TYPE] < rights[:, HIGHEST_TYPE])
-            rows = rows.compress(is_in_order & (rights[:, OP] != rows[:, OP]), axis=0)
             return _with_origins(rows.compress(self._deletions.are_all_known(table, rows), axis=0))
 
         # Threads work on the pieces of the first join while the second, which takes longer to set up, makes its own.
@@ -62,30 +60,48 @@ class CompositeCandidates:
         """
         nodes = self._graph.nodes
         if self._frequent_pairs is None:
-            self._frequent_pairs = _sorted_rows(nodes, np.flatnonzero(nodes[:, SIZE] == 2), RIGHT)
-        for piece in equal_keys(nodes[level, HIGHEST_TYPE], self._frequent_pairs[:, RIGHT]):
-            yield partial(_with_operand, self._frequent_pairs, RIGHT, level, piece)
+            self._frequent_pairs = np.flatnonzero(nodes[:, SIZE] == 2)
+        pairs = self._frequent_pairs
+        yield from _joins(nodes, RIGHT, pairs, nodes[pairs, RIGHT], level, nodes[level, HIGHEST_TYPE])
 
     def _joins_to_several(self, level: Longs) -> Iterator[Callable[[], Ints]]:
         """The other compositions. Without the last event of its left operand, each is in the level."""
-        known, without_last = _sorted_rows(self._graph.nodes, level, LEFT), self._deletions.without_last
+        nodes, without_last = self._graph.nodes, self._deletions.without_last
+        known_lefts = nodes[level, LEFT]
         is_left = np.zeros(len(without_last) + 1, np.bool_)  # the last place is for NOTHING
-        is_left[known[:, LEFT]] = True
+        is_left[known_lefts] = True
         lefts = np.flatnonzero(is_left.take(without_last))
-        for piece in equal_keys(without_last.take(lefts), known[:, LEFT]):
-            yield partial(_with_operand, known, LEFT, lefts, piece)
+        yield from _joins(nodes, LEFT, level, known_lefts, lefts, without_last.take(lefts))
 
 
-def _sorted_rows(nodes: Ints, chosen: Longs, side: int) -> Ints:
-    """The rows (op, left, right) of some nodes, by one of their operands."""
-    return nodes[chosen[stable_order(nodes[chosen, side])], : RIGHT + 1]
+def _joins(
+    nodes: Ints, side: int, known: Longs, keys: Ints, operands: Longs, wanted: Ints
+) -> Iterator[Callable[[], Ints]]:
+    """Each of the `operands` takes the place of the one that it wants, in the `known` nodes. `keys` has theirs."""
+    known, (starts, pieces) = known.take(stable_order(keys)), key_pieces(wanted, keys)
+
+    def join(piece: slice, most: int) -> Ints:
+        rows = np.empty((most, RIGHT + 1), np.int32)
+        return rows[: _replace_operands(nodes, side, known, starts, operands[piece], wanted[piece], rows)]
+
+    return (partial(join, *piece) for piece in pieces)
 
 
-def _with_operand(known: Ints, side: int, operands: Longs, piece: Callable[[], tuple[Longs, Longs]]) -> Ints:
-    owners, rows = piece()
-    candidates = known.take(rows, axis=0)
-    candidates[:, side] = operands[owners]
-    return candidates
+@kernel
+def _replace_operands(
+    nodes: Ints, side: int, known: Longs, starts: Longs, operands: Longs, wanted: Ints, rows: Ints
+) -> int:
+    """Write the rows that are the canonical form of their episode, and return their number."""
+    count = 0
+    for index in range(len(operands)):
+        for place in range(starts[wanted[index]], starts[wanted[index] + 1]):
+            op = nodes[known[place], OP]
+            left = operands[index] if side == LEFT else nodes[known[place], LEFT]
+            right = operands[index] if side == RIGHT else nodes[known[place], RIGHT]
+            rows[count, OP], rows[count, LEFT], rows[count, RIGHT] = op, left, right
+            is_in_order = (op == SERIAL) | (nodes[left, HIGHEST_TYPE] < nodes[right, HIGHEST_TYPE])
+            count += is_in_order & (nodes[right, OP] != op)
+    return count
 
 
 def _with_origins(rows: Ints) -> Candidates:

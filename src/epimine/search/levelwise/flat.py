@@ -4,7 +4,6 @@ A parallel episode counts as a single step here.
 """
 
 from collections.abc import Iterator
-from operator import call
 
 import numpy as np
 
@@ -50,11 +49,11 @@ class FlatCandidates:
         def extensions(rows: Flags, from_siblings: Flags, sibling_origins: Longs) -> Iterator[tuple[Longs, Longs]]:
             """Rows of the level, each with a type that may extend it."""
             chosen = np.flatnonzero(rows & from_siblings)
-            for owners, siblings in map(call, equal_keys(sibling_origins[chosen], origins[order])):
+            for owners, siblings in equal_keys(sibling_origins[chosen], origins[order]):
                 yield self._allowed(level, chosen[owners], last_types[order[siblings]])
             chosen = np.flatnonzero(rows & ~from_siblings)
             # If rare types may follow, such rows have one step, and any of its types is a first type.
-            for owners, pairs in map(call, equal_keys(last_types[chosen], self._pairs[:, 0])):
+            for owners, pairs in equal_keys(last_types[chosen], self._pairs[:, 0]):
                 yield self._allowed(level, chosen[owners], self._pairs[pairs, 1])
 
         if self._query.kind == "serial":

@@ -110,12 +110,13 @@ def _type_supports(counter: Counter) -> Supports:
 def _passes(pieces: Iterator[Candidates], rows: int, after_piece: Callable[[], None]) -> Iterator[Candidates]:
     """The pieces, joined into as few arrays as bounded memory allows."""
     held: list[Candidates] = []
+    held_rows = 0
     for piece in pieces:
         after_piece()
-        if len(piece.rows):
-            held.append(piece)
-        if sum(len(each.rows) for each in held) >= rows:
+        held.append(piece)
+        held_rows += len(piece.rows)
+        if held_rows >= rows:
             yield Candidates._make(map(np.concatenate, zip(*held, strict=True)))
-            held = []
-    if held:
+            held, held_rows = [], 0
+    if held_rows:
         yield Candidates._make(map(np.concatenate, zip(*held, strict=True)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
+from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unshared_zeros, unsigned
 from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
@@ -44,7 +44,7 @@ class Matrix(NamedTuple):
         bits = 64 * words_for(baskets)
         return cls(
             bits=np.zeros(words, np.int64),
-            is_used=np.zeros(len(ranking.labels) + VECTOR_BYTES, np.uint8),
+            is_used=unshared_zeros(len(ranking.labels) + VECTOR_BYTES, np.uint8),
             origins=np.empty(bits if is_scanned or weighing != BY_COUNT else 0, np.int32),
             values=np.zeros(0 if weighing == BY_COUNT else bits, np.int64),
             planes=np.empty(bits // 64 * ranking.planes, np.int64),
@@ -137,7 +137,8 @@ def fill_shared(baskets: Baskets, ranking: Ranking, matrix: Matrix, threads: int
         word, first, stop = words[0], 64 * words[0], min(64 * words[1], count)
         bits, planes = matrix.bits[word:], matrix.planes[word * ranking.planes :]
         # Threads would fight over one `is_used`, which nothing reads in this matrix.
-        part = Matrix(bits, matrix.is_used.copy(), matrix.origins[first:], matrix.values[first:], planes)
+        is_used = unshared_zeros(len(matrix.is_used), np.uint8)
+        part = Matrix(bits, is_used, matrix.origins[first:], matrix.values[first:], planes)
         if first < stop:
             _fill_range(baskets, ranking, part, first, stop)
 

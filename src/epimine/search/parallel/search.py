@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from epimine.runtime.arrays import grown
+from epimine.runtime.arrays import grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import Progress, progress
 from epimine.runtime.threads import run_all
@@ -142,21 +142,21 @@ def _new_stack(prepared: Prepared, width: int) -> Stack:
     """Its arrays are as long as they could ever need to be. The pages that are never touched take no memory."""
     depth, types = _FIRST_DEPTH, len(prepared.ranking.labels)
     words = words_for(len(prepared.baskets.event_firsts))
-    status = np.zeros(1, state.STATUS)
+    status = unshared_zeros(1, state.STATUS)
     status["depth"] = status["next_choice"] = -1
     return Stack(
         status=status,
         levels=np.empty(depth, state.LEVEL),
         words=np.empty(depth * 2 * words, state.WORD),
         extensions=np.empty(depth * (types + 1), state.EXTENSION),
-        sets=np.empty(depth * width, np.uint16),
-        picks=np.empty(depth, state.PICK),
+        sets=unshared_zeros(depth * width, np.uint16),
+        picks=unshared_zeros(depth, state.PICK),
         choices=np.empty(types, state.CHOICE),
         cells=np.empty(2**MOST_TYPES, np.int64),
-        keys=np.empty(64, np.uint16),
+        keys=unshared_zeros(64, np.uint16),
         terms=np.empty(words * prepared.ranking.planes + 1, state.WORD),
         shifts=np.empty(words * prepared.ranking.planes + 1, np.int64),
-        used=np.empty(types + 1, np.int32),
+        used=unshared_zeros(types + 1, np.int32),
         totals=np.zeros(3 * types, np.int64),
     )
 
