@@ -48,6 +48,7 @@ def test_composites_agree_with_the_reference(measure, monkeypatch):
     for seed in range(40):
         rng = random.Random(f"{measure} {seed}")
         events, options = regular_log(rng), {"keep": "closed"} | random_query(rng, "composite", measure)
+        options["max_size"] = rng.choice([2, 3, 3, 3, 3, 3, 3, 4])  # the reference is slow on larger ones
         assert call(epimine.mine, events, **options).rows() == reference.mine(events, **options), (events, options)
     assert 10 < sum(verdicts) < len(verdicts) - 5
 

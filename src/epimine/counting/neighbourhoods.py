@@ -30,7 +30,7 @@ def empty_neighbourhood(line: Timeline) -> Neighbourhood:
     types = len(line.type_starts) - 1
     return Neighbourhood(
         np.empty(len(line.times), np.int64),
-        unshared_zeros((types, 2), np.int64),
+        unshared_zeros(2 * types, np.int64).reshape(types, 2),
         unshared_zeros(types + 1, np.int32),
         unshared_zeros(1, np.int64),
     )

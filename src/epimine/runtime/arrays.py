@@ -36,10 +36,10 @@ def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
     return larger
 
 
-def unshared_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def unshared_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros for one thread to write to often. A small array could share a cache line with another thread's."""
-    length, margin = int(np.prod(shape)), _CACHE_LINES // np.dtype(dtype).itemsize + 1
-    return np.zeros(length + 2 * margin, dtype)[margin : margin + length].reshape(shape)
+    margin = _CACHE_LINES // np.dtype(dtype).itemsize + 1
+    return np.zeros(length + 2 * margin, dtype)[margin : margin + length]
 
 
 def later_by(times: Longs, lengths: int | NDArray[np.uint64]) -> Longs:

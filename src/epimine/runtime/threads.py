@@ -68,8 +68,13 @@ def run_all(
 
 
 def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
-    """As `run_all`, for tasks that each end within a moment. With one thread, none is started."""
-    return run_all(task, items, threads) if threads > 1 else list(map(task, items))
+    """As `run_all`, for tasks that each end within a moment. The calling thread is one of those that work."""
+    if threads == 1:
+        return list(map(task, items))
+    with thread_pool(threads - 1) as pool:
+        submitted = [(item, pool.submit(task, item)) for item in items]
+        own = {future: task(item) for item, future in submitted if future.cancel()}
+        return [own[future] if future in own else future.result() for _, future in submitted]
 
 
 def equal_cuts(count: int, shares: int) -> list[int]:

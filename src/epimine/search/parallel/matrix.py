@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unshared_zeros, unsigned
+from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
@@ -18,6 +19,7 @@ from epimine.search.parallel.state import Labels
 
 # Under BY_GROUP, what a word's planes hold: the last bit of each group in it, its first group, and its last.
 GROUP_ENDS, FIRST_GROUP, LAST_GROUP, GROUP_PLANES = range(4)
+_AHEAD = 6  # events of a type
 
 
 class Ranking(NamedTuple):
@@ -46,7 +48,7 @@ class Matrix(NamedTuple):
             bits=np.zeros(words, np.int64),
             is_used=unshared_zeros(len(ranking.labels) + VECTOR_BYTES, np.uint8),
             origins=np.empty(bits if is_scanned or weighing != BY_COUNT else 0, np.int32),
-            values=np.zeros(0 if weighing == BY_COUNT else bits, np.int64),
+            values=np.empty(0 if weighing == BY_COUNT else bits, np.int64),
             planes=np.empty(bits // 64 * ranking.planes, np.int64),
         )
 
@@ -161,6 +163,18 @@ def _set_bit(matrix: Matrix, row: int, stride: int, word: int, bit: int) -> None
     matrix.is_used[unsigned(row)] = 1
 
 
+@inline
+def _load_ahead(baskets: Baskets, events: Ints, index: int) -> None:
+    """A rare type's events lie far apart, so each would wait for memory: first for its range, then for its baskets."""
+    event = signed(events[unsigned(min(index + 2 * _AHEAD, len(events) - 1))])
+    prefetch(baskets.types, event)
+    prefetch(baskets.firsts, event)
+    prefetch(baskets.stops, event)
+    basket = signed(baskets.firsts[unsigned(events[unsigned(min(index + _AHEAD, len(events) - 1))])])
+    prefetch(baskets.event_firsts, basket)
+    prefetch(baskets.event_stops, basket)
+
+
 @helper
 def fill_for_type(baskets: Baskets, ranking: Ranking, matrix: Matrix, rank: int) -> None:
     """Fill a matrix of zeros with the baskets that hold a type, and the rows of the commoner types."""
@@ -186,6 +200,7 @@ def fill_for_type(baskets: Baskets, ranking: Ranking, matrix: Matrix, rank: int)
     while index < len(events):
         first = stop = signed(baskets.firsts[unsigned(events[index])])
         while index < len(events) and baskets.firsts[unsigned(events[index])] == stop:
+            _load_ahead(baskets, events, index)
             stop, index = signed(baskets.stops[unsigned(events[index])]), index + 1
         if stop > first:
             _add_range(baskets, matrix, stride, rank, first, stop, place)
