@@ -76,6 +76,7 @@ def _serial() -> None:
 def _parallel() -> None:
     _mine(kind="parallel")
     epimine.mine(_sparse_log(types=300), window=5_500, kind="parallel", min_support=1_000)
+    epimine.mine(_log(types=300, groups=400), window="inf", measure=GROUPS.name, kind="parallel", min_support=5)
 
 
 def _composite() -> None:
