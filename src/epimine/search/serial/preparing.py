@@ -28,6 +28,7 @@ from epimine.search.serial.state import (
 
 _SHARE_WITH_LANES = 0.75  # of the events, for the whole log to get rows
 _FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32
+_SHORT_REMAINDER = 32  # events
 
 
 class PreparedLog:
@@ -86,6 +87,9 @@ class PreparedLog:
         events, tables = len(whole.reach), 2 if len(whole.clock) else 1
         lanes = LANES if tables * LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
         if len(followers) > lanes:
+            # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log.
+            if tables * LANES * events > _FREE_ROW_BYTES and self._most_events <= _SHORT_REMAINDER:
+                return
             followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
         has_them = (self.types.lane_of[followers] != NO_LANE).all()
         if has_them or self.counts[followers].sum() < _SHARE_WITH_LANES * counts.sum():
