@@ -13,6 +13,7 @@ from epimine.search.parallel import preparing
 
 STEPS = [f"t{number}" for number in range(40)]
 TWINS = [(str(group), time, name) for group in range(20) for time, name in enumerate(STEPS)]
+STRAYS = [("0", time, "stray") for time in range(20)]
 
 
 def regular_log(rng):
@@ -78,4 +79,6 @@ def test_one_row_is_found_without_its_parts(measure, keep):
     options = {"window": "inf", "measure": measure, "min_support": 10, "keep": keep, "max_results": 1}
     rows = {"composite": " -> ".join(STEPS), "parallel": "{" + ", ".join(sorted(STEPS)) + "}"}
     for kind, text in rows.items():
-        assert call(epimine.mine, TWINS, kind=kind, **options).select("episode", "support").rows() == [(text, 20)]
+        for events, more in ((TWINS, {}), (TWINS + STRAYS, {"exclude": "stray"})):
+            found = call(epimine.mine, events, kind=kind, **options, **more)
+            assert found.select("episode", "support").rows() == [(text, 20)]

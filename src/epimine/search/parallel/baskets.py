@@ -4,6 +4,7 @@ A basket is a stretch of windows that hold the same types. With all groups on on
 time t covers the windows from t up to t + window, and a set's support is the weight of the baskets that hold all of it.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from operator import call
@@ -128,7 +129,7 @@ def _between_changes(types: Ints, ticks: Longs, window: int, weighing: int, type
             baskets.stops[left[share] : left[share + 1]] -= gap
         _trim_overlaps(baskets, np.zeros(type_count, np.int32))
 
-    moves = [partial(_close_up, written, column) for column in (marks[1:], event_firsts, event_stops)]
+    moves: list[Callable] = [partial(_close_up, written, column) for column in (marks[1:], event_firsts, event_stops)]
     run_short(call, [renumber, *moves], threads)
     count = counts[-1]
     return baskets._replace(

@@ -66,16 +66,18 @@ def prepare(log: SortedEvents, scope: Scope, query: Query, least: int, threads: 
     if len(log) > MOST_EVENTS:
         return None
     by_group = not scope.measure.counts_windows
+    excluded = [log.type_codes[name] for name in query.exclude if name in log.type_codes]
     if by_group and not scope.measure.once_per_group:
         # Occurrences that may not overlap are one to a burst, if no frequent type comes twice in any.
         log, events = in_bursts(log, scope.window), np.bincount(log.types, minlength=len(log.type_names))
+        events[excluded] = 0
         if ((events >= least) & (events > type_supports(log, WHOLE_GROUPS))).any():
             return None
     pace = Pace.of(log, scope.window, by_group)
     if pace != WHOLE_GROUPS and divisor_of(log, scope.under(WINDOWS)) >= 2**62:
         return None
     supports = type_supports(log, WHOLE_GROUPS if by_group else pace)
-    supports[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = 0
+    supports[excluded] = 0
     required = np.array([log.type_codes[name] for name in query.include], np.int64)
     single_types_are_rows = query.keep == "all" and query.min_size == 1 and not query.include
     if single_types_are_rows and query.top and query.top <= len(supports):
