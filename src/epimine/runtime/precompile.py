@@ -35,12 +35,13 @@ def precompiling_for_a_script(is_limited: bool) -> AbstractContextManager[None]:
 
 
 def begin() -> None:
+    """Start the other process for the current plan, unless one has been started."""
     import multiprocessing  # only a first run needs it
 
     jobs = _plans[-1] if _plans else ()
     # A pool's workers would each start one, and a frozen program's executable is not Python.
     is_plain_program = multiprocessing.parent_process() is None and not getattr(sys, "frozen", False)
-    if jobs and is_plain_program and thread_count(None) > 1:
+    if jobs and not _running and is_plain_program and thread_count(None) > 1:
         nowhere = subprocess.DEVNULL
         with suppress(OSError):  # then this process compiles them itself
             _running.append(subprocess.Popen(command_for(jobs), stdin=nowhere, stdout=nowhere, stderr=nowhere))
