@@ -49,22 +49,10 @@ def advance(wiring: Wiring, state: State, events: EncodedEvents, begin: int, roo
         if is_full or work > _VISITS_PER_CALL:
             return i
         time, code, number = events.times[i], events.types[i], events.groups[i]
-        group = groups[number]
-        if group["instant"] == NONE:
-            group["first"] = time
-        elif time < group["last"]:
-            events.behind[i] = elapsed(time, group["last"])
-            continue
-        if group["instant"] == NONE or time > group["last"] or not settings["merges_ties"]:
-            group["instant"], group["last"], group["first_type"] = counters["instants"], time, code
-            counters["instants"] += 1
-            _ripen(group, cells, matches, settings["delay"])
-        elif code == group["first_type"] or code == NONE or _is_repeat(cells, counters, number, code, time):
-            continue
-        counters["events"] += 1
-        if not 0 <= code < len(starts) - 1:
+        if not enter(wiring, state, events, i) or not 0 <= code < len(starts) - 1:
             continue
 
+        group = groups[number]
         work += starts[code + 1] - starts[code]
         now = group["instant"]
         for visit in range(starts[code], starts[code + 1]):
@@ -114,6 +102,26 @@ def advance(wiring: Wiring, state: State, events: EncodedEvents, begin: int, roo
                     counted = before if before != NONE else cells[slot_of(cells, number, node["first"])]["ripe"]
                     state.tallies[key]["head"] += rank - (0 if counted == NONE else matches[counted]["rank"])
     return len(events.times)
+
+
+@inline
+def enter(wiring: Wiring, state: State, events: EncodedEvents, i: int) -> bool:
+    """Move an event's group on to its instant. It is false if the event is late, or repeats one of that instant."""
+    time, code, number = events.times[i], events.types[i], events.groups[i]
+    group, counters, settings = state.groups[number], state.counters[0], wiring.settings[0]
+    if group["instant"] == NONE:
+        group["first"] = time
+    elif time < group["last"]:
+        events.behind[i] = elapsed(time, group["last"])
+        return False
+    if group["instant"] == NONE or time > group["last"] or not settings["merges_ties"]:
+        group["instant"], group["last"], group["first_type"] = counters["instants"], time, code
+        counters["instants"] += 1
+        _ripen(group, state.cells, state.matches, settings["delay"])
+    elif code == group["first_type"] or code == NONE or _is_repeat(state.cells, counters, number, code, time):
+        return False
+    counters["events"] += 1
+    return True
 
 
 @inline

@@ -98,10 +98,14 @@ def claim(cells: Records, slot: np.int64, group: int, key: int) -> bool:
     return was_free
 
 
-def table_of(live: Records, room: int) -> Records:
-    """A hash table of the cells, which stays at most half full when `room` more are added."""
+def table_of(live: Records, room: int, old: Records) -> Records:
+    """A hash table of the cells, which stays at most half full when `room` more are added.
+
+    It overwrites the `old` table if that has about the right size, since new memory is slow to touch.
+    """
     slots = 1 << (2 * (len(live) + room)).bit_length()
-    cells = np.full(slots * CELL.itemsize, 0xFF, np.uint8).view(CELL)  # every field is NONE
+    cells = old if len(old) in (slots, 2 * slots) else np.empty(slots, CELL)
+    cells.view(np.uint8).fill(0xFF)  # every field is NONE
     _place(live, cells)
     return cells
 

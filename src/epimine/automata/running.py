@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.automata.advance import EncodedEvents, State, Wiring, advance
+from epimine.automata.collecting import Lifetimes, compact, find_live
 from epimine.automata.layout import CELL, COUNTERS, GROUP, MATCH, NONE, SETTINGS, TALLY, Records, table_of
 from epimine.automata.network import Network
 from epimine.counting.scope import Scope
@@ -18,15 +19,12 @@ from epimine.log.clock import Clock
 from epimine.log.names import Names
 from epimine.log.options import Ties
 from epimine.runtime.arrays import Flags, Ints, Longs
-from epimine.runtime.jit import kernel
 
 LONGEST = 2**64 - 1
 SPARE_MATCHES = 1 << 15
 SPARE_CELLS = 1 << 12
 CROWD = 1 << 17  # groups and cells that are cheaper to keep than to sort through
 
-_MATCH_LINKS = ("left", "right", "next")
-_CELL_LINKS = ("latest", "previous", "ripe")
 _GROUP_LINKS = ("queue_head", "queue_tail")
 
 
@@ -154,10 +152,10 @@ class Machines:
             taken = reached
 
     def reserve(self, memos: int) -> None:
-        """Make room for more cells, leaving all matches where they are."""
+        """Make room for more cells, leaving all matches where they are. The table may then be three quarters full."""
         cells, used = self.state.cells, int(self.state.counters["cells"][0])
-        if 2 * (used + memos) > len(cells):
-            self.state = self.state._replace(cells=table_of(_in_use(cells), used // 2 + memos))
+        if 4 * (used + memos) > 3 * len(cells):
+            self.state = self.state._replace(cells=table_of(_in_use(cells), used // 2 + memos, cells))
 
     @property
     def is_crowded(self) -> bool:
@@ -192,39 +190,20 @@ class Machines:
 
     def _collect(self, idle: NDArray[np.bool_] | None = None, renumber: bool = False) -> None:
         """Drop what has left its group's window, and move the rest into arrays with room to spare."""
-        groups, matches = self.groups, self.state.matches[: self.state.counters["matches"][0]]
-        cells = _in_use(self.state.cells)
-        is_memo = self._is_memo(cells)
-        times = np.where(is_memo, cells["stamp"], self.state.matches["end_time"][cells["latest"]])
-        now = np.where(groups["instant"] == NONE, -(2**63), groups["last"])[cells["group"]]
-        ages = (np.maximum(now, times) - times).view(np.uint64)  # a memo may be of an event that is yet to be fed
-        is_live = np.where(is_memo, ages <= self._memo_ticks, ages <= self._match_ticks)
-        is_live &= is_memo | (cells["latest"] != NONE)
-        needed = matches["is_queued"].copy()
+        groups, counters = self.groups, self.state.counters[0]
         emptied = self._expired() if idle is None else self._expired() | idle
-        if emptied.any():
-            for link in _GROUP_LINKS:
-                groups[link][emptied] = NONE
-            is_live &= ~emptied[cells["group"]]
-            needed &= ~emptied[matches["group"]]
-        if self._scope.measure.once_per_group:  # a group that has been counted must never be counted again
-            for link in _CELL_LINKS:
-                cells[link][~is_live] = NONE
-            is_live |= ~is_memo & (cells["stamp"] != NONE)
-        cells = cells.compress(is_live)
-
-        for link in _CELL_LINKS:
-            needed[cells[link][cells[link] != NONE]] = True
+        for link in _GROUP_LINKS:
+            groups[link][emptied] = NONE
+        lifetimes = Lifetimes(
+            np.uint64(self._match_ticks), np.uint64(self._memo_ticks), self._scope.measure.once_per_group
+        )
+        cells, needed = np.empty(counters["cells"] + 1, CELL), np.empty(counters["matches"], np.bool_)
+        cells = cells[: find_live(self.state, lifetimes, emptied, cells, needed)]
         self._mark_waiting(cells, emptied, needed)
-        if self._traces:
-            _mark_parts(matches, needed)
-        kept = np.flatnonzero(needed)
-        places = np.full(len(matches) + 1, NONE, np.int32)  # the last is where NONE leads
-        places[kept] = np.arange(len(kept))
-        matches = matches.take(kept)
-        for table, links in ((matches, _MATCH_LINKS), (cells, _CELL_LINKS), (groups, _GROUP_LINKS)):
-            for link in links:
-                table[link] = places[table[link]]
+        places = np.full(len(needed) + 1, NONE, np.int32)
+        matches = self.state.matches[: compact(self.state.matches, cells, needed, self._traces, places)]
+        for link in _GROUP_LINKS:
+            groups[link] = places[groups[link]]
         numbers = None
         if renumber and idle is not None:
             numbers = np.cumsum(~idle) - 1
@@ -245,11 +224,14 @@ class Machines:
         """Follow the matches to their new places, and the groups to their new numbers."""
 
     def _settle(self, cells: Records, matches: Records) -> None:
-        """Hold these cells and matches, with so much room that the work before the next collection pays for it."""
+        """Hold these cells and the pool's first `matches`, with so much room that the next collection is paid for."""
         spare = (len(cells) + len(matches) + len(self.group_names)) // 2 + 2 * self._room
-        pool = np.zeros(len(matches) + 2 * spare + SPARE_MATCHES, MATCH)
-        pool[: len(matches)] = matches
-        self.state = self.state._replace(cells=table_of(cells, spare // 2 + self._spare_cells), matches=pool)
+        pool, size = self.state.matches, len(matches) + 2 * spare + SPARE_MATCHES
+        if not size <= len(pool) <= 2 * size:
+            pool = np.zeros(size + size // 4, MATCH)
+            pool[: len(matches)] = matches
+        table = table_of(cells, spare // 2 + self._spare_cells, self.state.cells)
+        self.state = self.state._replace(cells=table, matches=pool)
         self.state.counters["cells"], self.state.counters["matches"] = len(cells), len(matches)
 
     @property
@@ -260,7 +242,7 @@ class Machines:
     def snapshot(self) -> dict[str, Records]:
         """All the state but `clock` and `group_names`, as plain arrays."""
         self._collect()
-        cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]]
+        cells, matches = self.state.cells, self.state.matches[: self.state.counters["matches"][0]].copy()
         return self.state._replace(groups=self.groups, cells=_in_use(cells), matches=matches)._asdict()
 
     def restore(self, arrays: dict[str, Records], group_names: Sequence[str], clock: Clock) -> None:
@@ -268,7 +250,7 @@ class Machines:
         self.use_clock(clock)
         self.group_names = Names(group_names)
         self.state = State(**{name: arrays[name].copy() for name in State._fields})
-        self._settle(self.state.cells, self.state.matches)
+        self._settle(arrays["cells"], self.state.matches)
 
 
 def _in_use(cells: Records) -> Records:
@@ -277,13 +259,3 @@ def _in_use(cells: Records) -> Records:
 
 def ticks_of(tally: np.void) -> int:
     return (int(tally["ticks_high"]) << 64) + int(tally["ticks_low"])
-
-
-@kernel
-def _mark_parts(matches: Records, needed: NDArray[np.bool_]) -> None:
-    for i in range(len(matches) - 1, -1, -1):
-        if needed[i]:
-            if matches[i]["left"] != NONE:
-                needed[matches[i]["left"]] = True
-            if matches[i]["right"] != NONE:
-                needed[matches[i]["right"]] = True

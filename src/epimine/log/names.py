@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from itertools import compress, islice, repeat
+from itertools import compress, count, islice, repeat
 
 import numpy as np
 import polars as pl
@@ -42,7 +42,7 @@ class Names:
         if isinstance(texts, list):
             found = np.fromiter(map(self._codes.get, texts, repeat(-1)), np.int32, len(texts))
             new = np.flatnonzero(found < 0)
-            found[new] = [self.code(texts[place]) for place in new.tolist()]
+            found[new] = self._encode_unknown([texts[place] for place in new.tolist()])
             return found
         if isinstance(texts, str):
             encoding, width = ("ascii", "u1") if texts.isascii() else ("utf-32-le", "<u4")
@@ -58,6 +58,14 @@ class Names:
             return self.encode(texts.to_list())
         return self.encode(distinct.to_list()).take(texts.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
+    def _encode_unknown(self, names: list[str]) -> list[int]:
+        """Distinct names that are in NFC already, as ASCII is, are added in one step."""
+        if self._fixed or not "".join(names).isascii() or len(set(names)) < len(names):
+            return list(map(self.code, names))
+        codes = list(range(len(self._codes), len(self._codes) + len(names)))
+        self._codes.update(zip(names, codes, strict=True))
+        return codes
+
     def decode(self, codes: NDArray[np.integer]) -> pl.Series:
         if new := len(self._codes) - len(self._listed):
             self._listed.extend(pl.Series(list(islice(reversed(self._codes), new)), dtype=pl.String).reverse())
@@ -65,6 +73,6 @@ class Names:
 
     def keep(self, wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Forget the other names. Returns the new code for each old one that stays."""
-        self._codes = {name: code for code, name in enumerate(compress(self._codes, wanted.tolist()))}
+        self._codes = dict(zip(compress(self._codes, wanted.tolist()), count()))
         self._listed = self._listed.clear()
         return np.cumsum(wanted, dtype=np.int32) - 1

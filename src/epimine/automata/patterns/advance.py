@@ -4,7 +4,7 @@ Where ties are unordered, a forbidden event may yet come in the tick of a step. 
 over, and then fill their steps.
 """
 
-from epimine.automata.advance import EncodedEvents, State, Wiring, advance
+from epimine.automata.advance import EncodedEvents, State, Wiring, advance, enter
 from epimine.automata.layout import NONE, Records, slot_of
 from epimine.automata.patterns.network import MARKER, PatternWiring
 from epimine.automata.patterns.steps import (
@@ -18,7 +18,7 @@ from epimine.automata.patterns.steps import (
 )
 from epimine.automata.patterns.timers import Waiting, drop_first_timer
 from epimine.runtime.arrays import Flags, Longs, signed
-from epimine.runtime.jit import helper, kernel
+from epimine.runtime.jit import inline, kernel
 
 _VISITS_PER_CALL = 2_000_000
 
@@ -50,8 +50,11 @@ def advance_patterns(
         counts["tick"] = time
         if patterns.open_tick != NONE and not patterns.shares_time and time > state.groups[group]["last"]:
             _end_tick(wiring, patterns, state, waiting, group)
-        until_here = EncodedEvents(events.times[: i + 1], events.types, events.groups, events.rows, events.behind)
-        advance(wiring, state, until_here, i, signed(0))
+        if 0 <= code < len(patterns.leaves) and wiring.starts[code] < wiring.starts[code + 1]:
+            until_here = EncodedEvents(events.times[: i + 1], events.types, events.groups, events.rows, events.behind)
+            advance(wiring, state, until_here, i, signed(0))
+        else:
+            enter(wiring, state, events, i)
         leaf = signed(patterns.leaves[code] if 0 <= code < len(patterns.leaves) else NONE)
         if events.behind[i] or leaf == MARKER:
             continue
@@ -102,7 +105,7 @@ def is_full(state: State, waiting: Waiting, room: int) -> bool:
     return counts["timers"] + room > len(waiting.timers) or counts["opened"] == len(waiting.open_groups)
 
 
-@helper
+@inline
 def _end_tick(wiring: Wiring, patterns: PatternWiring, state: State, waiting: Waiting, group: int) -> None:
     cell = state.cells[slot_of(state.cells, group, patterns.open_tick)]
     event = signed(cell["previous"])

@@ -30,7 +30,9 @@ def deadline_of(time: int, length: np.uint64) -> int:
 
 @inline
 def _is_sooner(due: int, match: int, root: int, other: Any) -> bool:
-    return bool((due, signed(match), signed(root)) < (other["due"], signed(other["match"]), signed(other["root"])))
+    """Without a branch: which of two children is due first cannot be predicted."""
+    order, other_order = signed(match) << 32 | root, signed(other["match"]) << 32 | other["root"]
+    return (due < other["due"]) | ((due == other["due"]) & (order < other_order))
 
 
 @inline
