@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from epimine.counting.evaluate import Listing
 from epimine.counting.occurrences import end_of, first_starting_from, join_serial, last_ending_by, pack, start_of
 from epimine.counting.patterns.table import ENDLESS, PatternTable
-from epimine.counting.rank_index import RankIndexes, fill_ranks, index_of, join_by_index, starts_before
+from epimine.counting.rank_index import RankIndexes, add_joined, fill_ranks, index_of, join_by_index, starts_before
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
@@ -22,6 +22,7 @@ from epimine.runtime.jit import helper, inline, kernel, slicer
 
 _WORK_PER_CALL = 10_000_000
 _NOT_ALONE = -1
+_NO_END = 2**31 - 1  # fits no window
 # A join looks each instant up in an index of the prefix, unless either list is so much shorter that skipping pays.
 _MOST_INSTANTS_PER_PREFIX, _MOST_WORDS_PER_INSTANT = 8, 4
 _BEFORE, _BETWEEN, _AFTER = range(3)  # where a link lies among the steps
@@ -59,9 +60,11 @@ def list_patterns(
         first, last = table.link_starts[row], table.link_starts[row + 1] - 1
         found = scratch.step[:0]
         for place in range(first, min(last, first + most_steps)):
-            room = scratch.prefixes[place % 2]
-            if place > first and _is_plain(log.line, table.links[place], table.links[place + 1], place + 1 == last):
-                found = room[: _extend_plainly(log, table, scratch, table.links[place], found, room)]
+            room, link = scratch.prefixes[place % 2], table.links[place]
+            if place == first and _has_one_type(link) and not _has_absence(link) and not link["least"]:
+                found = _list_of(log, table.types[link["first_type"]])
+            elif place > first and _is_plain(log.line, link, table.links[place + 1], place + 1 == last):
+                found = room[: _extend_plainly(log, table, scratch, link, found, room)]
             else:
                 found = room[: extend(log, table, scratch, place, place == first, found, room)]
             work += len(found) + len(scratch.marks)
@@ -80,22 +83,37 @@ def extend(
     """Write the list of the prefix that ends with the step after a link, and return its length."""
     link = table.links[place]
     step = _list_of(log, table.types[link["first_type"]])
-    if link["stop_type"] > link["first_type"] + 1:
-        step = scratch.step[: _list_step(log, table, scratch, link)]
+    if not _has_one_type(link):
+        room = found if is_first else scratch.step
+        step = room[: _list_step(log, table, scratch.marks, link, room)]
     if is_first:
-        for index in range(len(step)):
+        for index in range(len(step) if _has_one_type(link) else 0):
             found[index] = step[index]
         return _without_blocked(log, table, scratch, place, signed(_BEFORE), before, found[: len(step)])
-    length = _join(log.line, scratch, link, before, step, found)
+    ranks, code = scratch.prefix_ranks[:0], table.types[table.links[place - 1]["first_type"]]
+    if len(step) <= _MOST_INSTANTS_PER_PREFIX * len(before):
+        # A prefix that ends at every instant of its last type can use that type's index.
+        if _has_one_type(table.links[place - 1]) and len(before) == len(_list_of(log, code)):
+            ranks = index_of(scratch.indexes, code, _list_of(log, code), len(step))
+        elif len(scratch.prefix_ranks) // _MOST_WORDS_PER_INSTANT <= len(step):
+            ranks = scratch.prefix_ranks
+            fill_ranks(before, ranks, True)
+    length = _join(log.line, scratch, link, before, ranks, step, found)
     return _without_blocked(log, table, scratch, place, signed(_BETWEEN), before, found[:length])
 
 
 @kernel
 def finish(log: Instants, table: PatternTable, scratch: Scratch, place: int, before: Longs, found: Longs) -> int:
     """Write the minimal occurrences among those that meet a pattern's last link, and return how many they are."""
+    length, latest_start = 0, -1
+    if not _has_absence(table.links[place]) and not table.links[place]["least"]:
+        for index in range(len(before)):
+            found[unsigned(length)], scratch.parents[unsigned(length)] = before[index], index
+            length += start_of(before[index]) > latest_start
+            latest_start = start_of(before[index])
+        return length
     for index in range(len(before)):
         found[index], scratch.parents[index] = before[index], index
-    length, latest_start = 0, -1
     for index in range(_without_blocked(log, table, scratch, place, signed(_AFTER), before, found[: len(before)])):
         start = start_of(found[index])
         length = _keep(scratch, found, index, length, start > latest_start)
@@ -112,6 +130,11 @@ def _is_plain(line: Timeline, link: Any, following: Any, is_last: bool) -> bool:
 
 
 @inline
+def _has_one_type(link: Any) -> bool:
+    return link["stop_type"] == link["first_type"] + 1
+
+
+@inline
 def _has_absence(link: Any) -> bool:
     return link["all_absent"] or link["stop_absence"] > link["first_absence"]
 
@@ -122,17 +145,39 @@ def _extend_plainly(
 ) -> int:
     """As `extend`, but with only the earliest end for each start, as the join of plain episodes gives."""
     code = table.types[link["first_type"]]
-    step, ranks = _list_of(log, code), scratch.prefix_ranks
-    if link["stop_type"] > link["first_type"] + 1:
-        step = scratch.step[: _list_step(log, table, scratch, link)]
-        fill_ranks(step, ranks, False)
-    else:
+    step, ranks = _list_of(log, code), scratch.prefix_ranks[:0]
+    if _has_one_type(link):
         ranks = index_of(scratch.indexes, code, step, len(before))
+    elif link["needs_all"]:
+        step = scratch.step[: _list_step(log, table, scratch.marks, link, scratch.step)]
+    else:
+        return _join_any(log, scratch, table.types[link["first_type"] : link["stop_type"]], before, found)
     return (
         join_by_index(log.line, before, step, ranks, found)
         if len(ranks)
         else join_serial(log.line, before, step, found)
     )
+
+
+@inline
+def _join_any(log: Instants, scratch: Scratch, codes: Any, before: Longs, found: Longs) -> int:
+    """Follow each occurrence by the earliest of several types, whose own indexes spare listing their instants."""
+    ends = scratch.step[: len(before)]
+    for index in range(len(ends)):
+        ends[index] = _NO_END
+    for code in codes:
+        events, following = _list_of(log, code), 0
+        ranks = index_of(scratch.indexes, code, events, len(before))
+        for index in range(len(before)):
+            edge = end_of(before[index])
+            following = starts_before(ranks, edge) if len(ranks) else first_starting_from(events, following, edge)
+            if following == len(events):
+                break
+            ends[index] = min(ends[index], end_of(events[unsigned(following)]))
+    length = last_end = 0
+    for index in range(len(before)):
+        length, last_end = add_joined(log.line, found, length, last_end, start_of(before[index]), ends[index])
+    return length
 
 
 @slicer
@@ -141,10 +186,9 @@ def _list_of(log: Instants, code: int) -> Longs:
 
 
 @helper
-def _list_step(log: Instants, table: PatternTable, scratch: Scratch, link: Any) -> int:
-    """Write the instants of a step with several types to `scratch.step`, and return how many they are."""
-    codes, step, marks = table.types[link["first_type"] : link["stop_type"]], scratch.step, scratch.marks
-    length = 0
+def _list_step(log: Instants, table: PatternTable, marks: NDArray[np.uint64], link: Any, step: Longs) -> int:
+    """Write the instants of a step with several types, and return how many they are."""
+    codes, length = table.types[link["first_type"] : link["stop_type"]], 0
     if link["needs_all"]:
         common = _list_of(log, codes[0])
         for code in codes[1:]:
@@ -169,25 +213,22 @@ def _list_step(log: Instants, table: PatternTable, scratch: Scratch, link: Any) 
 
 
 @inline
-def _join(line: Timeline, scratch: Scratch, link: Any, before: Longs, step: Longs, found: Longs) -> int:
-    """Follow the prefix by the step, within the window and the bounds."""
-    ranks, least, most = scratch.prefix_ranks, link["least"], link["most"]
-    is_indexed = len(ranks) // _MOST_WORDS_PER_INSTANT <= len(step) <= _MOST_INSTANTS_PER_PREFIX * len(before)
-    if is_indexed:
-        fill_ranks(before, ranks, True)
+def _join(line: Timeline, scratch: Scratch, link: Any, before: Longs, ranks: Longs, step: Longs, found: Longs) -> int:
+    """Follow the prefix by the step, within the window and the bounds. `ranks` index its ends, or are empty."""
+    is_indexed, least, most = len(ranks) > 0, link["least"], link["most"]
     prefix = length = 0
     instant = first_starting_from(step, signed(0), end_of(before[0])) if len(before) else len(step)
     while instant < len(step):
         at = start_of(step[unsigned(instant)])
         latest = starts_before(ranks, at) - 1 if is_indexed else last_ending_by(before, prefix, at)
-        if least and not _is_ripe(line, end_of(before[latest]), at, least):
+        if least and not _is_ripe(line, end_of(before[unsigned(latest)]), at, least):
             latest = prefix
             while latest + 1 < len(before) and _is_ripe(line, end_of(before[latest + 1]), at, least):
                 latest += 1
         prefix = latest
         start, end = start_of(before[unsigned(prefix)]), end_of(before[unsigned(prefix)])
-        delay = unsigned(line.times[at] - line.times[unsigned(end - 1)])
-        is_near = (at < line.reach[start]) & (delay <= most)
+        delay = unsigned(line.times[unsigned(at)] - line.times[unsigned(end - 1)])
+        is_near = (at < line.reach[unsigned(start)]) & (delay <= most)
         found[unsigned(length)], scratch.parents[unsigned(length)] = pack(start, at + 1), prefix
         length += is_near & (delay >= least)
         instant += 1
@@ -201,7 +242,8 @@ def _join(line: Timeline, scratch: Scratch, link: Any, before: Longs, step: Long
 @inline
 def _is_ripe(line: Timeline, end: int, at: int, least: int) -> bool:
     """Whether the instant that ends at `end` lies at least so long before a position, or in an earlier window."""
-    return end <= at and (at >= line.reach[end - 1] or unsigned(line.times[at] - line.times[end - 1]) >= least)
+    last = unsigned(end - 1)
+    return (end <= at) & ((at >= line.reach[last]) | (unsigned(line.times[unsigned(at)] - line.times[last]) >= least))
 
 
 @inline
