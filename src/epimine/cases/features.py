@@ -53,7 +53,7 @@ def feature_name(episode: Episode, window: str, has_several_windows: bool) -> st
 def feature_table(log: EventLog, episodes: Sequence[Episode], windows: Sequence[Window], threads: int) -> pl.DataFrame:
     """The columns of one episode stand together, in the order of the windows."""
     require_memory(len(episodes) * len(windows) * log.group_count * np.dtype(np.int64).itemsize)
-    counted = [case_counter(log, window.scope, threads).supports_by_group(episodes).split() for window in windows]
+    counted = [case_counter(log, window.scope, threads).columns_by_group(episodes) for window in windows]
     columns = [log.group_names.alias(GROUP_COLUMN)]
     for episode, *cells in zip(episodes, *counted, strict=True):
         for window, (groups, supports) in zip(windows, cells, strict=True):

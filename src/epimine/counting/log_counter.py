@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.counting.by_group import GroupSupports, count_by_group, supports_by_group
+from epimine.counting.by_group import Column, GroupSupports, count_by_group, supports_by_group
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, plain_and_patterns
 from epimine.counting.cut_groups import count_across_cuts, cuts_within_groups
@@ -56,13 +56,17 @@ class LogCounter(Counter):
 
     def supports_by_group(self, episodes: Sequence[Episode]) -> GroupSupports:
         """The support of each episode in each group where it occurs. They sum to its support in the log."""
+        return GroupSupports.of(self.columns_by_group(episodes))
+
+    def columns_by_group(self, episodes: Sequence[Episode]) -> list[Column]:
+        """As `supports_by_group`, without the copy that joins the episodes' columns."""
         plain, patterns, places = plain_and_patterns(episodes)
         whole, groups = self._whole(), self.log.group_numbers()
         columns = supports_by_group(whole, groups, *EpisodeGraph.of(self.type_names, plain), self._threads)
         if patterns:
             matcher = self._matcher(patterns)
             columns += count_by_group(whole, groups, len(patterns), matcher.lists, matcher.first_steps(), self._threads)
-        return GroupSupports.of([columns[place] for place in places.tolist()])
+        return [columns[place] for place in places.tolist()]
 
     def occurrences(self, episodes: Sequence[Episode]) -> Iterator[Occurrences]:
         """The minimal occurrences of each episode in turn. Episodes that share a prefix are best given in a row."""
