@@ -219,3 +219,12 @@ def test_a_mistake_changes_no_file(line, cause, capsys):
     assert {path: path.read_bytes() for path in Path().glob("[a-z]*") if path.suffix != ".lock"} == {
         path: content for path, content in files.items() if path.suffix != ".lock"
     }
+
+
+def test_long_records_by_group_get_no_table_of_all_their_types():
+    rng, counter = random.Random(0), StreamCounter(4, 1, per_group=True)
+    for record in range(12):
+        counter.update_many("".join(rng.choices("ACGT", k=60_000)), group=record)
+        counter.close_groups()
+    assert counter.to_frame().height == 12 * (4 + 16 + 64 + 256)
+    assert counter._state.tally.table.counts.nbytes < 10**6

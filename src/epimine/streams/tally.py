@@ -161,7 +161,7 @@ class Tally:
             leeway = 2 if is_dense else 1  # so that a stream on the border does not go back and forth
             lengths = self.lengths.astype(np.float64)
             extended = self._prefixes_after(int(lengths @ lengths / max(lengths.sum(), 1)), types)
-            nodes = min(starts[-1], items * extended)
+            nodes = min(self._possible_sequences(types), items * extended)
             nodes += 0 if plan.max_gap else groups * self._prefixes_after(int(lengths.sum()) // max(groups, 1), types)
             if (
                 (plan.adjacent or starts[-2] <= leeway * _DENSE_SPEEDUP * extended)
@@ -172,6 +172,11 @@ class Tally:
             ):
                 return True
         return False
+
+    def _possible_sequences(self, types: int) -> int:
+        """About how many can occur. Under `per_group` none mixes two groups' types, as most of a dense table's do."""
+        groups = max(len(self.lengths) + self.closed.total(), 1) if self._plan.per_group else 1
+        return groups * int(level_starts(-(-types // groups), self._plan.max_size)[-1])
 
     def _prefixes_after(self, length: int, types: int) -> int:
         """About how many sequences an item can extend in a group of this length."""
