@@ -117,7 +117,8 @@ def test_no_subset_of_a_column_gains_more_than_its_bound(seed):
     packed, _ = columns.pack(np.cumsum([0, *map(len, subsets)]), np.concatenate(subsets).astype(np.int32))
     assert columns.add(packed, np.arange(len(subsets))).tolist() == list(range(len(subsets)))
     assert np.flatnonzero(columns.presence(0)).tolist() == whole.tolist()
-    gains, bounds = columns.judge(columns.strata(strata))
+    gains, bounds = np.empty((2, len(columns)))
+    columns.judge(columns.strata(strata), np.ones(len(columns), bool), gains, bounds)
     assert gains.max() == pytest.approx(bounds[0])
 
 
@@ -131,4 +132,14 @@ def test_the_regression_and_its_scores_are_scikit_learns(seed):
         LogisticRegression(C=2, tol=1e-9).fit(table, labels).decision_function(table), abs=1e-3
     )
     assert regression.auc(logits, labels) == pytest.approx(roc_auc_score(labels, logits.round(9)))
-    assert regression.f1(logits, labels) == pytest.approx(f1_score(labels, logits > 0))
+    best = max(f1_score(labels, logits > cut - 1e-6) for cut in set(logits))
+    assert regression.f1(logits > regression.best_cut(logits, labels), labels) == pytest.approx(best)
+
+
+def test_a_class_that_is_nowhere_the_likelier_has_an_f1():
+    # Of the groups with B, three in ten are in the first class; of the others, none.
+    groups = range(2000)
+    table = {"time": [1] * 2000, "type": ["B" if group < 500 else "A" for group in groups], "group": groups}
+    labels = {str(group): group < 150 for group in groups}
+    scores = epimine.comparison(epimine.read(table, by="group"), labels=labels, window="inf").scores
+    assert scores.f1 == scores.counts_f1 == pytest.approx(2 * 0.3 / 1.3, abs=0.1)

@@ -99,23 +99,22 @@ class DistinctColumns:
         totals = np.bincount(slots, minlength=2 * stratum_of_case.max() + 2).reshape(-1, 2)
         return Strata(slots[self._cases.case_of_group].astype(np.int32), totals, self._x_log_x)
 
-    def judge(self, strata: Strata, first: int = 0) -> tuple[Floats, Floats]:
-        """The gain and the bound of each column from `first` on."""
-        gains, bounds = np.empty(len(self) - first), np.empty(len(self) - first)
-        pieces, place = [], -first
+    def judge(self, strata: Strata, wanted: Flags, gains: Floats, bounds: Floats) -> None:
+        """Write the gain and the bound of the wanted columns."""
+        pieces, place = [], 0
         for chunk in self._chunks:
             count = len(chunk.starts) - 1
             step = count * _WORDS_IN_A_CHUNK // (len(chunk.words) + count) + 1
-            for begin in range(max(-place, 0), count, step):
-                pieces.append((Packed(chunk.starts[begin : begin + step + 1], chunk.words), place + begin))
+            for begin in range(0, count, step):
+                if wanted[place + begin : place + min(begin + step, count)].any():
+                    pieces.append((Packed(chunk.starts[begin : begin + step + 1], chunk.words), place + begin))
             place += count
 
         def judge_piece(piece: tuple[Packed, int]) -> None:
             packed, at = piece
-            _judge(packed, strata, np.empty_like(strata.totals), gains[at:], bounds[at:])
+            _judge(packed, strata, wanted[at:], np.empty_like(strata.totals), gains[at:], bounds[at:])
 
         run_all(judge_piece, pieces, self._threads)
-        return gains, bounds
 
 
 @kernel
@@ -137,8 +136,10 @@ def _pack(starts: Longs, groups: Ints, is_first: Flags, packed: Packed, held: Lo
 
 
 @kernel
-def _judge(packed: Packed, strata: Strata, held: Longs, gains: Floats, bounds: Floats) -> None:
+def _judge(packed: Packed, strata: Strata, wanted: Flags, held: Longs, gains: Floats, bounds: Floats) -> None:
     for column in range(len(packed.starts) - 1):
+        if not wanted[column]:
+            continue
         for stratum in range(len(held)):
             held[stratum, OTHER] = held[stratum, FIRST] = 0
         for word in packed.words[packed.starts[column] : packed.starts[column + 1]]:

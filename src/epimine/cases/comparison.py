@@ -107,28 +107,34 @@ def compare_classes(
 def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Flags, threads: int) -> Scores:
     """The ridge of the counts is the one that does best on `is_tuning`, a part of the training groups."""
 
-    def predicted(table: Floats, ridge: Floats | float, learnt_on: Flags, scored_on: Flags) -> Floats:
-        return regression.fit_cases(table[learnt_on], cases.is_first[learnt_on], ridge).logits(table[scored_on])
+    def predicted(table: Floats, ridge: Floats | float, learnt_on: Flags) -> Floats:
+        return regression.fit_cases(table[learnt_on], cases.is_first[learnt_on], ridge).logits(table)
 
     def tuning_loss(ridge: float) -> float:
-        logits = predicted(counts, ridge, is_training & ~is_tuning, is_tuning)
+        logits = predicted(counts, ridge, is_training & ~is_tuning)[is_tuning]
         return float(regression.losses(logits, cases.is_first[is_tuning]).sum())
 
+    def figures(logits: Floats) -> tuple[float, float]:
+        cut = regression.best_cut(logits[is_training], cases.is_first[is_training])
+        return regression.auc(logits[is_kept_out], is_first), regression.f1(logits[is_kept_out] > cut, is_first)
+
+    is_kept_out = ~is_training
     presences, counts = _presences(cases, rows, threads), _type_counts(cases, is_training)
-    ridge, is_first = min(_RIDGES, key=tuning_loss), cases.is_first[~is_training]
-    by_rows = predicted(presences, regression.WEAK_RIDGE, is_training, ~is_training)
-    by_counts = predicted(counts, ridge, is_training, ~is_training)
+    ridge, is_first = min(_RIDGES, key=tuning_loss), cases.is_first[is_kept_out]
+    by_rows = predicted(presences, regression.WEAK_RIDGE, is_training)
+    by_counts = predicted(counts, ridge, is_training)
     order_helps: bool | None = False
     if not all(map(_is_a_count, rows)):
         ridges = np.repeat([regression.WEAK_RIDGE, ridge], [len(rows), counts.shape[1]])
-        by_both = predicted(np.column_stack([presences, counts]), ridges, is_training, ~is_training)
-        savings = regression.losses(by_counts, is_first) - regression.losses(by_both, is_first)
+        by_both = predicted(np.column_stack([presences, counts]), ridges, is_training)
+        savings = regression.losses(by_counts[is_kept_out], is_first) - regression.losses(
+            by_both[is_kept_out], is_first
+        )
         by_chance = _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings))
         negligible = _LEAST_SAVING * regression.fit_cases(np.empty((len(is_first), 0)), is_first).loss / len(is_first)
         if savings.mean() > negligible:
             order_helps = True if savings.mean() > by_chance else None
-    figures = (score(logits, is_first) for logits in (by_rows, by_counts) for score in (regression.auc, regression.f1))
-    return Scores._make([*figures, order_helps])
+    return Scores(*figures(by_rows), *figures(by_counts), order_helps)
 
 
 def _is_a_count(row: Row) -> bool:

@@ -22,14 +22,18 @@ class LogisticFit(NamedTuple):
 
 
 def losses(logits: Floats, firsts: Integers, sizes: Longs | int = 1) -> Floats:
-    return np.logaddexp(0, logits) * sizes - logits * firsts
+    return (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))) * sizes - logits * firsts
 
 
 def fit(
     table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE, start: Floats | None = None
 ) -> LogisticFit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
-    design = np.column_stack([np.ones(len(table)), table])
+    # Most tables have few distinct rows, and each is fitted once. A hash is far quicker to sort than the rows are.
+    hashes = table @ np.random.default_rng(0).random(table.shape[1])
+    _, places, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    firsts, sizes = np.bincount(kinds, firsts), np.bincount(kinds, sizes)
+    design = np.column_stack([np.ones(len(places)), table[places]])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
 
     def objective(weights: Floats) -> float:
@@ -41,7 +45,7 @@ def fit(
         weights[: len(start)] = start
     current = objective(weights)
     for _ in range(_MOST_STEPS):
-        chances = np.exp(-np.logaddexp(0, -(design @ weights)))
+        chances = (1 + np.tanh(design @ weights / 2)) / 2
         slope = design.T @ (chances * sizes - firsts) + ridges * weights
         scaled = design * np.sqrt(chances * (1 - chances) * sizes)[:, None]
         step = np.linalg.solve(scaled.T @ scaled + np.diag(ridges), slope)
@@ -54,11 +58,8 @@ def fit(
 
 
 def fit_cases(table: Floats, is_first: Flags, ridge: ArrayLike = WEAK_RIDGE) -> LogisticFit:
-    """As `fit`, with a row for each case. Most logs have few distinct rows, and each is fitted once."""
-    rows = np.column_stack([np.zeros(len(table)), table]).copy(order="C")  # so that no row is empty
-    keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
-    _, places, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    return fit(table[places], np.bincount(kinds, is_first), np.bincount(kinds), ridge)
+    """As `fit`, with a row for each case."""
+    return fit(table, is_first, np.ones(len(table), np.int64), ridge)
 
 
 def auc(logits: Floats, is_first: Flags) -> float:
@@ -69,7 +70,17 @@ def auc(logits: Floats, is_first: Flags) -> float:
     return float(below.sum() / (2 * len(firsts) * len(others)))
 
 
-def f1(logits: Floats, is_first: Flags) -> float:
-    """For the first class, which is predicted where it is the likelier."""
-    predicted = logits > 0
+def best_cut(logits: Floats, is_first: Flags) -> float:
+    """The logit above which to predict the first class, for the best F1 on these cases.
+
+    It lies midway between two of them, or below all. A rare class may be the likelier nowhere, so 0 will not do.
+    """
+    values, kinds = np.unique(logits.round(9), return_inverse=True)
+    predicted, hits = (np.cumsum(counts[::-1])[::-1] for counts in (np.bincount(kinds), np.bincount(kinds, is_first)))
+    best = int(np.argmax(hits / (predicted + is_first.sum())))
+    return float(values[best - 1] + values[best]) / 2 if best else -np.inf
+
+
+def f1(predicted: Flags, is_first: Flags) -> float:
+    """For the first class."""
     return float(2 * (predicted & is_first).sum() / (predicted.sum() + is_first.sum()))

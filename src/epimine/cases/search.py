@@ -103,7 +103,8 @@ class ContrastSearch:
         self._simplest_first = sorted(self._layers.values(), key=lambda layer: (layer.penalty, layer.size))
         self._open = self._simplest_first  # the layers that the present search may choose from
         self._singles = self._layers[1, False]
-        self._gains, self._bounds = np.empty(0), np.empty(0)  # of each column
+        self._gains, self._bounds = np.empty(0), np.empty(0)  # of each column; NaN until it has been judged
+        self._judged_for: Strata | None = None
         self._refused: list[int] = []
         self._count(self._singles, [Candidate(0, (code,)) for code in present])
 
@@ -116,8 +117,10 @@ class ContrastSearch:
 
         It comes from so many of the simplest layers.
         """
-        self._gains, self._bounds = self.columns.judge(strata)
         self._open, self._refused = self._simplest_first[:layers], []
+        if self._judged_for is None or not np.array_equal(self._judged_for.slots, strata.slots):
+            self._gains, self._bounds, self._judged_for = np.empty(0), np.empty(0), strata
+        self._judge(strata)
         # Half of what a layer has left is saved for later rows, each of which is sure of a little.
         limits = {
             layer: layer.work_done + max(layer.work_limit - layer.work_done, layer.work_limit / self._top) / 2
@@ -182,7 +185,7 @@ class ContrastSearch:
                 list(compress(layer.candidates, is_kept[own])),
                 layer.counted[is_kept[own]],
             )
-        self.is_settled = True
+        self.is_settled, self._judged_for = True, None
 
     def _grow(self, layer: Layer, strata: Strata, work_limit: float, shown: Progress) -> None:
         """Count the layer's candidates that may beat the best, those of the most promising parents first."""
@@ -271,9 +274,17 @@ class ContrastSearch:
     def _count_and_judge(self, layer: Layer, batch: list[Candidate], strata: Strata, shown: Progress) -> None:
         if batch:
             self._count(layer, batch)
-            gains, bounds = self.columns.judge(strata, len(self._gains))
-            self._gains, self._bounds = np.append(self._gains, gains), np.append(self._bounds, bounds)
+            self._judge(strata)
             shown.advance(0, f"{len(self.columns):,} distinct episodes")
+
+    def _judge(self, strata: Strata) -> None:
+        """Judge the columns of the open layers that have not been yet."""
+        unknown = np.full(len(self.columns) - len(self._gains), np.nan)
+        self._gains, self._bounds = np.append(self._gains, unknown), np.append(self._bounds, unknown)
+        wanted = np.zeros(len(self.columns), bool)
+        for layer in self._open:
+            wanted[layer.counted["column"]] = True
+        self.columns.judge(strata, wanted & np.isnan(self._gains), self._gains, self._bounds)
 
     def _count(self, layer: Layer, batch: list[Candidate]) -> None:
         for window in sorted({candidate.window for candidate in batch}):
