@@ -1,8 +1,7 @@
 """Numba's compiler, less the work that kernels do not need. It rests on Numba's private parts."""
 
 import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,8 +10,6 @@ from numba import types
 from numba.core import (
     codegen,
     compiler,
-    compiler_machinery,
-    lowering,
     registry,
     targetconfig,
     typed_passes,
@@ -20,6 +17,8 @@ from numba.core import (
 )
 from numba.core.typing import templates
 from numba.extending import lower_builtin
+
+from epimine.runtime.lowering import KernelLowering
 
 # They serve inner functions and arithmetic on whole arrays, and are slow to find that there is none.
 _NEEDLESS_PASSES = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
@@ -58,17 +57,6 @@ class _HelperLibrary(_KernelLibrary):
         self._finalized = True
 
 
-class _Lower(lowering.Lower):
-    def delvar(self, name: str) -> None:
-        """No references are counted, so the end of a variable needs no code."""
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.BaseNativeLowering):
-    _name = "epimine_lowering"
-    lowering_class = _Lower
-
-
 class _OverloadFlags(compiler.Flags):
     """The flags for Numba's own functions, such as `min`, which it looks up by them at every operator.
 
@@ -104,16 +92,30 @@ class _CachingTyper:
 _typer_of = cache(_CachingTyper)
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """The compiler makes so many objects that the garbage collector would go through them all again and again."""
+@cache
+def _size_of(kind: Any) -> int:
+    """Numba asks for each variable, and has LLVM parse a module for each answer."""
+    return int(registry.cpu_target.target_context.get_abi_sizeof(kind))
+
+
+def _run_passes(pipeline: Any, state: Any) -> None:
+    """Run the passes without two costs of Python's own.
+
+    The compiler makes so many objects that the garbage collector would go through them all again and again. And Python
+    keeps frames in small blocks, each of which it gives back to the system at once: deep calls would make and free one
+    thousands of times. This function's frame is made so large that it opens a block with room for all of them.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        yield
+        with targetconfig.ConfigStack().enter(_OVERLOAD_FLAGS):
+            pipeline.run(state)
     finally:
         if was_enabled:
             gc.enable()
+
+
+_run_passes.__code__ = _run_passes.__code__.replace(co_stacksize=2**16)
 
 
 class KernelCompiler(compiler.CompilerBase):
@@ -122,18 +124,18 @@ class KernelCompiler(compiler.CompilerBase):
     def _compile_core(self) -> Any:
         state = self.state
         state.typingctx = _typer_of(state.typingctx)
+        state.targetctx.get_abi_sizeof = _size_of
         if state.library is None:
             state.library = _KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
         pipeline.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, title)
+            (KernelLowering if step is typed_passes.NativeLowering else step, title)
             for step, title in pipeline.passes
             if step not in _NEEDLESS_PASSES
         ]
         pipeline.finalize()
-        with _without_collection(), targetconfig.ConfigStack().enter(_OVERLOAD_FLAGS):
-            pipeline.run(state)
+        _run_passes(pipeline, state)
         return state.cr
 
 
@@ -163,4 +165,4 @@ def offer_to_kernels(function: Callable[..., Any], always_inline: bool) -> None:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = compiled(tuple(signature.args))
         context.add_linking_libs([result.library])
-        return context.call_internal(builder, result.fndesc, signature, arguments)
+        return context.call_internal(builder, result.fndesc, signature.replace(args=result.fndesc.argtypes), arguments)

@@ -33,7 +33,9 @@ from epimine.runtime.locks import sole_use
 from epimine.runtime.messages import warn
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_DECORATORS = [Path(__file__).with_name(name) for name in ("jit.py", "compiler.py")]  # they shape every kernel
+_DECORATORS = [
+    Path(__file__).with_name(name) for name in ("jit.py", "compiler.py", "lowering.py")
+]  # they shape every kernel
 
 
 def cache_folder() -> Path:
