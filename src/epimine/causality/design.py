@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.causality.lags import NO_COLUMN, LagIndex, exposures_of, find_bounds, without_lulls
-from epimine.causality.regression import Columns, Fit, Floats, columns_of, side_by_side
+from epimine.causality.regression import DesignMatrix, Fit, Floats, columns_of, side_by_side
 from epimine.causality.topology import Neighbours
 from epimine.runtime.arrays import Ints, Longs, spread
 from epimine.runtime.memory import require_memory
@@ -91,10 +91,10 @@ class Design:
         """A constant rate in each of `groups`, and nothing else."""
         count, span = len(self.times), self.surroundings.span
         rows, exposures = np.arange(count, dtype=np.uint32), np.full(len(self.groups), float(span))
-        columns = Columns(self._group_starts, rows, np.ones(count, np.float32), exposures)
+        columns = DesignMatrix(self._group_starts, rows, np.ones(count, np.float32), exposures)
         return Fit.empty(count, _FLOOR_EVENTS / span).with_more([columns])
 
-    def lags(self, causes: Longs, edges: Longs) -> list[Columns]:
+    def lags(self, causes: Longs, edges: Longs) -> list[DesignMatrix]:
         """For each reach, a column for each cause and bin. The edges are the surroundings', with or without lag 0."""
         shared, bins = self.surroundings, len(edges) - 1
         column_of = np.full((shared.type_count, len(shared.edges) - 1), NO_COLUMN, np.int32)
@@ -104,7 +104,7 @@ class Design:
             for reach, bounds in zip(shared.reaches, self.lag_bounds, strict=True)
         ]
 
-    def shared_contexts(self) -> list[Columns]:
+    def shared_contexts(self) -> list[DesignMatrix]:
         """All other types together at each wide radius, and the effect's own past beyond the window."""
         shared, parts = self.surroundings, []
         is_other = np.arange(shared.type_count) != self.effect
@@ -119,7 +119,7 @@ class Design:
             parts.append(self._context_of_all_groups(is_other))
         return parts
 
-    def _context_of_all_groups(self, is_other: NDArray[np.bool_]) -> Columns:
+    def _context_of_all_groups(self, is_other: NDArray[np.bool_]) -> DesignMatrix:
         """The other types within a window in any group, which shows a rhythm that one quiet group cannot."""
         shared, sizes = self.surroundings, np.diff(self._group_starts)
         by_time = np.argsort(self.times, kind="stable")
@@ -133,7 +133,7 @@ class Design:
         exposure = shared.reaches[0].wide_exposures[is_other, _WIDE_RADII - 1].sum(keepdims=True)
         return columns_of(counts[None] * np.repeat(sizes / len(own), sizes), exposure)
 
-    def contexts_of(self, cause: int) -> list[Columns]:
+    def contexts_of(self, cause: int) -> list[DesignMatrix]:
         """One type within four windows."""
         parts = []
         for reach, bounds in zip(self.surroundings.reaches, self._wide_bounds, strict=True):
@@ -141,7 +141,7 @@ class Design:
             parts.append(columns_of((high - low)[None], reach.wide_exposures[cause, 1:-1].sum(keepdims=True)))
         return parts
 
-    def narrow_contexts(self, companions: Longs) -> list[Columns]:
+    def narrow_contexts(self, companions: Longs) -> list[DesignMatrix]:
         """Some types together, at each distance up to the window, before and after alike."""
         shared = self.surroundings
         column_of = np.full((shared.type_count, 2 * _NARROW_RADII - 1), NO_COLUMN, np.int32)
@@ -174,7 +174,7 @@ class Pairs:
         """[edge, row], so that bin b is the positions from [b + 1] up to [b]."""
         return find_bounds(near.cause_times, near.begins, near.ends, self._times[near.rows], offsets_of(edges)).T[::-1]
 
-    def columns(self, edges: Longs) -> Columns:
+    def columns(self, edges: Longs) -> DesignMatrix:
         """A column for each reach and bin."""
         parts = []
         for near in self._reaches:

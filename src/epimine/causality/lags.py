@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.causality.regression import Columns, Floats
+from epimine.causality.regression import DesignMatrix, Floats
 from epimine.errors import EpimineError
 from epimine.runtime.arrays import Integers, Ints, Longs, Positions
 from epimine.runtime.jit import inline, kernel
@@ -53,7 +53,7 @@ class LagIndex:
         """`find_bounds` for events of the given times and groups."""
         return find_bounds(self.times, self._group_starts[groups], self._group_starts[groups + 1], times, offsets)
 
-    def columns(self, bounds: Ints, column_of: Ints, exposures: Floats) -> Columns:
+    def columns(self, bounds: Ints, column_of: Ints, exposures: Floats) -> DesignMatrix:
         """The counts of events between each bound and the next, added up in the columns `column_of[type, range]`."""
         is_wanted = column_of != NO_COLUMN
         summed = np.bincount(column_of[is_wanted], exposures[is_wanted]).astype(float)
@@ -61,7 +61,7 @@ class LagIndex:
         self._count(bounds, column_of, ends, np.empty(0, np.uint32), np.empty(0, np.float32))
         starts = np.append(0, np.cumsum(ends))
         require_memory(8 * int(starts[-1]))
-        matrix = Columns(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32), summed)
+        matrix = DesignMatrix(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32), summed)
         self._count(bounds, column_of, starts[:-1].copy(), matrix.rows, matrix.values)
         return matrix
 

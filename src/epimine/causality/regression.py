@@ -26,7 +26,7 @@ _LEAST_NOVELTY = 0.02  # of a column: the part that is not a multiple of the rat
 _ENTRIES_AT_ONCE = 1 << 23
 
 
-class Columns(NamedTuple):
+class DesignMatrix(NamedTuple):
     """A sparse matrix with a row for each event. Column c is rows[starts[c]:starts[c + 1]], and no value is 0."""
 
     starts: Longs
@@ -44,25 +44,25 @@ class Prospects(NamedTuple):
     weights: Floats
 
 
-def columns_of(values: NDArray[Any], exposures: Floats, rows: Longs | None = None) -> Columns:
+def columns_of(values: NDArray[Any], exposures: Floats, rows: Longs | None = None) -> DesignMatrix:
     """The matrix of values[column, place], where the places are the given rows, or all."""
     dense, size = np.ascontiguousarray(values, np.float32), np.count_nonzero(values)
-    matrix = Columns(
+    matrix = DesignMatrix(
         np.zeros(len(dense) + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.float32), exposures.copy()
     )
     _compress(dense, np.arange(dense.shape[1]) if rows is None else rows, matrix)
     return matrix
 
 
-def side_by_side(parts: Sequence[Columns]) -> Columns:
+def side_by_side(parts: Sequence[DesignMatrix]) -> DesignMatrix:
     starts = np.append(0, np.cumsum(np.concatenate([np.diff(part.starts) for part in parts])))
     _, *others = zip(*parts, strict=True)
-    return Columns(starts, *map(np.concatenate, others))
+    return DesignMatrix(starts, *map(np.concatenate, others))
 
 
 @dataclass(frozen=True)
 class Fit:
-    columns: Columns
+    columns: DesignMatrix
     in_use: NDArray[np.bool_]  # the other columns have no weight
     weights: Floats
     rates: Floats  # at each event
@@ -70,7 +70,7 @@ class Fit:
 
     @classmethod
     def empty(cls, events: int, floor: float) -> "Fit":
-        columns = Columns(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32), np.zeros(0))
+        columns = DesignMatrix(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32), np.zeros(0))
         return cls(columns, np.zeros(0, bool), np.zeros(0), np.full(events, floor), floor)
 
     @property
@@ -82,7 +82,7 @@ class Fit:
         """How many events each column accounts for."""
         return self.weights * self.columns.exposures
 
-    def with_more(self, parts: Sequence[Columns]) -> "Fit":
+    def with_more(self, parts: Sequence[DesignMatrix]) -> "Fit":
         """More columns, with no weight as yet."""
         columns = side_by_side([self.columns, *parts])
         added = columns.width - self.columns.width
@@ -117,7 +117,7 @@ class Fit:
             run = run + 1 if progress > 0 else 0
         return fit
 
-    def prospects(self, others: Columns) -> Prospects:
+    def prospects(self, others: DesignMatrix) -> Prospects:
         """Roughly what each of some other columns would bring, if it were the only one added."""
         found = Prospects(np.zeros(others.width), np.zeros(others.width))
         cuts = np.searchsorted(others.starts, np.arange(_ENTRIES_AT_ONCE, len(others.rows), _ENTRIES_AT_ONCE))
@@ -127,7 +127,7 @@ class Fit:
 
 
 @kernel
-def _compress(dense: NDArray[np.float32], rows: Longs, matrix: Columns) -> None:
+def _compress(dense: NDArray[np.float32], rows: Longs, matrix: DesignMatrix) -> None:
     entry = 0
     for column in range(len(dense)):
         for place in range(len(rows)):
@@ -138,7 +138,7 @@ def _compress(dense: NDArray[np.float32], rows: Longs, matrix: Columns) -> None:
 
 
 @kernel
-def _sum_columns(matrix: Columns, weights: Floats, floor: float, rates: Floats) -> None:
+def _sum_columns(matrix: DesignMatrix, weights: Floats, floor: float, rates: Floats) -> None:
     for row in range(len(rates)):
         rates[row] = floor
     for column in range(len(weights)):
@@ -147,13 +147,13 @@ def _sum_columns(matrix: Columns, weights: Floats, floor: float, rates: Floats) 
 
 
 @inline
-def _add(matrix: Columns, column: int, weight: float, rates: Floats) -> None:
+def _add(matrix: DesignMatrix, column: int, weight: float, rates: Floats) -> None:
     for entry in range(np.uint64(matrix.starts[column]), np.uint64(matrix.starts[column + 1])):
         rates[matrix.rows[entry]] += weight * matrix.values[entry]
 
 
 @inline
-def _slopes(matrix: Columns, column: int, weight: float, rates: Floats) -> tuple[float, float, float]:
+def _slopes(matrix: DesignMatrix, column: int, weight: float, rates: Floats) -> tuple[float, float, float]:
     """The sum, the sum of squares and the greatest of a column's values over the rates, with `weight` added."""
     total = squares = greatest = 0.0
     for entry in range(np.uint64(matrix.starts[column]), np.uint64(matrix.starts[column + 1])):
@@ -173,7 +173,7 @@ def _step(total: float, squares: float, greatest: float, exposure: float) -> flo
 
 @kernel
 def _sweep(
-    matrix: Columns, columns: Longs, momentum: float, floor: float, earlier: Floats, weights: Floats, rates: Floats
+    matrix: DesignMatrix, columns: Longs, momentum: float, floor: float, earlier: Floats, weights: Floats, rates: Floats
 ) -> None:
     for column in columns:
         weight = weights[column]
@@ -192,7 +192,7 @@ def _sweep(
 
 
 @kernel
-def _fit_alone(matrix: Columns, begin: int, end: int, rates: Floats, found: Prospects) -> None:
+def _fit_alone(matrix: DesignMatrix, begin: int, end: int, rates: Floats, found: Prospects) -> None:
     for column in range(begin, end):
         weight, exposure = 0.0, matrix.exposures[column]
         total, squares, greatest = _slopes(matrix, column, weight, rates)

@@ -7,7 +7,7 @@ import numpy as np
 
 from epimine.causality.design import Design, Pairs
 from epimine.causality.links import CausalLink
-from epimine.causality.regression import Columns, Fit, Floats
+from epimine.causality.regression import DesignMatrix, Fit, Floats
 from epimine.runtime.arrays import Longs
 
 LEAST_EVENTS = 3  # that a link must explain
@@ -56,7 +56,7 @@ class CauseSelection:
         self.gains_alone = self._add_promising(candidates)
         self.gains = self._drop_needless()
 
-    def _add(self, parts: list[Columns], owner: int) -> None:
+    def _add(self, parts: list[DesignMatrix], owner: int) -> None:
         self._fit = self._fit.with_more(parts)
         self._owners = np.append(self._owners, np.full(self._fit.columns.width - len(self._owners), owner))
 

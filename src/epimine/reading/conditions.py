@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
 from epimine.reading.naming import column_text
-from epimine.reading.table import Fault, Piece
+from epimine.reading.table import Fault, TablePiece
 from epimine.reading.text import (
     ENCODING_MEND,
     UNDECODED,
@@ -131,7 +131,11 @@ class Matching(NamedTuple):
 
 
 def matching(
-    piece: Piece, conditions: Sequence[Condition], found: Mapping[str, str], decimal_mark: str | None, exempt: Flags
+    piece: TablePiece,
+    conditions: Sequence[Condition],
+    found: Mapping[str, str],
+    decimal_mark: str | None,
+    exempt: Flags,
 ) -> Matching:
     """The rows that have one of the values asked for in each column, none of those refused, and meet all comparisons.
 
@@ -192,7 +196,7 @@ class StateOption(NamedTuple):
             raise EpimineError(f"--state takes a column and its two values, as in state=ON/OFF, not {shown(text)}.")
         return cls(match[1].strip(), tidy_one(match[2]), tidy_one(match[3]))
 
-    def off_rows(self, piece: Piece, column: str) -> tuple[Piece, Flags]:
+    def off_rows(self, piece: TablePiece, column: str) -> tuple[TablePiece, Flags]:
         """The piece without the rows that have another value, and which of its rows are OFF."""
         values = column_text(piece.frame, column)
         is_on, is_off = (has_value(values, _as_stored(value, piece.frame, column)) for value in (self.on, self.off))
@@ -222,7 +226,7 @@ class Bins(NamedTuple):
             raise EpimineError(f"The edges of --bins {shown(text)} must rise.")
         return cls(tidy_one(column), edges)
 
-    def labels(self, piece: Piece, column: str | None, decimal_mark: str | None) -> tuple[pl.Series, list[Fault]]:
+    def labels(self, piece: TablePiece, column: str | None, decimal_mark: str | None) -> tuple[pl.Series, list[Fault]]:
         """Each row's bin, or "" for an empty value; null, with a fault, where it has other text."""
         numbers, edges = Numbers(_values(piece.frame, column), decimal_mark), self.edges
         ranges = [f"<{edges[0]}", *(f"{low}..{high}" for low, high in pairwise(edges)), f">={edges[-1]}"]

@@ -12,7 +12,7 @@ from epimine.errors import EpimineError
 
 # The command line lists its sources before it has set the threads of Polars, so this module may not load that.
 if TYPE_CHECKING:
-    from epimine.reading.table import Piece, Table
+    from epimine.reading.table import Table, TablePiece
 
 _BOOKKEEPING = re.compile(r"_SUCCESS|_(?:common_)?metadata|_(?:started|committed)_\w+")
 _UNFINISHED = re.compile(r"(?:^|/)_temporary/\d+/")
@@ -52,7 +52,7 @@ def with_folder_columns(table: "Table", path: str) -> "Table":
     if not values:
         return table
 
-    def pieces(wanted: list[str]) -> Iterator["Piece"]:
+    def pieces(wanted: list[str]) -> Iterator["TablePiece"]:
         import polars as pl
 
         for piece in table.pieces([name for name in wanted if name not in values] or table.columns[:1]):

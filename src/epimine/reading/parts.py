@@ -18,7 +18,7 @@ from epimine.reading.conditions import Bins, StateOption, matching, parse_condit
 from epimine.reading.formats.detect import open_table
 from epimine.reading.order import Extent
 from epimine.reading.sources import Source, list_sources
-from epimine.reading.table import Fault, Piece, Request, Roles, Table
+from epimine.reading.table import Fault, Request, Roles, Table, TablePiece
 from epimine.reading.text import UNDECODED, as_text, shown
 from epimine.reading.times.joining import joined_time
 from epimine.reading.times.reader import TimeReader
@@ -34,7 +34,7 @@ _IS_OFF, _BIN = f"{UNDECODED}is off", f"{UNDECODED}bin"
 class Part:
     """A piece, with what is needed to read it and to name its rows."""
 
-    piece: Piece
+    piece: TablePiece
     source: str
     table: Table
     choice: ChosenColumns
@@ -159,13 +159,13 @@ class Parts:
         if self._counts.rows:
             self._check_names(self.found)
 
-    def _with_state(self, piece: Piece, choice: ChosenColumns) -> Piece:
+    def _with_state(self, piece: TablePiece, choice: ChosenColumns) -> TablePiece:
         if self._state is None:
             return piece
         piece, is_off = self._state.off_rows(piece, choice.found[self._state.column])
         return replace(piece, frame=piece.frame.with_columns(pl.Series(_IS_OFF, is_off)))
 
-    def _matching(self, piece: Piece, choice: ChosenColumns) -> tuple[Piece, list[pl.Series]]:
+    def _matching(self, piece: TablePiece, choice: ChosenColumns) -> tuple[TablePiece, list[pl.Series]]:
         """The rows that `--where` keeps, and the times of the others. An OFF row ends its event whatever it holds."""
         if not self._conditions:
             return piece, []
@@ -181,7 +181,7 @@ class Parts:
                 dropped.append(frame[choice.found[self._options.until]].filter(~is_kept))
         return piece.filter(is_kept, faults), dropped
 
-    def _with_bins(self, piece: Piece, choice: ChosenColumns) -> Piece:
+    def _with_bins(self, piece: TablePiece, choice: ChosenColumns) -> TablePiece:
         for place, bins in enumerate(self._bins):
             labels, faults = bins.labels(piece, choice.found.get(bins.column), self._options.decimal_mark)
             piece = replace(piece, frame=piece.frame.with_columns(labels.alias(f"{_BIN} {place}")))
@@ -232,14 +232,14 @@ class Parts:
                 raise no_such_column(source, option, [name], columns, self.schemas[0].separator)
 
 
-def _glance(times: TimeReader, piece: Piece, choice: ChosenColumns) -> None:
+def _glance(times: TimeReader, piece: TablePiece, choice: ChosenColumns) -> None:
     if times.clock.blank:
         times.glance(joined_time(piece.frame, choice.roles.time))
     if choice.unless_dates and not times.clock.blank and not times.clock.dated:
         raise EpimineError(choice.unless_dates)
 
 
-def _without_summaries(piece: Piece, roles: Roles, request: Request) -> Piece:
+def _without_summaries(piece: TablePiece, roles: Roles, request: Request) -> TablePiece:
     """The rows of totals and of units that people add to a table have no time, and are no events."""
     times = piece.frame[roles.time[0]]
     if times.dtype != pl.String:

@@ -20,7 +20,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Piece:
+class TablePiece:
     """Consecutive rows of one source. Empty rows of a table are no rows; in text, a row is a line."""
 
     frame: pl.DataFrame  # the columns asked for, under their names
@@ -29,10 +29,10 @@ class Piece:
     faults: Sequence[Fault] = ()  # the rows that are not in the frame because they are broken
     lines: NDArray[np.int64] | None = None  # where the frame's rows are in the file, if they are numbered otherwise
 
-    def filter(self, keep: NDArray[np.bool_], more_faults: Sequence[Fault]) -> "Piece":
+    def filter(self, keep: NDArray[np.bool_], more_faults: Sequence[Fault]) -> "TablePiece":
         lines = None if self.lines is None else self.lines[keep]
         faults = sorted([*self.faults, *more_faults])
-        return Piece(self.frame.filter(keep), self.rows[keep], self.last_row, faults, lines)
+        return TablePiece(self.frame.filter(keep), self.rows[keep], self.last_row, faults, lines)
 
     def fault_at(self, place: int, cause: str) -> Fault:
         return Fault(int(self.rows[place]), cause, None if self.lines is None else int(self.lines[place]))
@@ -52,7 +52,7 @@ class Table:
 
     form: str  # what it was read as, such as "CSV with semicolons"
     columns: list[str]
-    pieces: Callable[[list[str]], Iterator[Piece]]  # takes the names of the columns to read
+    pieces: Callable[[list[str]], Iterator[TablePiece]]  # takes the names of the columns to read
     roles: Roles = field(default_factory=Roles)  # those that the format itself defines
     more_columns: bool = False  # later rows may have columns that the first did not
     message: str | None = None  # a column whose values are masked without being asked

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.reading.table import Piece, Request, Table, numbered
+from epimine.reading.table import Request, Table, TablePiece, numbered
 from epimine.reading.times.typed_zones import (
     ParquetDates,
     names_odd_offset,
@@ -63,7 +63,7 @@ def _reading(request: Request) -> Iterator[None]:
         raise _unreadable(request, error) from error
 
 
-def _with_fields(form: str, schema: pl.Schema, pieces: Callable[[list[pl.Expr]], Iterator[Piece]]) -> Table:
+def _with_fields(form: str, schema: pl.Schema, pieces: Callable[[list[pl.Expr]], Iterator[TablePiece]]) -> Table:
     """A table in which each field of a struct is the column `outer.inner`, as it is in JSON."""
 
     def fields(name: str, column: pl.Expr, dtype: Any) -> Iterator[tuple[str, pl.Expr]]:
@@ -87,7 +87,7 @@ def _open_pandas(table: Any, request: Request) -> Table:
         table = table.reset_index(drop=table.index.name in table.columns)
     columns = list(map(str, table.columns))
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         frame = pl.DataFrame({name: _from_pandas(table.iloc[:, columns.index(name)]) for name in wanted})
         return _slices(frame, request)
 
@@ -105,14 +105,14 @@ def _from_pandas(column: Any) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _slices(frame: pl.DataFrame, request: Request) -> Iterator[Piece]:
+def _slices(frame: pl.DataFrame, request: Request) -> Iterator[TablePiece]:
     return _pieces(frame.iter_slices(request.batch_rows) if frame.height else [frame])
 
 
-def _pieces(frames: Iterable[pl.DataFrame]) -> Iterator[Piece]:
+def _pieces(frames: Iterable[pl.DataFrame]) -> Iterator[TablePiece]:
     rows = 0
     for frame in frames:
-        yield Piece(frame, numbered(rows + 1, frame.height), rows + frame.height)
+        yield TablePiece(frame, numbered(rows + 1, frame.height), rows + frame.height)
         rows += frame.height
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.reading.columns import looks_like_data
 from epimine.reading.formats.header import FIELDS_DIRECTIVE, SEPARATORS, Header, directive_names, ends_inside_quotes
-from epimine.reading.table import Fault, Piece, Request, Table, numbered, text_frame
+from epimine.reading.table import Fault, Request, Table, TablePiece, numbered, text_frame
 from epimine.reading.text import MAX_LINE, lines_of, shown
 from epimine.runtime.messages import counted
 
@@ -25,7 +25,7 @@ def open_delimited(blocks: Iterator[str], header: Header, request: Request) -> T
         below = "first row" if request.options.header else "header"
         request.note(f"Skipped {counted(header.skipped, 'line')} above the {below} of {request.name}.")
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         parser = _Parser(header, wanted, request)
         read = parser.pieces_between_directives if header.has_directives else parser.pieces
         return read(chain([first], blocks))
@@ -54,7 +54,7 @@ class _Parser:
         # Some programs end only the header, or only the rows, with a separator.
         self._least_fields = max(place for place, name in enumerate(["-", *names]) if name)
 
-    def pieces_between_directives(self, blocks: Iterator[str]) -> Iterator[Piece]:
+    def pieces_between_directives(self, blocks: Iterator[str]) -> Iterator[TablePiece]:
         """A row is one line, and one that begins with # is none. IIS may name other columns when it restarts."""
         for block in blocks:
             first, *later = FIELDS_DIRECTIVE.split(block) if "#" in block else [block]
@@ -69,7 +69,7 @@ class _Parser:
                 self._name_columns(names)
                 yield from self._pieces_without_directives(text)
 
-    def _pieces_without_directives(self, text: str) -> Iterator[Piece]:
+    def _pieces_without_directives(self, text: str) -> Iterator[TablePiece]:
         if "#" in text:
             text = re.sub(r"\n#.*", "\n", "\n" + text)[1:]  # the lines stay, empty, and so keep their numbers
         if self._separator == " ":  # CloudFront has spaces between the names and tabs between the values
@@ -78,7 +78,7 @@ class _Parser:
         self._lines += len(text) - len(rows)
         return self.pieces(iter([rows]))
 
-    def pieces(self, blocks: Iterator[str]) -> Iterator[Piece]:
+    def pieces(self, blocks: Iterator[str]) -> Iterator[TablePiece]:
         for block in blocks:
             block, self._unfinished = self._unfinished + block, ""
             end = _end_outside_quotes(block)
@@ -91,7 +91,7 @@ class _Parser:
             block, self._unfinished = self._unfinished, ""
             yield self._row_by_row(block, at_end=True)
 
-    def _in_bulk(self, block: str) -> Piece | None:
+    def _in_bulk(self, block: str) -> TablePiece | None:
         """The rows of a block in which each has all its fields, and whose quoting is regular."""
         separator, quoted = self._separator, '"' in block
         width = len(self._names) if quoted else block[: block.find("\n", 2)].count(separator) + 1
@@ -133,7 +133,7 @@ class _Parser:
             frame, lines = frame.filter(data), lines[data.to_numpy()]
         self._rows += frame.height
         frame = pl.DataFrame({name: frame[:, place] for name, place in self._places.items()})
-        return Piece(frame, numbered(self._rows - frame.height + 1, frame.height), self._rows, lines=lines)
+        return TablePiece(frame, numbered(self._rows - frame.height + 1, frame.height), self._rows, lines=lines)
 
     def _any_joins_rows(self, block: str, frame: pl.DataFrame, breaks: pl.Series, starts: NDArray[np.int64]) -> bool:
         suspects = ((breaks > 0) & (_in_each_row(frame, self._separator) >= len(self._names) - 1)).arg_true()
@@ -149,7 +149,7 @@ class _Parser:
         columns = zip(*rows, strict=True)
         return self._separator == "\t" or any(all(looks_like_data([field]) for field in column) for column in columns)
 
-    def _row_by_row(self, block: str, at_end: bool) -> Piece:
+    def _row_by_row(self, block: str, at_end: bool) -> TablePiece:
         records, rows, lines, faults = [], [], [], []
         width = len(self._names)
         for line, text, fields in self._records(block, at_end):
@@ -170,7 +170,7 @@ class _Parser:
                 rows.append(self._rows)
                 lines.append(line)
         frame = text_frame({name: [fields[place] for fields in records] for name, place in self._places.items()})
-        return Piece(frame, np.array(rows, np.int64), self._rows, faults, np.array(lines, np.int64))
+        return TablePiece(frame, np.array(rows, np.int64), self._rows, faults, np.array(lines, np.int64))
 
     def _records(self, block: str, at_end: bool) -> Iterator[tuple[int, str, list[str] | None]]:
         """Each row's line number, first line and fields, which are None where its quotes make no sense."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from epimine.errors import EpimineError
 from epimine.reading.formats import dna_kernels as kernels
 from epimine.reading.formats.dna_kernels import BASES, BLANK, LETTERS, NAME_BYTES, RECORDS, Parsed
-from epimine.reading.table import Namer, Piece, Request, Roles, Table, numbered
+from epimine.reading.table import Namer, Request, Roles, Table, TablePiece, numbered
 from epimine.reading.text import ENCODING_MEND, MAX_LINE, decode, lines_of, shown
 from epimine.runtime.arrays import Longs
 
@@ -137,7 +137,7 @@ def open_dna(chunks: Iterable[bytes], request: Request) -> Table:
     def naming(names: str) -> pl.Series:
         return pl.Series(list(map(unique, record_names(names, request.name, request.several))))
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         rows = 0
         for block in file.bases(naming):
             for begin in range(0, len(block), request.batch_rows):
@@ -148,7 +148,7 @@ def open_dna(chunks: Iterable[bytes], request: Request) -> Table:
                 columns = {"token": letters.gather(bases.codes[places]), "position": pl.Series(positions)}
                 if "record" in wanted:
                     columns["record"] = bases.groups.gather(records)
-                yield Piece(pl.DataFrame(columns), numbered(rows + 1, len(places)), rows + len(places))
+                yield TablePiece(pl.DataFrame(columns), numbered(rows + 1, len(places)), rows + len(places))
                 rows += len(places)
 
     return Table(f"{file.form}, by bases", list(chain(*roles)), pieces, roles, verbatim=True)

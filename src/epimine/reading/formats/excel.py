@@ -8,7 +8,7 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.reading.formats.header import HEAD_LINES, is_header, likeliest_row
 from epimine.reading.formats.workbooks import Merge, Workbook
-from epimine.reading.table import Piece, Request, Table, numbered
+from epimine.reading.table import Request, Table, TablePiece, numbered
 from epimine.reading.text import shown
 from epimine.reading.times.joining import DAY_ZERO
 
@@ -46,13 +46,13 @@ def open_excel(file: str | bytes, request: Request) -> Table | None:
         above = next(places, likeliest_row(head, cells.width)) + 1
         columns = head[above - 1]
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         filled = cells[above:].select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
         below = [merge.moved(-above, -first_column) for merge in merged if merge.top >= above]
         frame = pl.DataFrame({name: _unmerged(cells[above:], columns.index(name), below) for name in wanted})
         frame = frame.filter(filled).select(pl.all().str.replace(DAY_ZERO, ""))
         lines = filled.arg_true().cast(pl.Int64).to_numpy() + above + 1
-        yield Piece(frame, numbered(1, frame.height), frame.height, lines=lines)
+        yield TablePiece(frame, numbered(1, frame.height), frame.height, lines=lines)
 
     return Table(f"the sheet {shown(name)} of a workbook", columns, pieces)
 

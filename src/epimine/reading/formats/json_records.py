@@ -19,7 +19,7 @@ from epimine.reading.formats.json_values import (
     record_in,
     value_at,
 )
-from epimine.reading.table import Fault, Piece, Request, Table, numbered
+from epimine.reading.table import Fault, Request, Table, TablePiece, numbered
 from epimine.reading.text import shown
 
 _HEAD_RECORDS = 200
@@ -55,13 +55,13 @@ def open_json(blocks: Iterator[str], request: Request) -> Table | None:
     if alone and wrapper:
         return _held(_form_under(wrapper), records)
 
-    def pieces(columns: JsonColumns) -> Iterator[Piece]:
+    def pieces(columns: JsonColumns) -> Iterator[TablePiece]:
         rows = lines = 0
         for block in chain([head], blocks):
             count = block.count("\n")
             frame = None if wrapper else columns.of_lines(block, count)
             if frame is not None:
-                piece = Piece(frame, numbered(rows + 1, count), rows + count, lines=numbered(lines + 1, count))
+                piece = TablePiece(frame, numbered(rows + 1, count), rows + count, lines=numbered(lines + 1, count))
             else:
                 piece = _line_by_line(block, columns, wrapper, rows, lines)
             rows, lines = piece.last_row, lines + count
@@ -173,22 +173,22 @@ def _rows_of_table(table: Record) -> list[Record]:
 
 
 def _held(form: str, records: list[Record]) -> Table | None:
-    def pieces(columns: JsonColumns) -> Iterator[Piece]:
-        yield Piece(columns.of_records(records), numbered(1, len(records)), len(records))
+    def pieces(columns: JsonColumns) -> Iterator[TablePiece]:
+        yield TablePiece(columns.of_records(records), numbered(1, len(records)), len(records))
 
     return _table(form, records, pieces) if records else None
 
 
-def _table(form: str, first_records: Sequence[Record], pieces: Callable[[JsonColumns], Iterator[Piece]]) -> Table:
+def _table(form: str, first_records: Sequence[Record], pieces: Callable[[JsonColumns], Iterator[TablePiece]]) -> Table:
     paths = paths_in(first_records[:_HEAD_RECORDS])
 
-    def pieces_of(wanted: list[str]) -> Iterator[Piece]:
+    def pieces_of(wanted: list[str]) -> Iterator[TablePiece]:
         return pieces(JsonColumns({name: paths.get(name) for name in wanted}, journal=_JOURNAL_KEY in paths))
 
     return Table(form, list(paths), pieces_of, more_columns=True)
 
 
-def _line_by_line(block: str, columns: JsonColumns, wrapper: Path, row: int, lines_above: int) -> Piece:
+def _line_by_line(block: str, columns: JsonColumns, wrapper: Path, row: int, lines_above: int) -> TablePiece:
     records, rows, lines, faults = [], [], [], []
     for line, text in enumerate(block[:-1].split("\n"), lines_above + 1):
         if not text.strip() or text.lstrip().startswith(_REMARKS):
@@ -204,7 +204,7 @@ def _line_by_line(block: str, columns: JsonColumns, wrapper: Path, row: int, lin
             records.append(record)
             rows.append(row)
             lines.append(line)
-    return Piece(columns.of_records(records), np.array(rows, np.int64), row, faults, np.array(lines, np.int64))
+    return TablePiece(columns.of_records(records), np.array(rows, np.int64), row, faults, np.array(lines, np.int64))
 
 
 def _why_no_object(line: str) -> str:

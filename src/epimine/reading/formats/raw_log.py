@@ -12,7 +12,7 @@ from epimine.reading.formats.header import HEAD_LINES
 from epimine.reading.formats.line_layout import LINE, LineLayout, most
 from epimine.reading.formats.logfmt import logfmt_layout, time_keys
 from epimine.reading.formats.timed_lines import LEVELS, text_after_time, timed_layout
-from epimine.reading.table import Piece, Request, Roles, Table, numbered
+from epimine.reading.table import Request, Roles, Table, TablePiece, numbered
 from epimine.reading.templates import COLOUR_CODE, check_pattern, on_all_cores
 from epimine.reading.text import lines_of, shown
 from epimine.reading.values import MASK
@@ -49,7 +49,7 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
     head = next(blocks)
     layout = _layout_of(_plain(head[:-1].split("\n", HEAD_LINES)[:HEAD_LINES]), request)
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         seen = events = above = continuing = 0
         waiting = pl.DataFrame(schema={"line": pl.String, "row": pl.Int64})
         for block in chain([head], blocks):
@@ -64,7 +64,7 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
                 above, continuing = above + leading, continuing + int(others.sum()) - leading
                 frame = frame.filter(begins)
             seen, events = seen + len(lines), events + frame.height
-            yield Piece(_select(frame, layout, wanted), frame["row"].to_numpy(), seen)
+            yield TablePiece(_select(frame, layout, wanted), frame["row"].to_numpy(), seen)
         if waiting.height:
             request.note(f"Left out {counted(waiting.height, 'line')} of {request.name} whose message has no end.")
         elif not events:

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from epimine.errors import EpimineError
-from epimine.reading.table import Piece, Request, Roles, Table, numbered
+from epimine.reading.table import Request, Roles, Table, TablePiece, numbered
 from epimine.reading.text import as_text, by_distinct, lines_of, tidy
 
 _ROLES = Roles(["position"], ["item"], ["sequence"])
@@ -22,7 +22,7 @@ _ROLES = Roles(["position"], ["item"], ["sequence"])
 def open_sequences(blocks: Iterator[str], request: Request) -> Table:
     separator = request.options.separator
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         before = 0
         for block in blocks:
             lines = lines_of(block)
@@ -38,7 +38,7 @@ def open_sequences(blocks: Iterator[str], request: Request) -> Table:
 
 
 def open_lists(lists: Sequence[Sequence[Any]], request: Request) -> Table:
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         lengths = np.fromiter(map(len, lists), np.int64, len(lists))
         totals, first = np.cumsum(lengths), 0
         while first < len(lists):
@@ -63,7 +63,7 @@ def _texts(items: list[Any]) -> pl.Series:
         return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
 
 
-def _piece(items: pl.Series, lengths: NDArray[np.int64], before: int, request: Request) -> Piece:
+def _piece(items: pl.Series, lengths: NDArray[np.int64], before: int, request: Request) -> TablePiece:
     """Of consecutive sequences, which come after so many others."""
     owners = np.repeat(np.arange(len(lengths)), lengths)
     names = pl.Series(numbered(before + 1, len(lengths))).cast(pl.String)
@@ -72,4 +72,4 @@ def _piece(items: pl.Series, lengths: NDArray[np.int64], before: int, request: R
         "item": items,
         "sequence": (f"{request.name}:" + names if request.several else names).gather(owners),
     }
-    return Piece(pl.DataFrame(columns), owners + before + 1, before + len(lengths))
+    return TablePiece(pl.DataFrame(columns), owners + before + 1, before + len(lengths))

@@ -6,7 +6,7 @@ from itertools import chain
 
 import polars as pl
 
-from epimine.reading.table import Fault, Piece, Request, Roles, Table
+from epimine.reading.table import Fault, Request, Roles, Table, TablePiece
 from epimine.reading.text import lines_of, shown
 
 _ITEMS = r"[0-9]+(?:[ \t]+[0-9]+)*[ \t]*"
@@ -42,7 +42,7 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
     form, example = _FORMS[sequences, timed]
     prefix = f"{request.name}:" if request.several else ""
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         names: dict[str, str] = {}
         row = count = 0
         for block in chain(head, blocks):
@@ -63,7 +63,7 @@ def open_spmf(blocks: Iterator[str], request: Request) -> Table:
             events = _events(lines.filter(fits), sequences, timed).with_columns(
                 item=pl.col("item").replace(names), sequence=prefix + pl.col("count")
             )
-            yield Piece(events.select(wanted), events["row"].to_numpy(), row, faults)
+            yield TablePiece(events.select(wanted), events["row"].to_numpy(), row, faults)
 
     return Table(
         "SPMF sequences" if sequences else "an SPMF sequence", list(chain(*roles)), pieces, roles, rows_are_lines=True

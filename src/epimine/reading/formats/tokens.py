@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from epimine.errors import EpimineError
-from epimine.reading.table import Namer, Piece, Request, Roles, Table, numbered
+from epimine.reading.table import Namer, Request, Roles, Table, TablePiece, numbered
 from epimine.reading.text import MAX_LINE, UNDECODED, line_blocks, lines_of, tidy
 
 _COMMENTS = r"(?:;.*\n\s*)"
@@ -48,7 +48,7 @@ def open_tokens(texts: Iterator[str], request: Request) -> Table:
     blocks = line_blocks(texts, request.name) if kind == "lines" else _whole_tokens(texts, size, request)
     roles = Roles(["position"], ["token"], ["record"] if fasta or request.several else [])
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         rows = position = 0
         record, unique = request.name, Namer()
         at_line_start = True
@@ -64,7 +64,7 @@ def open_tokens(texts: Iterator[str], request: Request) -> Table:
             columns = {"token": tokens, "position": numbered(1, len(tokens)) - np.repeat(starts, counts)}
             if "record" in wanted:
                 columns["record"] = records.gather(np.repeat(np.arange(len(counts)), counts))
-            yield Piece(pl.DataFrame(columns), numbered(rows + 1, len(tokens)), rows + len(tokens))
+            yield TablePiece(pl.DataFrame(columns), numbered(rows + 1, len(tokens)), rows + len(tokens))
             rows, position, record = rows + len(tokens), len(tokens) - int(starts[-1]), records[-1]
 
     description = f"{form}, by {'characters' if kind == 'chars' else kind}"

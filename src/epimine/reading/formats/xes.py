@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from xml.parsers import expat
 
 from epimine.errors import EpimineError
-from epimine.reading.table import Namer, Piece, Request, Roles, Table, numbered, text_frame
+from epimine.reading.table import Namer, Request, Roles, Table, TablePiece, numbered, text_frame
 from epimine.reading.text import MAX_LINE
 
 Record = dict[str, str]
@@ -27,11 +27,11 @@ def open_xes(chunks: Iterator[bytes], request: Request) -> Table:
     roles = _ROLES._replace(by=[_FILE_AND_TRACE]) if request.several else _ROLES
     columns = list(dict.fromkeys(chain(*_ROLES, roles.by, *head)))
 
-    def pieces(wanted: list[str]) -> Iterator[Piece]:
+    def pieces(wanted: list[str]) -> Iterator[TablePiece]:
         rows = 0
         for records in chain([head], blocks):
             frame = text_frame({name: [record.get(name) for record in records] for name in wanted})
-            yield Piece(frame, numbered(rows + 1, len(records)), rows + len(records))
+            yield TablePiece(frame, numbered(rows + 1, len(records)), rows + len(records))
             rows += len(records)
 
     return Table("XES", columns, pieces, roles, more_columns=True, ordered=True)
