@@ -47,3 +47,19 @@ def test_keywords_are_refused():
 def test_a_users_own_numba_code_compiles_as_before():
     _larger_twice(np.array([1, 3]), 1)
     assert numba.njit(lambda count: (np.arange(max(count, 1)) * 2 + 1).sum())(3) == 9
+
+
+@kernel
+def _store(values, index, value):
+    values[index] = value
+    return values[index] ** 2
+
+
+def test_an_item_is_reached_as_in_numpy():
+    values = np.zeros(6, np.int16)
+    assert _store(values, -1, 3) == 9
+    assert _store(values[::2], 1, 2.0) == 4
+    assert values.tolist() == [0, 0, 2, 0, 0, 3]
+    if numba.config.BOUNDSCHECK:
+        with pytest.raises(IndexError):
+            _store(values, 6, 1)
