@@ -92,12 +92,12 @@ def _names(rng, count, types=10):
     return [f"n{code:02}" for code in rng.integers(types, size=count)]
 
 
-def stormy(seed):
-    """Independent types, all far busier in the same spells of one to three hours."""
+def stormy(seed, storms=40, shortest=3600):
+    """Independent types, all far busier in the same spells, by default of one to three hours."""
     rng = np.random.default_rng(seed)
-    begins, lengths = rng.uniform(0, 60 * DAY, 40), rng.uniform(3600, 3 * 3600, 40)
-    storms = rng.integers(40, size=6000)
-    times = np.append(begins[storms] + rng.random(6000) * lengths[storms], rng.uniform(0, 60 * DAY, 4000))
+    begins, lengths = rng.uniform(0, 60 * DAY, storms), rng.uniform(shortest, 3 * shortest, storms)
+    spells = rng.integers(storms, size=6000)
+    times = np.append(begins[spells] + rng.random(6000) * lengths[spells], rng.uniform(0, 60 * DAY, 4000))
     return _table(times, _names(rng, len(times)), np.zeros(len(times)))
 
 

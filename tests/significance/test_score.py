@@ -15,8 +15,8 @@ from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.probability import surprises_of
-from epimine.significance.score import scores
-from epimine.significance.surrogates import Surrogates
+from epimine.significance.score import against_chance, scores
+from epimine.significance.surrogates import Layer, Surrogates
 
 
 def read(table, **options):
@@ -75,6 +75,21 @@ def test_an_episode_scores_the_same_in_any_company_and_on_any_threads():
     assert alone.equals(scored(log, texts, measure="windows", threads=3))
 
 
+@pytest.mark.parametrize("ties", ["unordered", "row-order"])
+@pytest.mark.parametrize("kind", ["bursts and a daily rhythm", "short sessions", "random text"])
+def test_episodes_of_several_windows_score_together_as_they_do_apart(kind, ties):
+    log = read(UNRELATED[kind][0](3).head(6000), ties=ties)
+    a, b, c = log.type_names[:3]
+    cases = [(f"{{{a}, {b}}}", 2), (f"{a} -> {b}", 7), (f"{c} -> {{{a}, {b}}}", 300), (f"{b} -> {c}", 7)]
+    texts, windows = zip(*cases, strict=True)
+    apart = pl.concat(scored(log, [text], window) for text, window in cases)
+    graph, nodes = EpisodeGraph.of(log.type_names, list(map(epimine.parse, texts)))
+    scope, supports = Scope.of_log(log, 300, "disjoint"), apart["support"].to_numpy().astype(float)
+    together = against_chance(GroupTimes(log, None), scope, graph, nodes, np.array(windows), supports, 2)
+    assert together.expected.tolist() == apart["expected"].to_list()
+    assert together.surprise.tolist() == apart["surprise"].to_list()
+
+
 def test_a_single_type_is_as_expected():
     table = scored(read(simulated(5, events=4000)), ["n01", "n01 -> n01 -> n01"])
     assert table["expected"].to_list() == table["support"].to_list()
@@ -97,7 +112,7 @@ def test_gaps_ties_and_extreme_windows():
 def test_surrogates_keep_each_types_events_bursts_and_hours(ties):
     log = read(simulated(7, events=8000), ties=ties)
     group_times = GroupTimes(log, WINDOW)
-    surrogates = Surrogates(group_times, np.ones(len(log.type_names), bool))
+    surrogates = Surrogates(group_times, [Layer(WINDOW, np.ones(len(log.type_names), bool))])
     bursts = [epimine.parse(f"{name} -> {name} -> {name}") for name in log.type_names]
 
     def burst_count(copy):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from logs import log_of
-from simulated_logs import PLANTED, SPIKE_CHAIN, UNRELATED, WINDOW, simulated, spikes, text_of
+from simulated_logs import PLANTED, SPIKE_CHAIN, UNRELATED, WINDOW, simulated, spikes, stormy, text_of
 
 import epimine
 from epimine.cli.app import run
@@ -62,9 +62,11 @@ def test_unrelated_types_are_not_related(kind):
         assert sum(bool(episodes_of(simulate(seed), longest)) for seed in range(20)) <= 1
 
 
+# Seed 7 has links that add less than half to the rate of chance, and in seed 10 chance often breaks the order.
+@pytest.mark.parametrize("seed", [0, 7, 10])
 @pytest.mark.parametrize("longest", [None, 20, 30, 60, 150])
-def test_a_tight_chain_among_busy_types_survives_a_long_window(longest):
-    table = epimine.summarize(read(spikes(longest or 0)), window=longest)
+def test_a_tight_chain_among_busy_types_survives_a_long_window(longest, seed):
+    table = epimine.summarize(read(spikes(seed)), window=longest)
     assert table.select("episode", "window").rows() == [(SPIKE_CHAIN, "20")]
 
 
@@ -76,6 +78,33 @@ def test_each_episode_gets_a_window_of_its_own_scale():
             events += [("g", start, first), ("g", start + rng.randint(delay // 2, delay), second)]
     table = epimine.summarize(log_of(events))
     assert sorted(table.select("episode", "window").rows()) == [("a -> b", "5"), ("c -> d", "5000")]
+
+
+def test_windows_too_unlike_to_share_copies_are_scored_apart():
+    rng = random.Random(3)
+    events = []
+    for first, second, delay in (("a", "b", 4), ("c", "d", 4 * 10**13)):
+        for start in rng.sample(range(10**18), 100):
+            events += [("g", start, first), ("g", start + rng.randint(delay // 2, delay), second)]
+    table = epimine.summarize(log_of(events), window=10**14)
+    assert {"a -> b", "c -> d"} == set(table["episode"])
+    for episode, expected, window in table.select("episode", "expected", "window").rows():
+        options = {"window": window, "measure": "disjoint", "min_size": 2, "max_size": 2, "score": True}
+        assert epimine.mine(log_of(events), **options).filter(episode=episode)["expected"].item() == expected
+
+
+def test_a_pair_of_busy_types_is_shown_though_nudged_copies_cannot_prove_it():
+    log = read(simulated(0, PLANTED["parallel"]))
+    row = epimine.summarize(log, window=WINDOW).filter(episode="{n01, n02}").row(0, named=True)
+    options = {"kind": "parallel", "include": ["n01", "n02"], "max_size": 2, "measure": "disjoint"}
+    scored = epimine.mine(log, window=row["window"], score=True, **options).row(0, named=True)
+    assert scored["expected"] == row["expected"]
+    assert scored["surprise"] < 2 <= row["surprise"]
+
+
+@pytest.mark.parametrize("seed", [0, 5, 6])
+def test_a_pair_that_only_shares_short_storms_is_not_shown(seed):
+    assert not episodes_of(stormy(seed, storms=120, shortest=1200))
 
 
 def test_a_rare_phrase_is_found_among_many_types_and_no_row_is_weak():
@@ -92,12 +121,8 @@ def test_a_rare_phrase_is_found_among_many_types_and_no_row_is_weak():
 @pytest.mark.parametrize("shape", PLANTED)
 def test_planted_episodes_come_back_whole(shape, seed):
     planted = set(map(text_of, PLANTED[shape]))
-    table = simulated(seed, PLANTED[shape])
-    found = episodes_of(table)
-    for missing in planted - found:  # only a pair of the noise's busy types may be too weak to be shown
-        options = {"kind": shape, "include": epimine.parse(missing).types, "max_size": 2, "measure": "disjoint"}
-        scored = epimine.mine(read(table), window=WINDOW, score=True, **options)
-        assert scored.filter(episode=missing)["surprise"].item() < 2
+    found = episodes_of(simulated(seed, PLANTED[shape]))
+    assert planted <= found
     assert len(found - planted) <= 3
 
 
@@ -155,6 +180,12 @@ def test_an_order_that_is_no_nesting_loses_only_what_it_must():
         "{{a, b} -> c, d}",
         "{a, b -> {c, d}}",
     )
+
+
+def test_an_order_that_follows_from_others_may_be_broken_more_often():
+    orders = ["abc"] * 100 + ["bca"] * 10 + ["cab"] * 10  # each step is broken 10 times, and a before c 20 times
+    instants = np.array([[order.index(name) for order in orders] for name in "abc"])
+    assert ordered(list("abc"), instants, instants, 0).text == "a -> b -> c"
 
 
 @pytest.mark.parametrize(

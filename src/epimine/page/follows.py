@@ -11,7 +11,7 @@ from epimine.runtime.jit import kernel
 from epimine.runtime.messages import progress
 from epimine.significance.discovery import FALSE_ALARM_RATE
 from epimine.significance.group_times import GroupTimes
-from epimine.significance.links import AFTER, SURPRISE, TYPE, LinkFinder, Probe
+from epimine.significance.links import AFTER, FACING, SURPRISE, TYPE, LinkFinder, probes_of
 
 _MOST_TRIED, _MOST_LINKS = 400, 2000
 _WINDOWS_AWAY = 3
@@ -47,8 +47,12 @@ def follow_map(times: GroupTimes, wanted: set[int]) -> FollowMap:
     surprises: dict[tuple[int, int], float] = {}
     with progress("Mapping the types", len(tried)) as shown:
         for first in tried:
-            anchors = finder.anchors(times.events_of(first), times.window)
-            rows = finder.firm_links(anchors, Probe(AFTER, times.window), least)
+            events = times.events_of(first)
+            probes = probes_of([0, len(events)], [times.window], [AFTER])
+            rows = finder.links(events, probes, least)
+            rows = rows[
+                (rows[:, FACING] == AFTER) & np.isin(rows[:, TYPE], finder.firm_types(events, probes[0], AFTER, least))
+            ]
             for second, surprise in rows[:, [TYPE, SURPRISE]].tolist():
                 if second != first:
                     surprises[first, int(second)] = surprise

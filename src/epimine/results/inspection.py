@@ -1,13 +1,15 @@
 """How a log was read and what it holds, and windows worth trying."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from epimine.episodes import quote
 from epimine.log.build import tied_to_previous
+from epimine.log.clock import Clock
 from epimine.log.debounce import chatter
 from epimine.log.eventlog import EventLog, SourceSchema
 from epimine.log.events import SortedEvents
@@ -19,12 +21,13 @@ _MOST_SOURCES = 10
 _SAMPLE = 100_000
 _FLOOD_SECONDS, _FLOOD_EVENTS = 600, 10
 _REACHES = (1, 4, 16)  # later ticks with events that a window should typically hold
-_ROUND_SECONDS = [
+_ROUND_TENTHS = (10, 20, 50)
+_ROUND_SECONDS = (
     *(1, 2, 5, 10, 15, 30),
     *(60 * minutes for minutes in (1, 2, 5, 10, 15, 30)),
     *(3_600 * hours for hours in (1, 2, 4, 6, 12)),
     *(86_400 * days for days in (1, 2, 4, 7, 14, 30, 60, 90, 180, 365)),
-]
+)
 
 
 def inspection_table(log: EventLog) -> pl.DataFrame:
@@ -36,31 +39,39 @@ def inspection_table(log: EventLog) -> pl.DataFrame:
 
 def suggest_windows(log: EventLog) -> list[int]:
     """Round lengths in ticks, rising, that reach from a typical event to the next 1, 4 and 16 ticks with events."""
-    lengths = (typical_reach(log, reach) for reach in _REACHES)
-    return sorted({_round_above(log, length) for length in lengths if length is not None})
+    windows = round_lengths(log.clock, _ROUND_TENTHS, _ROUND_SECONDS)
+    return sorted({next_above(windows, length) for length in typical_reaches(log, _REACHES) if length is not None})
 
 
-def typical_reach(log: SortedEvents, reach: int) -> int | None:
-    """The median time in ticks from an event to the `reach`th later tick with events, if groups are that long."""
+def typical_reaches(log: SortedEvents, reaches: Sequence[int]) -> Iterator[int | None]:
+    """For each reach, the median ticks from an event to that many later ticks with events, if groups are that long."""
     firsts = np.flatnonzero(~tied_to_previous(log.times, log.group_starts))
     sample = _sample(len(firsts))
-    places = sample[sample + reach < len(firsts)]
-    begins, ends = firsts[places], firsts[places + reach]
-    lengths = (log.times[ends] - log.times[begins]).view(np.uint64)[log.groups_of(begins) == log.groups_of(ends)]
-    # Where few groups are that long, their lengths say little about the log.
-    if not len(lengths) or (reach > 1 and len(lengths) < len(sample) / 10):
-        return None
-    return int(np.sort(lengths)[len(lengths) // 2])
+    for reach in reaches:
+        places = sample[sample + reach < len(firsts)]
+        begins, ends = firsts[places], firsts[places + reach]
+        lengths = (log.times[ends] - log.times[begins]).view(np.uint64)[log.groups_of(begins) == log.groups_of(ends)]
+        # Where few groups are that long, their lengths say little about the log.
+        are_few = not len(lengths) or (reach > 1 and len(lengths) < len(sample) / 10)
+        yield None if are_few else int(np.sort(lengths)[len(lengths) // 2])
 
 
-def _round_above(log: EventLog, ticks: int) -> int:
-    """The shortest round duration that is longer, and is a whole number of ticks."""
-    decimal = [digit * Fraction(10) ** power for power in range(-9, 38) for digit in (1, 2, 5)]
-    lengths = (
-        [*(length for length in decimal if length < 1), *map(Fraction, _ROUND_SECONDS)] if log.clock.dated else decimal
-    )
-    counts = (length / log.clock.tick for length in lengths)
-    return next((int(count) for count in counts if count > ticks and count.denominator == 1), ticks + 1)
+@cache
+def round_lengths(clock: Clock, tenths: tuple[int, ...], seconds: tuple[int, ...]) -> tuple[int, ...]:
+    """One tick, and the round durations that are whole numbers of ticks, rising.
+
+    They are `tenths` of each power of ten, except that dates have `seconds` from one second up.
+    """
+    lengths = [count * Fraction(10) ** power for power in range(-10, 37) for count in tenths]
+    if clock.dated:
+        lengths = [*(length for length in lengths if length < 1), *map(Fraction, seconds)]
+    counts = (length / clock.tick for length in lengths)
+    return tuple(sorted({1, *(int(count) for count in counts if count.denominator == 1)}))
+
+
+def next_above(lengths: Sequence[int], ticks: int) -> int:
+    """The first of some rising lengths that exceeds `ticks`, or one tick more if none does."""
+    return next((length for length in lengths if length > ticks), ticks + 1)
 
 
 def _inputs(log: EventLog) -> Iterator[Row]:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, compress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,23 @@ from epimine.episodes import Episode, event, parallel
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Floats, Longs, spread
 from epimine.runtime.messages import progress
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import run_all, run_short
 from epimine.significance.group_times import GroupTimes
 from epimine.significance.ladder import Ladder
-from epimine.significance.links import AFTER, AROUND, CHANCE, HITS, SET, SIDES, SURPRISE, TYPE, LinkFinder, Probe
+from epimine.significance.links import (
+    AROUND,
+    BEGIN,
+    PROBE,
+    PROBED_SIDES,
+    SIDE,
+    SIDES,
+    STOP,
+    SURPRISE,
+    TYPE,
+    WINDOW,
+    LinkFinder,
+    probes_of,
+)
 from epimine.significance.ordering import ordered
 
 FALSE_ALARM_RATE = 0.01  # of any link in a log that has none
@@ -28,7 +41,7 @@ _LEAST_SHARE = 0.3  # of the first pair's occurrences, which a larger episode mu
 _LEAST_OWN_SHARE = 0.5  # of a larger episode's occurrences, which its part must have without it to be more than a part
 _PIECES_PER_THREAD = 8
 _NEAR = 4  # windows within this factor of each other are of one scale
-_ANCHORS_WORTH_THREADS = 2000
+_ANCHORS_WORTH_THREADS = 20_000  # summed over probes
 
 
 class PartCounter(LogCounter):
@@ -58,7 +71,7 @@ class _Together(NamedTuple):
 class _Link(NamedTuple):
     surprise: float
     code: int
-    probe: Probe
+    rung: int
     caused: float  # the share of anchors that the type goes with for a reason
 
 
@@ -76,6 +89,7 @@ class _TypeSet(NamedTuple):
 class Discovered(NamedTuple):
     episode: Episode
     window: int  # in which it stands out most from chance
+    pair_surprise: float  # that of its link, corrected for all the tests, if it is a pair in a tight window; else 0
 
 
 class Discovery:
@@ -84,8 +98,8 @@ class Discovery:
     def __init__(self, times: GroupTimes, ladder: Ladder, scope: Scope, threads: int) -> None:
         self._times, self._ladder, self._scope, self._threads = times, ladder, scope, threads
         self._free = np.ones(len(times.log), np.bool_)
-        self._finders = {side: LinkFinder(times, self._free, ladder.longest_tight) for side in SIDES}
-        self._finder = self._finders[AFTER]
+        self._finders = [LinkFinder(times, self._free, ladder.longest_tight) for _ in range(threads)]
+        self._finder = self._finders[0]
         self._hubs = np.flatnonzero(np.diff(times.type_starts) >= _LEAST_ANCHORS)
         # Bonferroni: each hub is tried with each other on each side and rung, and so is each episode that grows.
         hubs = max(len(self._hubs), 1)
@@ -94,80 +108,80 @@ class Discovery:
 
     def episodes(self) -> Iterator[Discovered]:
         """Episodes of two types or more, those with the strongest links first."""
-        bounds = self._strongest_links()
-        queue = [(-float(row.max()), hub) for hub, row in bounds.items()]
+        # Setting events aside weakens links, so a hub is tested again on a rung only when its last result leads.
+        queue = [(-surprise, hub, rung) for surprise, hub, rung in self._strongest_links()]
         heapq.heapify(queue)
         found: list[tuple[set[int], int]] = []
         while queue:
-            _, hub = heapq.heappop(queue)
-            events = self._free_events([hub])
-            rungs = list(compress(self._ladder.rungs, bounds[hub]))
-            links = self._links([hub], events, events, rungs, self._least_to_start)
-            if not links:
+            _, hub, rung = heapq.heappop(queue)
+            events, rival = self._free_events([hub]), -queue[0][0] if queue else 0
+            probes = probes_of([0, len(events)], [rung])
+            link = next(self._links([hub], events, probes, self._least_to_start, rival), None)
+            if link is None:
                 continue
-            surprise = links[0].surprise
-            is_strongest = not queue or surprise >= -queue[0][0]
-            heapq.heappush(queue, (-surprise, hub))
-            if is_strongest:
-                type_set = self._grow(self._joined([hub], 1, events, events, links[0]))
+            if link.surprise >= rival:
+                type_set = self._grow(self._joined([hub], 1, events, events, link))
                 self._set_aside(type_set.found)
                 members, count = set(type_set.members), len(type_set.firsts)
                 if not count:  # nothing was set aside, so the same link would come again
-                    bounds[hub][self._ladder.rungs.index(links[0].probe.window)] = 0
-                elif not any(
+                    continue
+                if not any(
                     members == other or (members < other and count < _LEAST_OWN_SHARE * its) for other, its in found
                 ):
                     found.append((members, count))
-                    yield Discovered(self._episode_of(type_set), type_set.window)
+                    is_tight_pair = len(members) == 2 and max(rung, type_set.window) <= self._ladder.longest_tight
+                    corrected = link.surprise - self._least_to_start - math.log10(FALSE_ALARM_RATE)
+                    yield Discovered(self._episode_of(type_set), type_set.window, corrected if is_tight_pair else 0)
+            heapq.heappush(queue, (-link.surprise, hub, rung))
 
-    def _strongest_links(self) -> dict[int, Floats]:
-        """For each hub that may have a link, a bound on its surprise on each rung."""
+    def _strongest_links(self) -> list[tuple[float, int, int]]:
+        """A bound on the surprise, the hub and the rung, for each hub and rung that may have a link."""
+        rungs = self._ladder.rungs
 
-        def try_hubs(hubs: Longs) -> Floats:
+        def try_hubs(hubs: Longs) -> list[tuple[float, int, int]]:
             finder = LinkFinder(self._times, self._free, self._ladder.longest_tight)
-            strongest = np.zeros((len(hubs), len(self._ladder.rungs)))
-            for column, rung in enumerate(self._ladder.rungs):
-                sets = [finder.anchors(self._times.events_of(hub), rung) for hub in hubs]
-                anchors, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
-                for side in SIDES:
-                    links = finder.links(anchors, starts, Probe(side, rung), self._least_to_start, calendar=False)
-                    places = links[:, SET].astype(np.int64)
-                    others = hubs[places] != links[:, TYPE]
-                    np.maximum.at(strongest[:, column], places[others], links[others, SURPRISE])
-            return strongest
+            sets = [self._times.events_of(hub) for hub in hubs]
+            probes = probes_of(np.cumsum([0, *map(len, sets)]).tolist(), rungs)
+            links = finder.links(np.concatenate(sets), probes, self._least_to_start)
+            strongest = np.zeros((len(hubs), len(rungs)))
+            rows, columns, _ = np.unravel_index(links[:, PROBE].astype(np.int64), (*strongest.shape, len(PROBED_SIDES)))
+            np.maximum.at(strongest, (rows, columns), np.where(hubs[rows] != links[:, TYPE], links[:, SURPRISE], 0))
+            return [(float(strongest[row, at]), int(hubs[row]), rungs[at]) for row, at in np.argwhere(strongest)]
 
         count = min(max(self._threads * _PIECES_PER_THREAD, len(self._hubs) // 200), len(self._hubs))
         pieces = [self._hubs[first::count] for first in range(count)]
         with progress("Looking for linked types", count) as shown:
-            results = run_all(try_hubs, pieces, self._threads, shown.advance)
-        return {
-            int(hub): surprises
-            for hubs, rows in zip(pieces, results, strict=True)
-            for hub, surprises in zip(hubs, rows, strict=True)
-            if surprises.any()
-        }
+            return [each for some in run_all(try_hubs, pieces, self._threads, shown.advance) for each in some]
 
-    def _links(self, members: list[int], firsts: Longs, lasts: Longs, rungs: list[int], least: float) -> list[_Link]:
-        """The strongest link of each other type to occurrences with these first and last events, strongest first.
+    def _links(
+        self, members: list[int], events: Longs, probes: Longs, least: float, rival: float = 0
+    ) -> Iterator[_Link]:
+        """The strongest link that the probes find to each other type, strongest first.
 
-        A window opens at one end of the occurrences, and faces inwards or outwards.
+        The calendar's controls are tried only as links are asked for, and not for those weaker than `rival`.
         """
 
-        def links_on(side: int) -> list[_Link]:
-            links, finder = [], self._finders[side]
-            for rung in rungs:
-                is_one_end = firsts is lasts or side == AROUND
-                for ends in (firsts,) if is_one_end else (firsts, lasts):
-                    probe, anchors = Probe(side, rung), finder.anchors(ends, rung)
-                    for row in finder.firm_links(anchors, probe, least).tolist():
-                        caused = (row[HITS] - row[CHANCE]) / (len(anchors) - row[CHANCE])
-                        links.append(_Link(row[SURPRISE], int(row[TYPE]), probe, caused))
-            return links
+        @cache
+        def firm_types(probe: int, side: int) -> Floats:
+            return self._finder.firm_types(events, probes[probe], side, least)
 
-        is_long = len(firsts) * len(rungs) > _ANCHORS_WORTH_THREADS
-        links = chain(*(run_all(links_on, SIDES, self._threads) if is_long else map(links_on, SIDES)))
-        strongest = {link.code: link for link in sorted(links) if link.code not in members}
-        return sorted(strongest.values(), reverse=True)
+        rows, taken = self._close_links(events, probes, least), set(members)
+        for probe, side, code, caused, surprise in rows[np.lexsort((rows[:, TYPE], rows[:, SURPRISE]))[::-1]].tolist():
+            if code not in taken and (surprise < rival or code in firm_types(int(probe), int(side))):
+                taken.add(code)
+                yield _Link(surprise, int(code), int(probes[int(probe), WINDOW]), caused)
+
+    def _close_links(self, events: Longs, probes: Longs, least: float) -> Floats:
+        is_long = (probes[:, STOP] - probes[:, BEGIN]).sum() > _ANCHORS_WORTH_THREADS
+        shares = min(self._threads, len(probes)) if is_long else 1
+
+        def links_of(share: int) -> Floats:
+            rows = self._finders[share].links(events, probes[share::shares].copy(), least)
+            rows[:, PROBE] = rows[:, PROBE] * shares + share
+            return rows
+
+        rows = np.concatenate(run_short(links_of, range(shares), shares))
+        return rows[np.argsort(rows[:, PROBE], kind="stable")] if shares > 1 else rows
 
     def _grow(self, type_set: _TypeSet) -> _TypeSet:
         """A pair, joined by each further type that goes with enough of its occurrences. Near types are tried first."""
@@ -185,16 +199,20 @@ class Discovery:
         firsts, lasts = type_set.firsts, found.in_whole(found.lasts[places])
         rungs = [rung for rung in self._ladder.rungs if rung * _NEAR > window]
         near = [rung for rung in rungs if rung <= window * _NEAR]
+        ends = np.concatenate([firsts, lasts])
         for some in (near, rungs[len(near) :]):
-            for link in self._links(members, firsts, lasts, some, self._least_to_grow):
+            # A window opens at one end of the occurrences and faces inwards or outwards, or lies round their start.
+            probes = probes_of([0, len(firsts), len(ends)], some)
+            probes = probes[(probes[:, BEGIN] == 0) | (probes[:, SIDE] != AROUND)]
+            for link in self._links(members, ends, probes, self._least_to_grow):
                 if link.caused * len(firsts) >= needed:
                     yield self._joined(members, window, firsts, lasts, link)
 
     def _joined(self, members: list[int], window: int, firsts: Longs, lasts: Longs, link: _Link) -> _TypeSet:
         """The types of some occurrences within `window` and that of their link, in the window that suits them all."""
-        longest = _NEAR * link.probe.window + window
+        longest = _NEAR * link.rung + window
         windows = [each for each in self._ladder.windows if window <= each <= longest]
-        places = self._finder.anchor_places(firsts, link.probe.window)
+        places = np.searchsorted(firsts, self._finder.anchors(firsts, link.rung))
         fit = self._finder.sharpest_window(firsts[places], lasts[places], link.code, windows)
         window = fit.window
 

@@ -1,6 +1,5 @@
 """What chance must respect in a log: each group's extent, the calendar, and each type's own stream."""
 
-from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from epimine.log.build import stable_order
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Flags, Longs, Positions, signed, unsigned
 from epimine.runtime.durations import SECONDS_PER_UNIT
-from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 
 # A group's period is the longest of these that it spans often enough.
@@ -39,7 +37,6 @@ class GroupTimes:
         # Text has one event at each tick, apart from a few holes such as the unknown bases of DNA.
         steps = np.diff(self.ages)[self.groups[1:] == self.groups[:-1]]
         self.is_text = bool(steps.all() and np.count_nonzero(steps == 1) >= _UNBROKEN_IN_TEXT * len(steps))
-        self._periods: dict[int, Longs] = {}
         self.by_type = stable_order(log.types)
         self.type_starts = np.append(0, np.cumsum(np.bincount(log.types, minlength=len(log.type_names))))
 
@@ -47,23 +44,17 @@ class GroupTimes:
     def index(self) -> "TimeIndex":
         return _time_index_of(self.ages, self.log.group_starts, self.spans)
 
-    def within(self, window: int) -> "GroupTimes":
-        """The same times, with a window that is no longer."""
-        shorter = copy(self)
-        shorter.window = window
-        return shorter
-
-    @property
+    @cached_property
     def periods(self) -> Longs:
-        """For each group, the calendar's period in ticks, or 0. Plain numbers are harmlessly taken as seconds."""
-        if self.window in self._periods:
-            return self._periods[self.window]
+        """For each group, the calendar's period in ticks, or 0. Plain numbers are harmlessly taken as seconds.
+
+        A period does not hold for windows that are longer than it.
+        """
         periods = np.zeros(len(self.spans), np.int64)
         for unit, cycles in _CYCLES_NEEDED.items():
             ticks = SECONDS_PER_UNIT[unit] / self.log.clock.tick
-            if ticks.denominator == 1 and self.window <= ticks:
+            if ticks.denominator == 1:
                 periods[self.spans >= cycles * int(ticks)] = int(ticks)
-        self._periods[self.window] = periods
         return periods
 
     def events_of(self, code: int) -> Longs:
@@ -115,8 +106,3 @@ def _stretch_of(index: TimeIndex, group: int, age: int) -> int:
 def first_from(index: TimeIndex, group: int, ages: Longs, age: int) -> int:
     """The first position of a group that is at least `age` old, or its end, which is also that of `ages`."""
     return first_at_least(ages, signed(index.firsts[unsigned(_stretch_of(index, group, age))]), -1, age)
-
-
-@inline
-def prefetch_time(index: TimeIndex, group: int, age: int) -> None:
-    prefetch(index.firsts, _stretch_of(index, group, age))

@@ -1,12 +1,10 @@
 """The windows that `summarize` tries, so that nobody has to guess one."""
 
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from epimine.log.clock import Clock
-from epimine.results.inspection import typical_reach
+from epimine.results.inspection import next_above, round_lengths, typical_reaches
 from epimine.significance.group_times import GroupTimes
 
 _REACH = 16  # later ticks with events that the longest window typically holds
@@ -14,14 +12,14 @@ _MOST_RUNGS, _FEWEST_RUNGS = 8, 4
 _STEP = 2.9  # each rung is at least this many times the next
 _LEAST_PAIRS = 5
 _LONG_GROUPS = 0.9  # the quantile of the groups' lengths that a window covers where groups have few events
-_DECIMAL = [Fraction(digits) * Fraction(10) ** power for power in range(-10, 37) for digits in (10, 15, 20, 30, 50, 70)]
+_TENTHS = (10, 15, 20, 30, 50, 70)
 _SIXTIETHS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45)
-_SECONDS = [
+_SECONDS = (
     *_SIXTIETHS,
     *sorted([90, *(60 * minutes for minutes in _SIXTIETHS)]),
     *sorted([5_400, *(3_600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 18))]),
     *(86_400 * days for days in (1, 2, 3, 5, 7, 10, 14, 21, 30, 45, 60, 90, 120, 180, 365, 730, 1_825, 3_650)),
-]
+)
 
 
 class Ladder(NamedTuple):
@@ -35,11 +33,11 @@ class Ladder(NamedTuple):
 def ladder_of(times: GroupTimes, is_given: bool) -> Ladder:
     """The ladder that ends at the window of `times` if the user gave one, and otherwise at one that suits the log."""
     log = times.log
-    windows = _round_lengths(log.clock)
-    reach = typical_reach(log, _REACH) or int(np.quantile(times.spans - 1, _LONG_GROUPS, method="higher"))
-    natural = next((window for window in windows if window > reach), reach + 1)
+    lengths = round_lengths(log.clock, _TENTHS, _SECONDS)
+    (reach,) = typical_reaches(log, [_REACH])
+    natural = next_above(lengths, reach or int(np.quantile(times.spans - 1, _LONG_GROUPS, method="higher")))
     longest = times.window if is_given else min(natural, times.window)
-    windows = [*(window for window in windows if window < longest), longest]
+    windows = [*(length for length in lengths if length < longest), longest]
 
     rungs = [longest]
     for window in reversed(windows[:-1]):
@@ -54,11 +52,11 @@ def ladder_of(times: GroupTimes, is_given: bool) -> Ladder:
     return Ladder(rungs[::-1], windows, min(natural // 2, longest))
 
 
-def rounded_up(times: GroupTimes, given: int | None) -> int:
-    """The window of `times` as it is shown. One that holds every group counts the same as any longer, round one."""
-    if times.window < times.spans.max():
-        return times.window
-    longer = next((window for window in _round_lengths(times.log.clock) if window >= times.window), times.window)
+def rounded_up(times: GroupTimes, window: int, given: int | None) -> int:
+    """A window as it is shown. One that holds every group counts the same as any longer, round one."""
+    if window < times.spans.max():
+        return window
+    longer = next_above(round_lengths(times.log.clock, _TENTHS, _SECONDS), window - 1)
     return min(longer, given or longer)
 
 
@@ -67,9 +65,3 @@ def _closest_pairs(times: GroupTimes) -> int:
     types, groups = times.log.types, times.groups
     gaps = np.diff(times.ages)[(groups[1:] == groups[:-1]) & (types[1:] != types[:-1])]
     return int(np.partition(gaps, _LEAST_PAIRS - 1)[_LEAST_PAIRS - 1]) if len(gaps) >= _LEAST_PAIRS else times.window
-
-
-def _round_lengths(clock: Clock) -> list[int]:
-    lengths = [*(length for length in _DECIMAL if length < 1), *map(Fraction, _SECONDS)] if clock.dated else _DECIMAL
-    ticks = (length / clock.tick for length in lengths)
-    return sorted({1, *(int(count) for count in ticks if count.denominator == 1)})

@@ -5,6 +5,7 @@ same group, close by or whole periods of the calendar away. If a type has nothin
 just one of these windows. A type counts once in a window, however it chatters, and one sweep tests all types.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,16 @@ from epimine.counting.occurrences import first_at_least
 from epimine.runtime.arrays import Flags, Floats, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.jit import helper, inline, kernel
-from epimine.significance.group_times import GroupTimes, TimeIndex, first_from, prefetch_time
+from epimine.significance.group_times import GroupTimes, TimeIndex, first_from
 from epimine.significance.probability import scrambled, surprise_of
 
 AFTER, BEFORE, AROUND = SIDES = 1, -1, 0
-_MOST_WINDOWS = 7  # the case, and its controls
+PROBED_SIDES = AFTER, AROUND  # the windows close by are the same before as after, so one probe tests both
+_CONTROLS_EACH_WAY = 3
 # Anchors crowd into busy spells, so their cases are a little fuller than their controls with no link at all.
 _LEAST_RATIO = 1.5
+# Crowding fills a case and its mirror image alike, so less will do for a type that keeps to one side of the anchors.
+_LEAST_ONE_SIDED_RATIO = 1.25
 _MOST_ANCHORS = 20_000
 # A few controls can prove little of a type that has only some events. Where they are all but empty, and show this
 # much, the type's rate in many more windows decides.
@@ -30,15 +34,14 @@ _SHIFTS_EACH_WAY = 2
 _AHEAD = 4  # anchors
 _WORK_PER_CALL = 20_000_000
 
-# The columns of a link. CHANCE is the hits that the controls predict.
-SET, TYPE, HITS, CHANCE, SURPRISE = _LINK_COLUMNS = range(5)
-# The columns of a tally. A trial is an anchor whose windows differ, and _TRIAL_MEAN sums the trials' chances.
-_HITS, _CHANCE, _TRIALS, _TRIAL_HITS, _TRIAL_MEAN = _TALLY_COLUMNS = range(5)
-
-
-class Probe(NamedTuple):
-    side: int
-    window: int
+# The columns of a probe, which tests all types on one side of the anchors among events[BEGIN:STOP].
+BEGIN, STOP, WINDOW, SIDE = range(4)
+# The columns of a link. FACING is its side, and CAUSED is the share of anchors that the type goes with for a reason.
+PROBE, FACING, TYPE, CAUSED, SURPRISE = _LINK_COLUMNS = range(5)
+# The columns of a tally. _CHANCE is the hits that the controls predict. The column after each of the first two is for
+# the mirror image as the case. An anchor is _FULL if all its windows hold the type, and a trial if only some do.
+# _TRIAL_MEAN sums the trials' chances.
+_HITS, _, _CHANCE, _, _FULL, _TRIALS, _TRIAL_MEAN = _TALLY_COLUMNS = range(7)
 
 
 class WindowFit(NamedTuple):
@@ -59,7 +62,6 @@ class _LogView(NamedTuple):
     by_type: Longs
     type_starts: Longs
     free: Flags
-    window: int
     longest_tight: int
     ties_are_ordered: bool
     is_text: bool
@@ -88,48 +90,42 @@ class LinkFinder:
             times.by_type,
             times.type_starts,
             free,
-            times.window,
             longest_tight,
             log.ties == "row-order",
             times.is_text,
         )
         self._scratch = _Scratch(np.zeros((types, len(_TALLY_COLUMNS))), *np.zeros((3, types + 1), np.int32))
-        self._rows = np.empty((types + 2**14, len(_LINK_COLUMNS)))
+        self._rows = np.empty((2 * types + 2**14, len(_LINK_COLUMNS)))
 
     def anchors(self, events: Longs, window: int) -> Longs:
         """Some of the events, which are in order, a window or more apart. Neither end of a burst is favoured."""
-        return events[self.anchor_places(events, window)]
+        anchors = np.empty_like(events)
+        return anchors[: _choose_anchors(self._view, events, window, anchors)]
 
-    def anchor_places(self, events: Longs, window: int) -> Longs:
-        kept = np.empty(len(events), np.bool_)
-        _keep_apart(self._view_of(window), events, kept)
-        places = np.flatnonzero(kept)
-        return places[:: len(places) // _MOST_ANCHORS + 1]
+    def links(self, events: Longs, probes: Longs, least: float, *, calendar: bool = False) -> Floats:
+        """A row for each link of `least` surprise that each probe finds, against one kind of control.
 
-    def links(self, anchors: Longs, starts: Longs, probe: Probe, least: float, *, calendar: bool) -> Floats:
-        """A row for each link of `least` surprise to each set anchors[starts[set]:starts[set + 1]]."""
-        view, found, done = self._view_of(probe.window), [], 0
-        while done < len(starts) - 1:
+        Probes in a row that differ only in their side share their anchors.
+        """
+        found, done = [self._rows[:0]], 0
+        anchors = np.empty_like(events)
+        while done < len(probes):
             done, written = _find_links(
-                view, self._scratch, anchors, starts, done, probe.side, calendar, least, self._rows
+                self._view, self._scratch, events, anchors, probes, done, calendar, least, self._rows
             )
             found.append(self._rows[:written].copy())
         return np.concatenate(found)
 
-    def firm_links(self, anchors: Longs, probe: Probe, least: float) -> Floats:
-        """The links of one set that hold against both kinds of control, with the figures of those close by."""
-        starts = np.array([0, len(anchors)])
-        close = self.links(anchors, starts, probe, least, calendar=False)
-        if not len(close):
-            return close
-        return close[np.isin(close[:, TYPE], self.links(anchors, starts, probe, least, calendar=True)[:, TYPE])]
+    def firm_types(self, events: Longs, probe: Longs, side: int, least: float) -> Floats:
+        """The types whose links on one side of a probe's anchors hold against the calendar's controls."""
+        rows = self.links(events, np.array([[*probe[:SIDE], side]]), least, calendar=True)
+        return rows[rows[:, FACING] == side, TYPE]
 
     def sharpest_window(self, firsts: Longs, lasts: Longs, code: int, windows: list[int]) -> WindowFit:
         """In which of the windows occurrences with these first and last events hold a type most above chance."""
         events = self._times.events_of(code)
         held = np.zeros((2, len(windows) + 1))
-        view = self._view_of(windows[-1])
-        _count_lengths(view, firsts, lasts, events[view.free[events]], np.array(windows), held)
+        _count_lengths(self._view, firsts, lasts, events[self._view.free[events]], np.array(windows), held)
         cases, chance = np.cumsum(held[:, :-1], axis=1)
         excess = cases - chance
         best = int(excess.argmax())
@@ -139,13 +135,19 @@ class LinkFinder:
         caused = max(excess[place], 0) / max(len(firsts) - chance[place], 1)
         return WindowFit(windows[place], caused, max(cases[place] / len(firsts) - caused, 0))
 
-    def _view_of(self, window: int) -> _LogView:
-        return self._view._replace(window=window, periods=self._times.within(window).periods)
+
+def probes_of(bounds: Sequence[int], windows: Sequence[int], sides: Sequence[int] = PROBED_SIDES) -> Longs:
+    """A probe for each set events[bounds[set]:bounds[set + 1]], for each window, for each side."""
+    probes = np.empty((len(bounds) - 1, len(windows), len(sides), 4), np.int64)
+    probes[..., BEGIN].T[:], probes[..., STOP].T[:] = bounds[:-1], bounds[1:]
+    probes[..., WINDOW], probes[..., SIDE] = np.array(windows)[:, np.newaxis], sides
+    return probes.reshape(-1, 4)
 
 
 @kernel
-def _keep_apart(view: _LogView, events: Longs, kept: Flags) -> None:
-    """Keep each event that outranks all others within a window of it."""
+def _choose_anchors(view: _LogView, events: Longs, window: int, anchors: Longs) -> int:
+    """Write the events that outrank all others within a window of them, thinned if many. Returns their number."""
+    count = 0
     for index in range(len(events)):
         event, wins = events[index], True
         for step in (-1, 1):
@@ -154,41 +156,79 @@ def _keep_apart(view: _LogView, events: Longs, kept: Flags) -> None:
                 wins
                 and 0 <= other < len(events)
                 and view.groups[events[other]] == view.groups[event]
-                and abs(view.ages[events[other]] - view.ages[event]) < view.window
+                and abs(view.ages[events[other]] - view.ages[event]) < window
             ):
                 wins = scrambled(events[other], 0) < scrambled(event, 0)
                 other += step
-        kept[index] = wins
+        anchors[count] = event
+        count += wins
+    kept = 0
+    for index in range(0, count, count // _MOST_ANCHORS + 1):
+        anchors[kept] = anchors[index]
+        kept += 1
+    return kept
 
 
 @inline
-def _mark_types(view: _LogView, scratch: _Scratch, anchor: int, side: int, calendar: bool) -> tuple[int, int, int]:
-    """Mark the types in an anchor's windows. Returns the numbers of windows, of types and of events."""
-    group, age, window = view.groups[anchor], view.ages[anchor], view.window
+def _mark(view: _LogView, scratch: _Scratch, event: int, bits: int, types: int) -> int:
+    """Note that some windows hold an event's type, if the event is free. Returns how many types are marked."""
+    code, is_free = unsigned(view.types[unsigned(event)]), view.free[unsigned(event)]
+    seen = scratch.seen[code]
+    scratch.in_anchor[unsigned(types)] = code
+    scratch.seen[code] = seen | bits * is_free
+    return types + (is_free & (seen == 0))
+
+
+@inline
+def _mark_close(view: _LogView, scratch: _Scratch, anchor: int, window: int, side: int) -> tuple[int, int, int]:
+    """Mark the types in the windows next to an anchor. Returns the numbers of windows, of types and of events.
+
+    It walks outwards from the anchor, so a short window costs only the few events that it holds.
+    """
+    group, age = view.groups[anchor], view.ages[anchor]
+    first, last = view.group_starts[group], view.group_starts[group + 1] - 1
+    is_around = side == AROUND
+    innermost = 1 if is_around else 3  # the bits of the case, and of its mirror image if it has one
+    windows, types, events = 2 - is_around, _mark(view, scratch, anchor, innermost, 0), 0
+    for step in (1, -1):
+        event, end = anchor + step, (last if step > 0 else first) + step
+        room = abs(view.ages[end - step] - age)
+        reach = (window - (step < 0)) // 2 if is_around else window - 1
+        bits = 1 if is_around or step == side else 2
+        while event != end and view.ages[unsigned(event)] == age and not view.ties_are_ordered:
+            types, event = _mark(view, scratch, event, innermost, types), event + step
+        for further in range(_CONTROLS_EACH_WAY + is_around):
+            if further:
+                # A window that passes the group's end is no fair control. The mirror image is cut as often as the case.
+                if window > room - reach:
+                    break
+                reach, bits, windows = reach + window, 1 << windows, windows + 1
+                if view.is_text and event != end:  # as the anchor takes up one place of the case
+                    event += step
+            while event != end and (view.ages[unsigned(event)] - age) * step <= reach:
+                types, event = _mark(view, scratch, event, bits, types), event + step
+        events += (event - anchor) * step
+    return windows, types, events
+
+
+@inline
+def _mark_periodic(view: _LogView, scratch: _Scratch, anchor: int, window: int, side: int) -> tuple[int, int, int]:
+    """As `_mark_close`, for the case and the same window some periods of the calendar away."""
+    group = view.groups[anchor]
     ages = view.ages[: view.group_starts[group + 1]]
-    stride = view.periods[group] if calendar and view.periods[group] else window * (side == AROUND)
     windows = types = events = 0
-    for place in range(_MOST_WINDOWS if stride else _MOST_WINDOWS - 1):
-        # The case, then 1, 2 and 3 strides either way. Without a stride: the case, its mirror image, and the two
-        # windows beyond each of them.
-        turn = 1 - 2 * (place & 1)
-        facing = side if stride else side * turn
-        shift = turn * ((place + 1) >> 1) * stride if stride else facing * (place >> 1) * window
-        begin = age + shift - (window - 1) * (AFTER - facing) // 2
-        # A window that passes the group's end is no fair control, except the mirror image, which is cut as often.
+    for place in range(1 + 2 * _CONTROLS_EACH_WAY):
+        shift = (1 - 2 * (place & 1)) * ((place + 1) >> 1) * view.periods[group]
+        begin = ages[anchor] + shift - (window - 1) * (AFTER - side) // 2
         if shift and (begin < 0 or begin + window - 1 > ages[-1]):
             continue
         first = first_from(view.time_index, group, ages, begin)
         stop = first_from(view.time_index, group, ages, begin + window)
-        first += view.is_text and shift != 0  # as the anchor takes up one place of the case
+        first += view.is_text and shift != 0
         if view.ties_are_ordered and not shift and side != AROUND:
-            first, stop = (anchor, stop) if facing == AFTER else (first, anchor + 1)
-        for event in range(unsigned(first), unsigned(stop)):
-            code, is_free = unsigned(view.types[event]), view.free[event]
-            seen = scratch.seen[code]
-            scratch.in_anchor[unsigned(types)] = code
-            types += is_free & (seen == 0)
-            scratch.seen[code] = seen | is_free << windows
+            first, stop = (anchor, stop) if side == AFTER else (first, anchor + 1)
+        for event in range(first, stop):
+            types = _mark(view, scratch, event, 1 << windows, types)
         windows += 1
         events += stop - first
     return windows, types, events
@@ -197,92 +237,112 @@ def _mark_types(view: _LogView, scratch: _Scratch, anchor: int, side: int, calen
 @inline
 def _tally(scratch: _Scratch, windows: int, types: int, tallied: int) -> int:
     """Add one anchor's marks to the tallies, and clear them. Returns how many types have a tally."""
-    tallies = scratch.tallies
+    tallies, per_window, per_control = scratch.tallies, 1 / windows, 1 / (windows - 1)
     for index in range(types):
         code = unsigned(scratch.in_anchor[index])
         seen, scratch.seen[code] = scratch.seen[code], 0
         if windows == 1:
             continue
-        hit, holding = seen & 1, count_ones(signed(seen))
+        holding = count_ones(signed(seen))
+        is_trial = holding < windows
         scratch.in_set[tallied] = code
-        tallied += tallies[code, _HITS] + tallies[code, _CHANCE] == 0
-        tallies[code, _HITS] += hit
-        tallies[code, _CHANCE] += (holding - hit) / (windows - 1)
-        if holding < windows:
-            tallies[code, _TRIALS] += 1
-            tallies[code, _TRIAL_HITS] += hit
-            tallies[code, _TRIAL_MEAN] += holding / windows
+        tallied += tallies[code, _FULL] + tallies[code, _TRIALS] == 0
+        for case in range(2):
+            hit = seen >> case & 1
+            tallies[code, _HITS + case] += hit
+            tallies[code, _CHANCE + case] += (holding - hit) * per_control
+        tallies[code, _FULL] += not is_trial
+        tallies[code, _TRIALS] += is_trial
+        tallies[code, _TRIAL_MEAN] += is_trial * holding * per_window
     return tallied
 
 
 @inline
-def _is_clearly_more(view: _LogView, hits: float, chance: float, anchors: int) -> bool:
-    """Whether the type's rate in the cases is `_LEAST_RATIO` times that in the controls. A busy type fills both."""
+def _is_clearly_more(hits: float, chance: float, mirrored: float, anchors: int, is_tight: bool, side: int) -> bool:
+    """Whether the type's rate in the cases is enough times that in the controls. A busy type fills both."""
     # In longer windows the edges of a busy spell would pass for a difference in rate, so shares are compared.
-    if view.window > view.longest_tight:
+    if not is_tight:
         return hits >= _LEAST_RATIO * chance
-    return 1 - hits / anchors <= (1 - chance / anchors) ** _LEAST_RATIO
+    empty = 1 - hits / anchors
+    if side != AROUND and empty <= (1 - max(chance, mirrored) / anchors) ** _LEAST_ONE_SIDED_RATIO:
+        return True
+    return empty <= (1 - chance / anchors) ** _LEAST_RATIO
+
+
+@inline
+def _prefetch_ahead(view: _LogView, anchors: Longs, index: int) -> None:
+    later = anchors[min(index + _AHEAD, len(anchors) - 1)]
+    prefetch(view.groups, later)
+    prefetch(view.free, later)
+    for offset in (-12, -4, 4, 12):
+        prefetch(view.ages, later + offset)
+        prefetch(view.types, later + offset)
 
 
 @kernel
 def _find_links(
     view: _LogView,
     scratch: _Scratch,
+    events: Longs,
     anchors: Longs,
-    starts: Longs,
+    probes: Longs,
     done: int,
-    side: int,
     calendar: bool,
     least: float,
     rows: Floats,
 ) -> tuple[int, int]:
-    """Write the links of the sets from `done` on. Returns how far it got, and how many rows it wrote."""
-    tallies = scratch.tallies
-    written = work = 0
-    while done < len(starts) - 1 and written + len(tallies) <= len(rows) and work < _WORK_PER_CALL:
-        tallied, count = 0, starts[done + 1] - starts[done]
-        for index in range(starts[done], starts[done + 1]):
-            later = anchors[min(index + _AHEAD, len(anchors) - 1)]
-            prefetch(view.groups, later)
-            prefetch(view.free, later)
-            for offset in (-12, -4, 4, 12):
-                prefetch(view.ages, later + offset)
-                prefetch(view.types, later + offset)
-            sooner = anchors[min(index + _AHEAD // 2, len(anchors) - 1)]
-            prefetch_time(view.time_index, view.groups[sooner], view.ages[sooner])
-            windows, types, events = _mark_types(view, scratch, anchors[index], side, calendar)
+    """Write the links of the probes from `done` on. Returns how far it got, and how many rows it wrote."""
+    tallies, chosen_for = scratch.tallies, (0, 0, 0)
+    written = work = count = 0
+    while done < len(probes) and written + 2 * len(tallies) <= len(rows) and work < _WORK_PER_CALL:
+        begin, stop, window, side = probes[done, BEGIN], probes[done, STOP], probes[done, WINDOW], probes[done, SIDE]
+        if (begin, stop, window) != chosen_for:
+            count, chosen_for = _choose_anchors(view, events[begin:stop], window, anchors), (begin, stop, window)
+            work += stop - begin
+        tallied = 0
+        for index in range(count):
+            _prefetch_ahead(view, anchors[:count], index)
+            if calendar and window <= view.periods[view.groups[anchors[index]]]:
+                windows, types, marked = _mark_periodic(view, scratch, anchors[index], window, side)
+            else:
+                windows, types, marked = _mark_close(view, scratch, anchors[index], window, side)
             tallied = _tally(scratch, windows, types, tallied)
-            work += events + 50
-        for index in range(tallied):
-            code = scratch.in_set[index]
-            hits, chance, trials = tallies[code, _HITS], tallies[code, _CHANCE], tallies[code, _TRIALS]
-            if hits > min(least, _LEAST_FOR_MANY_WINDOWS) and trials and _is_clearly_more(view, hits, chance, count):
+            work += marked + 50
+        is_mirrored, is_tight = side != AROUND and not calendar, window <= view.longest_tight
+        for code in scratch.in_set[:tallied]:
+            tally = tallies[code]
+            for case in range(1 + is_mirrored):
+                hits, chance, trials = tally[_HITS + case], tally[_CHANCE + case], tally[_TRIALS]
+                mirrored = tally[_HITS + 1 - case] if is_mirrored else 0.0
+                is_enough = hits > min(least, _LEAST_FOR_MANY_WINDOWS) and trials > 0
+                if not (is_enough and _is_clearly_more(hits, chance, mirrored, count, is_tight, side)):
+                    continue
                 # Trials of unequal chances have a lighter tail than the binomial of their mean (Hoeffding).
-                surprise = surprise_of(tallies[code, _TRIAL_HITS], trials, tallies[code, _TRIAL_MEAN] / trials)
+                surprise = surprise_of(hits - tally[_FULL], trials, tally[_TRIAL_MEAN] / trials)
                 if _LEAST_FOR_MANY_WINDOWS <= surprise < least and hits >= _RATIO_FOR_MANY_WINDOWS * chance:
-                    among_many = _surprise_among_many(view, anchors[starts[done] : starts[done + 1]], code, hits)
+                    among_many = _surprise_among_many(view, anchors[:count], window, code, hits)
                     surprise = min(among_many, least)  # it has passed, and ranks after those that need no help
-                rows[written, SET], rows[written, TYPE], rows[written, SURPRISE] = done, code, surprise
-                rows[written, HITS], rows[written, CHANCE] = hits, chance
+                rows[written, PROBE], rows[written, FACING], rows[written, TYPE] = done, -side if case else side, code
+                rows[written, CAUSED], rows[written, SURPRISE] = (hits - chance) / (count - chance), surprise
                 written += surprise >= least
-            for column in range(tallies.shape[1]):
-                tallies[code, column] = 0
+            for column in range(len(tally)):
+                tally[column] = 0
         done += 1
     return done, written
 
 
 @helper
-def _surprise_among_many(view: _LogView, anchors: Longs, code: int, hits: float) -> float:
+def _surprise_among_many(view: _LogView, anchors: Longs, window: int, code: int, hits: float) -> float:
     """The surprise of a link against the type's rate in the hundreds of windows round each anchor."""
     events = view.by_type[view.type_starts[code] : view.type_starts[code + 1]]
-    reach, chances = min(view.window, _WIDEST_REACH // _MANY_WINDOWS) * _MANY_WINDOWS, 0.0
+    reach, chances = min(window, _WIDEST_REACH // _MANY_WINDOWS) * _MANY_WINDOWS, 0.0
     for anchor in anchors:
         group, age = view.groups[anchor], view.ages[anchor]
         ages = view.ages[: view.group_starts[group + 1]]
         begin, end = max(age - reach, 0), min(age + reach, ages[-1] + 1)
         first = first_at_least(events, 0, -1, first_from(view.time_index, group, ages, begin))
         stop = first_at_least(events, first, -1, first_from(view.time_index, group, ages, end))
-        chances += min(max(stop - first, 1) * (view.window / (end - begin)), 1.0)
+        chances += min(max(stop - first, 1) * (window / (end - begin)), 1.0)
     return surprise_of(hits, len(anchors), chances / len(anchors))
 
 
@@ -292,25 +352,26 @@ def _count_lengths(view: _LogView, firsts: Longs, lasts: Longs, events: Longs, w
 
     Row 0 of `held` is for the occurrences as they are, and row 1 for the mean of their copies some windows away.
     """
+    window = windows[-1]
     for index in range(len(firsts)):
         group = view.groups[firsts[index]]
         begin, end = view.ages[firsts[index]], view.ages[lasts[index]]
         oldest = view.ages[view.group_starts[group + 1] - 1]
-        held[0, first_at_least(windows, 0, -1, _length_with(view, group, begin, end, events) + 1)] += 1
-        earlier = min(_SHIFTS_EACH_WAY, max(begin // view.window - 1, 0) // 2)
-        later = min(_SHIFTS_EACH_WAY, max((oldest - end) // view.window - 1, 0) // 2)
+        held[0, first_at_least(windows, 0, -1, _length_with(view, window, group, begin, end, events) + 1)] += 1
+        earlier = min(_SHIFTS_EACH_WAY, max(begin // window - 1, 0) // 2)
+        later = min(_SHIFTS_EACH_WAY, max((oldest - end) // window - 1, 0) // 2)
         for step in range(-earlier, later + 1):
             if step:
-                shift = 2 * step * view.window
-                length = _length_with(view, group, begin + shift, end + shift, events)
+                shift = 2 * step * window
+                length = _length_with(view, window, group, begin + shift, end + shift, events)
                 held[1, first_at_least(windows, 0, -1, length + 1)] += 1 / (earlier + later)
 
 
 @helper
-def _length_with(view: _LogView, group: int, begin: int, end: int, events: Longs) -> int:
+def _length_with(view: _LogView, window: int, group: int, begin: int, end: int, events: Longs) -> int:
     """How long the ages from `begin` to `end` last with the nearest of `events`; a window, if that is less."""
     ages = view.ages[: view.group_starts[group + 1]]
-    place, length = first_at_least(events, 0, -1, first_from(view.time_index, group, ages, begin)), view.window
+    place, length = first_at_least(events, 0, -1, first_from(view.time_index, group, ages, begin)), window
     if place < len(events) and events[place] < len(ages):
         length = min(length, max(ages[events[place]], end) - begin)
     if place and events[place - 1] >= view.group_starts[group]:

@@ -22,7 +22,11 @@ def ordered(names: Sequence[str], firsts: Longs, lasts: Longs, chance_matches: f
     is_shown = surprises_of(breaks.T.ravel(), (breaks + breaks.T).ravel(), 0.5).reshape(breaks.shape) >= _LEAST_SURPRISE
     real = np.maximum(breaks - chance_matches, 0)
     is_kept = real <= _MOST_EXCEPTIONS * real.T + 2 * chance_matches**0.5
-    return _nested([event(name) for name in names], np.where(is_shown & is_kept, breaks.T / (breaks + 1), 0))
+    # Chance breaks the order of distant steps most often, so one that follows from others need only be shown.
+    is_kept &= is_shown
+    for middle in range(len(names)):
+        is_kept |= is_shown & np.outer(is_kept[:, middle], is_kept[middle])
+    return _nested([event(name) for name in names], np.where(is_kept, breaks.T / (breaks + 1), 0))
 
 
 def _nested(parts: list[Episode], before: Floats) -> Episode:
