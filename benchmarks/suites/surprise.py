@@ -90,6 +90,7 @@ def planted_episodes(bench: Bench, first_seed: int) -> None:
     print_table(
         ("six planted episodes", f"runs of {PLANTED_RUNS} with all six", "share whole", "most other rows"), rows
     )
+    bench.goal(f"fewest runs of {PLANTED_RUNS} with all six", min(row[1] for row in rows), at_least=PLANTED_RUNS - 1)
     bench.goal("most other rows beside six planted episodes", max(row[3] for row in rows), at_most=3)
 
 
@@ -100,8 +101,13 @@ def tight_episodes(bench: Bench, first_seed: int) -> None:
         for window in (None, 20, 30, 60, 150)
     ]
     print_table(("--window, ms", f"runs of {PLANTED_RUNS} that give the chain of spikes whole"), rows)
-    found = set(epimine.summarize(bench.log("moby-dick"), window=5, top=1000)["episode"])
-    bench.goal("rare names found in Moby-Dick", len(found & {"father -> mapple", "don -> sebastian"}), at_least=2)
+    bench.goal(
+        f"fewest runs of {PLANTED_RUNS} with the whole chain", min(row[1] for row in rows), at_least=PLANTED_RUNS - 1
+    )
+    tables = [epimine.summarize(bench.log("moby-dick"), window=window, top=1000) for window in (None, 5)]
+    names = {"father -> mapple", "don -> sebastian"}
+    bench.goal("rare names found in Moby-Dick", min(len(names & set(table["episode"])) for table in tables), at_least=2)
+    bench.goal("least surprise shown in Moby-Dick", min(table["surprise"].min() for table in tables), at_least=2)
 
 
 def published_causes(bench: Bench) -> None:
