@@ -101,15 +101,16 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if not self.given and module.startswith("epimine."):
+        if not started.data["dispatcher"].py_func.__module__.startswith("epimine."):
+            return
+        if not self.given:
             self.given = True
             warn(
                 "Compiling kernels for this machine. Each feature takes some seconds, on first use only; "
                 "`epimine compile` does them all ahead."
             )
-            if can_save():
-                precompile.begin()
+        if can_save():  # not only at the first, since reading may compile before a command has its plan
+            precompile.begin()
 
     def on_end(self, ended: Any) -> None:
         pass
