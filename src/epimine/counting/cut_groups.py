@@ -21,7 +21,7 @@ from epimine.runtime.messages import progress
 
 Cut = tuple[int, int]  # the first position of a part, and the end of the overlap that begins there
 
-_EVENTS_PER_PART = 2**20  # each thread's lists take some tens of bytes for each event of a part
+_EVENTS_PER_PART = 2**18  # each thread's lists take some tens of bytes for each event of a part
 _PARTS_PER_OVERLAP = 8  # a longer overlap is not worth its cut
 
 
