@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.counting.counter import in_counting_order
-from epimine.counting.evaluate import HIGH, LOW, Listing
+from epimine.counting.evaluate import HIGH, LOW, OccurrenceLists
 from epimine.counting.evaluator import Evaluator, PreparedLog, pieces_of
 from epimine.counting.measures import HEAD_CODE
 from epimine.counting.neighbourhoods import BEGIN, END
@@ -70,7 +70,7 @@ def supports_by_group(
     order, candidates = in_counting_order(graph, nodes)
     own = threading.local()
 
-    def lists(piece: slice) -> Iterable[Listing]:
+    def lists(piece: slice) -> Iterable[OccurrenceLists]:
         if not hasattr(own, "evaluator"):
             own.evaluator = Evaluator(prepared, graph)
         return own.evaluator.lists(candidates[piece])
@@ -84,7 +84,7 @@ def count_by_group(
     prepared: PreparedLog,
     groups: Ints,
     episodes: int,
-    lists: Callable[[slice], Iterable[Listing]],
+    lists: Callable[[slice], Iterable[OccurrenceLists]],
     first_steps: FirstSteps,
     threads: int,
 ) -> list[Column]:
@@ -121,7 +121,7 @@ def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> Fir
     return distinct._replace(spans=distinct.spans[places])
 
 
-def first_steps_of(listings: Iterable[Listing], earliest: Positions) -> FirstSteps:
+def first_steps_of(listings: Iterable[OccurrenceLists], earliest: Positions) -> FirstSteps:
     lists, lengths = [np.empty(0, np.int64)], []
     for listing in listings:
         lists.append(listing.occurrences.copy())
@@ -130,7 +130,7 @@ def first_steps_of(listings: Iterable[Listing], earliest: Positions) -> FirstSte
     return FirstSteps(np.concatenate(lists), np.column_stack([bounds[:-1], bounds[1:]]), earliest)
 
 
-def _cells_of(prepared: PreparedLog, groups: Ints, listing: Listing, first_steps: FirstSteps) -> GroupSupports:
+def _cells_of(prepared: PreparedLog, groups: Ints, listing: OccurrenceLists, first_steps: FirstSteps) -> GroupSupports:
     most = len(listing.occurrences)
     cells = _Cells(np.zeros(len(listing.ends), np.int64), np.empty(most, np.int32), np.empty((most, 2), np.int64))
     filled = _fill_cells(prepared.line, groups, listing, first_steps, cells)
@@ -141,7 +141,7 @@ def _cells_of(prepared: PreparedLog, groups: Ints, listing: Listing, first_steps
 
 
 @kernel
-def _fill_cells(line: Timeline, groups: Ints, listing: Listing, first_steps: FirstSteps, cells: _Cells) -> int:
+def _fill_cells(line: Timeline, groups: Ints, listing: OccurrenceLists, first_steps: FirstSteps, cells: _Cells) -> int:
     """Cut each list where its group changes, and count each piece. Returns how many pieces there are."""
     occurrences, filled, begin = listing.occurrences, 0, 0
     for row in range(len(listing.ends)):

@@ -38,7 +38,7 @@ class Memo(NamedTuple):
     state: Longs
 
 
-class Listing(NamedTuple):
+class OccurrenceLists(NamedTuple):
     """Lists end to end: row r's is occurrences[ends[r - 1]:ends[r]], and the first begins at 0."""
 
     occurrences: Longs
@@ -162,7 +162,7 @@ def count_candidates(
     around: Neighbourhood,
     candidates: Ints,
     totals: Longs,
-    listing: Listing,
+    listing: OccurrenceLists,
     done: int,
 ) -> int:
     """Write a row of `totals` for each row (op, left, right) from `done` on, and return how far it got.

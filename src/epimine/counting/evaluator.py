@@ -14,8 +14,8 @@ from epimine.counting.evaluate import (
     HIGH,
     LOW,
     TOTAL_COLUMNS,
-    Listing,
     Memo,
+    OccurrenceLists,
     count_candidates,
     list_singles,
 )
@@ -35,7 +35,7 @@ from epimine.runtime.threads import run_all
 
 PIECES_PER_THREAD = 16
 _FIRST_ARENA, _LISTED_AT_ONCE, _PAIRS_AT_ONCE = 2**19, 2**18, 2**16
-_NO_LISTING = Listing(np.empty(0, np.int64), np.empty(0, np.int64))
+_NO_LISTING = OccurrenceLists(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 class PreparedLog:
@@ -154,22 +154,22 @@ class Evaluator:
         while done < len(candidates) and not abandoned.is_set():
             done = self._advance(candidates, totals, _NO_LISTING, done)
 
-    def lists(self, candidates: Ints) -> Iterator[Listing]:
+    def lists(self, candidates: Ints) -> Iterator[OccurrenceLists]:
         """The list of each row, some rows at a time. Each listing is overwritten by the next."""
         room = len(self._line.times) + _LISTED_AT_ONCE  # no list is longer than the log
-        listing = Listing(np.empty(room, np.int64), np.empty(len(candidates), np.int64))
+        listing = OccurrenceLists(np.empty(room, np.int64), np.empty(len(candidates), np.int64))
         no_totals, done = np.empty((0, len(TOTAL_COLUMNS)), np.int64), 0
         while done < len(candidates):
             first, done = done, self._advance(candidates, no_totals, listing, done)
             if first < done:
-                yield Listing(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
+                yield OccurrenceLists(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
 
     def list_of(self, node: int) -> Longs:
         """One node's list: see `counting.occurrences`. The node's operands stay remembered, and so does the node."""
         (listing,) = self.lists(candidates_of(EVENT, [node], node))
         return listing.occurrences
 
-    def _advance(self, candidates: Ints, totals: Longs, listing: Listing, done: int) -> int:
+    def _advance(self, candidates: Ints, totals: Longs, listing: OccurrenceLists, done: int) -> int:
         done = count_candidates(self._line, self._nodes, self._memo, self._around, candidates, totals, listing, done)
         arena, state = self._memo.arena, self._memo.state
         if state[ARENA_WANTED] > len(arena):

@@ -97,6 +97,14 @@ def last_ending_by(occurrences: Longs, low: int, position: int) -> int:
     return first_at_least(occurrences, low + 1, _POSITION, position + 1) - 1
 
 
+@inline
+def append_if(fits: bool, joined: Longs, length: int, last_end: int, start: int, end: int) -> tuple[int, int]:
+    """Add an occurrence without a branch. Returns the list's new length, and its end if it was added, or else 0."""
+    length -= end == last_end  # a later start for the same end takes its place
+    joined[unsigned(length)] = pack(start, end)
+    return length + fits, end * fits
+
+
 @helper
 def join_serial(line: Timeline, firsts: Longs, seconds: Longs, joined: Longs) -> int:
     """Write the list of `first -> second` and return its length, at most that of `seconds`."""
@@ -134,11 +142,7 @@ def join_unordered(line: Timeline, ones: Longs, others: Longs, at_once: bool, jo
         elif other + _NEAR < len(others) and end_of(others[unsigned(other + _NEAR)]) <= end:
             other = last_ending_by(others, other + _NEAR, end)
         else:
-            fits = end <= limits[start]
-            length -= end == last_end  # a later start for the same end takes its place
-            joined[unsigned(length)] = pack(start, end)
-            length += fits
-            last_end = end * fits
+            length, last_end = append_if(end <= limits[start], joined, length, last_end, start, end)
             one += ours <= theirs | _POSITION
             other += theirs <= ours | _POSITION
     return length

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.chains.windows import BY_TICKS, EACH_ONCE, ONE_PER_GROUP, WORD_BITS, Windows
-from epimine.counting.evaluate import Listing
+from epimine.counting.evaluate import OccurrenceLists
 from epimine.counting.occurrences import end_of, start_of
 from epimine.runtime.arrays import Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
@@ -26,7 +26,7 @@ class Marks(NamedTuple):
 
 
 @kernel
-def mark_chains(windows: Windows, marks: Marks, listing: Listing, first_chain: int, first_event: int) -> None:
+def mark_chains(windows: Windows, marks: Marks, listing: OccurrenceLists, first_chain: int, first_event: int) -> None:
     """The lists are those of consecutive chains, in a part of the log that begins at `first_event`."""
     begin = 0
     for row in range(len(listing.ends)):

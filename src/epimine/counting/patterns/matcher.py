@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.by_group import FirstSteps, first_steps_of
-from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, Listing
+from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, OccurrenceLists
 from epimine.counting.evaluator import PreparedLog
 from epimine.counting.measures import GROUPS, HEAD_CODE, WINDOWS_CODE
 from epimine.counting.neighbourhoods import BEGIN, END
 from epimine.counting.occurrences import first_starting_from, unpack
-from epimine.counting.patterns.steps import Instants, Scratch, extend, finish, list_patterns
+from epimine.counting.patterns.steps import PatternScratch, TypeLists, extend, finish, list_patterns
 from epimine.counting.patterns.table import PatternTable
 from epimine.counting.rank_index import empty_indexes, fill_ranks
 from epimine.counting.supports import head_support, support_of
@@ -39,17 +39,19 @@ class PatternMatcher:
         self._prepared, self._table = prepared, table
         starts, ranks = prepared.log.group_starts, np.empty(len(prepared.singles) // 32 + 1, np.int64)
         _index_groups(starts << 32, ranks)
-        self._log = Instants(prepared.line, prepared.singles, starts, ranks)
+        self._log = TypeLists(prepared.line, prepared.singles, starts, ranks)
         self._rows = len(table.link_starts) - 1
 
-    def lists(self, rows: slice = slice(None), most_steps: int = _ALL_STEPS) -> Iterator[Listing]:
+    def lists(self, rows: slice = slice(None), most_steps: int = _ALL_STEPS) -> Iterator[OccurrenceLists]:
         """The minimal occurrences of each pattern, some at a time. Each listing is overwritten by the next."""
         done, stop, _ = rows.indices(self._rows)
         table, scratch = self._table._replace(link_starts=self._table.link_starts[: stop + 1]), self._scratch()
-        listing = Listing(np.empty(len(self._log.singles) + _LISTED_AT_ONCE, np.int64), np.empty(stop, np.int64))
+        listing = OccurrenceLists(
+            np.empty(len(self._log.singles) + _LISTED_AT_ONCE, np.int64), np.empty(stop, np.int64)
+        )
         while done < stop:
             first, done = done, list_patterns(self._log, table, scratch, listing, done, most_steps)
-            yield Listing(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
+            yield OccurrenceLists(listing.occurrences[: listing.ends[done - 1]], listing.ends[first:done])
 
     def first_steps(self) -> FirstSteps:
         earliest = self._prepared.earliest
@@ -124,9 +126,9 @@ class PatternMatcher:
             columns.append(events[np.searchsorted(events, ends) - 1])
         return columns if link["needs_all"] else [np.maximum.reduce(columns)]
 
-    def _scratch(self) -> Scratch:
+    def _scratch(self) -> PatternScratch:
         size = len(self._log.singles)
-        return Scratch(
+        return PatternScratch(
             step=np.empty(size, np.int64),
             prefixes=np.empty((2, size), np.int64),
             marks=np.zeros(size // 64 + 1, np.uint64),
@@ -143,7 +145,7 @@ def _index_groups(starts: Longs, ranks: Longs) -> None:
 
 @kernel
 def _count_lists(
-    line: Timeline, listing: Listing, first_steps: FirstSteps, first: int, stop: int, totals: Longs
+    line: Timeline, listing: OccurrenceLists, first_steps: FirstSteps, first: int, stop: int, totals: Longs
 ) -> None:
     for row in range(len(listing.ends)):
         found = listing.occurrences[listing.ends[row - 1] if row else 0 : listing.ends[row]]

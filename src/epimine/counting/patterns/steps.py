@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from epimine.counting.evaluate import Listing
+from epimine.counting.evaluate import OccurrenceLists
 from epimine.counting.occurrences import end_of, first_starting_from, join_serial, last_ending_by, pack, start_of
 from epimine.counting.patterns.table import ENDLESS, PatternTable
 from epimine.counting.rank_index import RankIndexes, add_joined, fill_ranks, index_of, join_by_index, starts_before
@@ -28,7 +28,7 @@ _MOST_INSTANTS_PER_PREFIX, _MOST_WORDS_PER_INSTANT = 8, 4
 _BEFORE, _BETWEEN, _AFTER = range(3)  # where a link lies among the steps
 
 
-class Instants(NamedTuple):
+class TypeLists(NamedTuple):
     """Where each type occurs."""
 
     line: Timeline
@@ -37,7 +37,7 @@ class Instants(NamedTuple):
     group_ranks: Longs  # a rank index of those
 
 
-class Scratch(NamedTuple):
+class PatternScratch(NamedTuple):
     """One thread's room. Each list is as long as the log."""
 
     step: Longs
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
 
 @kernel
 def list_patterns(
-    log: Instants, table: PatternTable, scratch: Scratch, listing: Listing, row: int, most_steps: int
+    log: TypeLists, table: PatternTable, scratch: PatternScratch, listing: OccurrenceLists, row: int, most_steps: int
 ) -> int:
     """List the minimal occurrences of patterns from `row` on, cut to `most_steps`. Returns the first not listed."""
     work = filled = 0
@@ -78,7 +78,13 @@ def list_patterns(
 
 @kernel
 def extend(
-    log: Instants, table: PatternTable, scratch: Scratch, place: int, is_first: bool, before: Longs, found: Longs
+    log: TypeLists,
+    table: PatternTable,
+    scratch: PatternScratch,
+    place: int,
+    is_first: bool,
+    before: Longs,
+    found: Longs,
 ) -> int:
     """Write the list of the prefix that ends with the step after a link, and return its length."""
     link = table.links[place]
@@ -103,7 +109,9 @@ def extend(
 
 
 @kernel
-def finish(log: Instants, table: PatternTable, scratch: Scratch, place: int, before: Longs, found: Longs) -> int:
+def finish(
+    log: TypeLists, table: PatternTable, scratch: PatternScratch, place: int, before: Longs, found: Longs
+) -> int:
     """Write the minimal occurrences among those that meet a pattern's last link, and return how many they are."""
     length, latest_start = 0, -1
     if not _has_absence(table.links[place]) and not table.links[place]["least"]:
@@ -141,7 +149,7 @@ def _has_absence(link: Any) -> bool:
 
 @helper
 def _extend_plainly(
-    log: Instants, table: PatternTable, scratch: Scratch, link: Any, before: Longs, found: Longs
+    log: TypeLists, table: PatternTable, scratch: PatternScratch, link: Any, before: Longs, found: Longs
 ) -> int:
     """As `extend`, but with only the earliest end for each start, as the join of plain episodes gives."""
     code = table.types[link["first_type"]]
@@ -160,7 +168,7 @@ def _extend_plainly(
 
 
 @inline
-def _join_any(log: Instants, scratch: Scratch, codes: Any, before: Longs, found: Longs) -> int:
+def _join_any(log: TypeLists, scratch: PatternScratch, codes: Any, before: Longs, found: Longs) -> int:
     """Follow each occurrence by the earliest of several types, whose own indexes spare listing their instants."""
     ends = scratch.step[: len(before)]
     for index in range(len(ends)):
@@ -181,12 +189,12 @@ def _join_any(log: Instants, scratch: Scratch, codes: Any, before: Longs, found:
 
 
 @slicer
-def _list_of(log: Instants, code: int) -> Longs:
+def _list_of(log: TypeLists, code: int) -> Longs:
     return log.singles[log.line.type_starts[code] : log.line.type_starts[code + 1]]
 
 
 @helper
-def _list_step(log: Instants, table: PatternTable, marks: NDArray[np.uint64], link: Any, step: Longs) -> int:
+def _list_step(log: TypeLists, table: PatternTable, marks: NDArray[np.uint64], link: Any, step: Longs) -> int:
     """Write the instants of a step with several types, and return how many they are."""
     codes, length = table.types[link["first_type"] : link["stop_type"]], 0
     if link["needs_all"]:
@@ -213,7 +221,9 @@ def _list_step(log: Instants, table: PatternTable, marks: NDArray[np.uint64], li
 
 
 @inline
-def _join(line: Timeline, scratch: Scratch, link: Any, before: Longs, ranks: Longs, step: Longs, found: Longs) -> int:
+def _join(
+    line: Timeline, scratch: PatternScratch, link: Any, before: Longs, ranks: Longs, step: Longs, found: Longs
+) -> int:
     """Follow the prefix by the step, within the window and the bounds. `ranks` index its ends, or are empty."""
     is_indexed, least, most = len(ranks) > 0, link["least"], link["most"]
     prefix = length = 0
@@ -247,7 +257,7 @@ def _is_ripe(line: Timeline, end: int, at: int, least: int) -> bool:
 
 
 @inline
-def _keep(scratch: Scratch, found: Longs, index: int, length: int, is_kept: Any) -> int:
+def _keep(scratch: PatternScratch, found: Longs, index: int, length: int, is_kept: Any) -> int:
     """Move an occurrence to the end of those kept so far, and return how many those are if it `is_kept`."""
     found[unsigned(length)] = found[unsigned(index)]
     scratch.parents[unsigned(length)] = scratch.parents[unsigned(index)]
@@ -256,7 +266,7 @@ def _keep(scratch: Scratch, found: Longs, index: int, length: int, is_kept: Any)
 
 @helper
 def _without_blocked(
-    log: Instants, table: PatternTable, scratch: Scratch, place: int, side: int, before: Longs, found: Longs
+    log: TypeLists, table: PatternTable, scratch: PatternScratch, place: int, side: int, before: Longs, found: Longs
 ) -> int:
     """Keep the occurrences for which a link's absences are certain, and return how many they are."""
     link, count = table.links[place], len(found)
@@ -281,7 +291,7 @@ def _without_blocked(
 
 @inline
 def _without_type(
-    log: Instants, scratch: Scratch, absence: Any, side: int, reach: int, before: Longs, found: Longs
+    log: TypeLists, scratch: PatternScratch, absence: Any, side: int, reach: int, before: Longs, found: Longs
 ) -> int:
     events = _list_of(log, absence["type"])
     if not len(events):
@@ -304,7 +314,7 @@ def _without_type(
 
 
 @inline
-def _is_within(log: Instants, earlier: int, later: int, reach: int) -> bool:
+def _is_within(log: TypeLists, earlier: int, later: int, reach: int) -> bool:
     """Whether two positions are in one group, and at most so long apart."""
     is_one_group = starts_before(log.group_ranks, earlier + 1) == starts_before(log.group_ranks, later + 1)
     return is_one_group & (unsigned(log.line.times[unsigned(later)] - log.line.times[unsigned(earlier)]) <= reach)
@@ -325,7 +335,7 @@ def _begin_if_alone(line: Timeline, table: PatternTable, link: Any, end: int) ->
 
 
 @inline
-def _has_no_neighbour(log: Instants, table: PatternTable, place: int, side: int, end_before: int, end: int) -> bool:
+def _has_no_neighbour(log: TypeLists, table: PatternTable, place: int, side: int, end_before: int, end: int) -> bool:
     """Whether `!*` holds at a link, for the instant that ends at `end`."""
     line, link = log.line, table.links[place]
     begin = _begin_if_alone(line, table, table.links[place - 1] if side == _AFTER else link, end)

@@ -13,7 +13,7 @@ from epimine.search.parallel.bitsets import count_extensions, intersect, row_has
 from epimine.search.parallel.listing import clear, has_room, insert, least_support, list_choices, write_set
 from epimine.search.parallel.matrix import Matrix, Ranking, fill_for_type, words_for
 from epimine.search.parallel.scan import has_rarer_extension
-from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Goal, Record, Records, Sets, Stack
+from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Record, Records, SetGoal, Sets, SetStack
 from epimine.search.parallel.table import fill_table, types_for_table
 
 _WORK_PER_CALL, _WORK_PER_SET = 30_000_000, 50  # about a nanosecond each
@@ -21,7 +21,7 @@ _FEW_WORDS, _NOT_COUNTED = 32, -1
 
 
 @inline
-def _project(baskets: Baskets, ranking: Ranking, own: Matrix, stack: Stack, status: Record, rank: int) -> int:
+def _project(baskets: Baskets, ranking: Ranking, own: Matrix, stack: SetStack, status: Record, rank: int) -> int:
     """Fill the thread's matrix for a first type. Returns the number of commoner types that it meets."""
     for row in stack.used[: status.used_rows]:
         for word in range(unsigned(row * status.used_stride), unsigned((row + 1) * status.used_stride)):
@@ -41,13 +41,20 @@ def _project(baskets: Baskets, ranking: Ranking, own: Matrix, stack: Stack, stat
 
 
 @inline
-def _may_be_first(ranking: Ranking, goal: Goal, rank: int) -> bool:
+def _may_be_first(ranking: Ranking, goal: SetGoal, rank: int) -> bool:
     return rank < len(ranking.labels) and ranking.supports[rank] >= goal.floor and len(goal.required) < goal.max_size
 
 
 @inline
 def _begin_task(
-    baskets: Baskets, ranking: Ranking, shared: Matrix, own: Matrix, goal: Goal, stack: Stack, status: Record, rank: int
+    baskets: Baskets,
+    ranking: Ranking,
+    shared: Matrix,
+    own: Matrix,
+    goal: SetGoal,
+    stack: SetStack,
+    status: Record,
+    rank: int,
 ) -> None:
     """Make level 0 the required types and a first type. The first task has no first type, and a `rank` under `head`."""
     level, has_type = stack.levels[0], rank >= goal.head
@@ -81,7 +88,7 @@ def _begin_task(
 
 
 @inline
-def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, width: int) -> bool:
+def _extend(ranking: Ranking, matrix: Matrix, goal: SetGoal, stack: SetStack, status: Record, width: int) -> bool:
     """Make the next level the top set with its next extension, unless that leads to no answer."""
     level, child = stack.levels[unsigned(status.depth)], stack.levels[unsigned(status.depth + 1)]
     extensions, chosen = stack.extensions, level.next
@@ -106,7 +113,7 @@ def _extend(ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: 
 
 @inline
 def _count(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: SetGoal, stack: SetStack, status: Record, level: Record
 ) -> None:
     """Count a level's extensions, and drop those that are not frequent."""
     words, extensions = stack.words[level.first_word : level.stop_word], stack.extensions[level.first : level.stop]
@@ -140,7 +147,7 @@ def _sort_by_support(extensions: Records) -> None:
 
 
 @inline
-def _is_implied(baskets: Baskets, matrix: Matrix, stack: Stack, status: Record, level: Record, index: int) -> bool:
+def _is_implied(baskets: Baskets, matrix: Matrix, stack: SetStack, status: Record, level: Record, index: int) -> bool:
     """Whether an extension is in all of the level's baskets, for which being in all of its groups is not enough."""
     extension = stack.extensions[unsigned(index)]
     return extension.support == level.support and (
@@ -151,7 +158,7 @@ def _is_implied(baskets: Baskets, matrix: Matrix, stack: Stack, status: Record, 
 
 @inline
 def _take_implied(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: Stack, status: Record, level: Record
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, stack: SetStack, status: Record, level: Record
 ) -> None:
     """Move the implied types from the front of the level's sorted tail to the choices."""
     index = level.first
@@ -167,7 +174,7 @@ def _take_implied(
 
 @inline
 def _begin_listing(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: SetGoal, stack: SetStack, status: Record, level: Record
 ) -> None:
     """Choose the extensions for a table, if any, and leave the others to be tried one by one."""
     words, tail, types = stack.words[level.first_word : level.stop_word], stack.extensions[level.first : level.tail], 0
@@ -187,7 +194,7 @@ def _begin_listing(
 
 @inline
 def _whole_tail_is_frequent(
-    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: Goal, stack: Stack, status: Record, level: Record
+    baskets: Baskets, ranking: Ranking, matrix: Matrix, goal: SetGoal, stack: SetStack, status: Record, level: Record
 ) -> bool:
     """If so, only the set with all of it can be maximal (Bayardo's look-ahead), and the level gets its baskets."""
     first, stop = level.first_word, level.stop_word
@@ -211,8 +218,8 @@ def _is_kept(
     baskets: Baskets,
     ranking: Ranking,
     matrix: Matrix,
-    goal: Goal,
-    stack: Stack,
+    goal: SetGoal,
+    stack: SetStack,
     status: Record,
     level: Record,
     place: int,
@@ -267,7 +274,7 @@ def _is_kept(
 
 @kernel
 def descend(
-    baskets: Baskets, ranking: Ranking, shared: Matrix, own: Matrix, goal: Goal, stack: Stack, found: Sets
+    baskets: Baskets, ranking: Ranking, shared: Matrix, own: Matrix, goal: SetGoal, stack: SetStack, found: Sets
 ) -> None:
     """Take tasks and write their sets, until `found` is full, the stack too shallow, or a moment's work is done."""
     status, width = stack.status[0], len(stack.sets) // len(stack.levels)

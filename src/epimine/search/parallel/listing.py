@@ -7,7 +7,7 @@ support. So a set is listed with every choice among its implied types and the ty
 from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_shorts, greater, lesser, load, shifted_in, store
-from epimine.search.parallel.state import Goal, Labels, Record, Sets, Stack
+from epimine.search.parallel.state import Labels, Record, SetGoal, Sets, SetStack
 
 BLOCK = 16  # members are moved a vector at a time
 NO_MEMBER = 2**16 - 1  # fills the rest of a set's block, or the next if there is no rest
@@ -15,7 +15,7 @@ _STEPS_PER_CALL = 2**22
 
 
 @inline
-def least_support(goal: Goal, size: int) -> int:
+def least_support(goal: SetGoal, size: int) -> int:
     return goal.floor + (size > goal.floor_size)
 
 
@@ -50,7 +50,7 @@ def write_set(found: Sets, row: int, start: int, sets: Labels, source: int, size
 
 
 @helper
-def list_choices(goal: Goal, stack: Stack, status: Record, width: int, found: Sets) -> None:
+def list_choices(goal: SetGoal, stack: SetStack, status: Record, width: int, found: Sets) -> None:
     """Go on listing the set at the top of the path with its choices, until that is done or must pause.
 
     Choices are tried from the last, and each may be followed by those before it.

@@ -20,7 +20,7 @@ from epimine.search.parallel.descend import descend
 from epimine.search.parallel.listing import BLOCK
 from epimine.search.parallel.matrix import Matrix, fill_shared, words_for
 from epimine.search.parallel.preparing import Prepared, threads_to_prepare
-from epimine.search.parallel.state import Goal, Sets, Stack
+from epimine.search.parallel.state import SetGoal, Sets, SetStack
 from epimine.search.parallel.table import MOST_TYPES
 from epimine.search.query import Query
 from epimine.search.threshold import Threshold
@@ -118,10 +118,10 @@ class _Run:
         with self._lock:
             search.short_cuts.update({name: int(status[name]) for name in state.SHORT_CUTS})
 
-    def _goal(self) -> Goal:
+    def _goal(self) -> SetGoal:
         prepared, query = self._search.prepared, self._search.query
         has_tables = query.keep == "all" and prepared.baskets.weighing != BY_GROUP
-        return Goal(
+        return SetGoal(
             floor=self._threshold.floor,
             floor_size=self._threshold.floor_size,
             min_size=query.min_size,
@@ -138,13 +138,13 @@ class _Run:
         return max(_FEWEST_ROWS, min(top // 2, _ROWS_PER_CALL), self._threshold.visited // 2) if top else _ROWS_PER_CALL
 
 
-def _new_stack(prepared: Prepared, width: int) -> Stack:
+def _new_stack(prepared: Prepared, width: int) -> SetStack:
     """Its arrays are as long as they could ever need to be. The pages that are never touched take no memory."""
     depth, types = _FIRST_DEPTH, len(prepared.ranking.labels)
     words = words_for(len(prepared.baskets.event_firsts))
     status = unshared_zeros(1, state.STATUS)
     status["depth"] = status["next_choice"] = -1
-    return Stack(
+    return SetStack(
         status=status,
         levels=np.empty(depth, state.LEVEL),
         words=np.empty(depth * 2 * words, state.WORD),
@@ -161,7 +161,7 @@ def _new_stack(prepared: Prepared, width: int) -> Stack:
     )
 
 
-def _deeper(stack: Stack) -> Stack:
+def _deeper(stack: SetStack) -> SetStack:
     by_depth = {name: getattr(stack, name) for name in ("levels", "words", "extensions", "sets", "picks")}
     require_memory(2 * sum(array.nbytes for array in by_depth.values()))
     return stack._replace(**{name: grown(array, 2 * len(array), len(array)) for name, array in by_depth.items()})

@@ -45,7 +45,7 @@ CHOICE = _fields("label", "bit")  # a type that a listing may add, and its bit i
 PICK = _fields("choice", "cell")  # a choice that a listing has made, and the cell of all so far
 
 
-class Goal(NamedTuple):
+class SetGoal(NamedTuple):
     """A set needs a support of `floor`, and one more if it is larger than `floor_size`."""
 
     floor: int
@@ -58,7 +58,7 @@ class Goal(NamedTuple):
     head: int  # the first task takes so many of the commonest types together, and each later task one first type
 
 
-class Stack(NamedTuple):
+class SetStack(NamedTuple):
     status: Records
     levels: Records
     words: Records
