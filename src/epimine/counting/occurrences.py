@@ -7,7 +7,7 @@ latest start for every end, and starts may repeat.
 """
 
 from epimine.counting.timeline import Timeline
-from epimine.runtime.arrays import Integers, Longs, signed, unsigned
+from epimine.runtime.arrays import Integers, Longs, Positions, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline
 
@@ -98,8 +98,9 @@ def last_ending_by(occurrences: Longs, low: int, position: int) -> int:
 
 
 @inline
-def append_if(fits: bool, joined: Longs, length: int, last_end: int, start: int, end: int) -> tuple[int, int]:
-    """Add an occurrence without a branch. Returns the list's new length, and its end if it was added, or else 0."""
+def add_joined(limits: Positions, joined: Longs, length: int, last_end: int, start: int, end: int) -> tuple[int, int]:
+    """Add an occurrence if it ends by its start's limit. Returns the list's length, and the end if added or else 0."""
+    fits = end <= limits[start]
     length -= end == last_end  # a later start for the same end takes its place
     joined[unsigned(length)] = pack(start, end)
     return length + fits, end * fits
@@ -142,7 +143,7 @@ def join_unordered(line: Timeline, ones: Longs, others: Longs, at_once: bool, jo
         elif other + _NEAR < len(others) and end_of(others[unsigned(other + _NEAR)]) <= end:
             other = last_ending_by(others, other + _NEAR, end)
         else:
-            length, last_end = append_if(end <= limits[start], joined, length, last_end, start, end)
+            length, last_end = add_joined(limits, joined, length, last_end, start, end)
             one += ours <= theirs | _POSITION
             other += theirs <= ours | _POSITION
     return length

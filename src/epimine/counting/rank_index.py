@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.counting.occurrences import end_of, next_step_from, pack, start_of
+from epimine.counting.occurrences import add_joined, end_of, next_step_from, start_of
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, unsigned
 from epimine.runtime.intrinsics import count_ones
@@ -87,14 +87,5 @@ def join_by_index(line: Timeline, firsts: Longs, seconds: Longs, ranks: Longs, j
         start, second = start_of(firsts[index]), starts_before(ranks, next_step_from(line, firsts[index]))
         if second == len(seconds):
             break
-        length, last_end = add_joined(line, joined, length, last_end, start, end_of(seconds[unsigned(second)]))
+        length, last_end = add_joined(line.reach, joined, length, last_end, start, end_of(seconds[unsigned(second)]))
     return length
-
-
-@inline
-def add_joined(line: Timeline, joined: Longs, length: int, last_end: int, start: int, end: int) -> tuple[int, int]:
-    """Add an occurrence if it fits the window. Returns the list's length, and the end if it was added or else 0."""
-    fits = end <= line.reach[start]
-    length -= end == last_end  # a later start for the same end takes its place
-    joined[unsigned(length)] = pack(start, end)
-    return length + fits, end * fits

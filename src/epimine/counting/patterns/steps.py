@@ -12,9 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epimine.counting.evaluate import OccurrenceLists
-from epimine.counting.occurrences import end_of, first_starting_from, join_serial, last_ending_by, pack, start_of
+from epimine.counting.occurrences import (
+    add_joined,
+    end_of,
+    first_starting_from,
+    join_serial,
+    last_ending_by,
+    pack,
+    start_of,
+)
 from epimine.counting.patterns.table import ENDLESS, PatternTable
-from epimine.counting.rank_index import RankIndexes, add_joined, fill_ranks, index_of, join_by_index, starts_before
+from epimine.counting.rank_index import RankIndexes, fill_ranks, index_of, join_by_index, starts_before
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
@@ -184,7 +192,7 @@ def _join_any(log: TypeLists, scratch: PatternScratch, codes: Any, before: Longs
             ends[index] = min(ends[index], end_of(events[unsigned(following)]))
     length = last_end = 0
     for index in range(len(before)):
-        length, last_end = add_joined(log.line, found, length, last_end, start_of(before[index]), ends[index])
+        length, last_end = add_joined(log.line.reach, found, length, last_end, start_of(before[index]), ends[index])
     return length
 
 
