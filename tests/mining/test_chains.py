@@ -12,7 +12,7 @@ from random_options import random_query, random_scope
 import epimine
 from epimine.counting.chains import counting, listing
 from epimine.counting.chains.windows import BY_TICKS, EACH_ONCE, ONE_PER_GROUP, WITHOUT_OVERLAP
-from epimine.counting.evaluator import PreparedLog
+from epimine.counting.evaluator import IndexedLog
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.partitions.workers import workers
@@ -57,7 +57,7 @@ def test_tiles_agree_with_lists(measure, ways, monkeypatch):
         monkeypatch.setattr(counting, "_BYTES_PER_TILE", rng.choice([5000, 2**24]))
         log = large_log(rng, rng.choice([700, 6000]), 5, ties=rng.choice(["unordered", "row-order"]))
         window = rng.choice([3, 20, 70, 4000] + ([] if measure == "windows" else ["inf"]))
-        prepared = PreparedLog(log, Scope.of(log.clock, window, measure), rng.choice([1, 3]))
+        prepared = IndexedLog(log, Scope.of(log.clock, window, measure), rng.choice([1, 3]))
         episodes = [epimine.parse(random_episode(rng, "composite", "01234", max_size=8)) for _ in range(40)]
         graph, nodes = EpisodeGraph.of(log.type_names, episodes)
         rows = np.ascontiguousarray(graph.nodes[nodes, :3])

@@ -9,7 +9,7 @@ import numpy as np
 
 from epimine.counting.counter import in_counting_order
 from epimine.counting.evaluate import HIGH, LOW, OccurrenceLists
-from epimine.counting.evaluator import Evaluator, PreparedLog, pieces_of
+from epimine.counting.evaluator import Evaluator, IndexedLog, pieces_of
 from epimine.counting.measures import HEAD_CODE
 from epimine.counting.neighbourhoods import BEGIN, END
 from epimine.counting.occurrences import start_of
@@ -64,7 +64,7 @@ class FirstSteps(NamedTuple):
 
 
 def supports_by_group(
-    prepared: PreparedLog, groups: Ints, graph: EpisodeGraph, nodes: Ints, threads: int
+    prepared: IndexedLog, groups: Ints, graph: EpisodeGraph, nodes: Ints, threads: int
 ) -> list[Column]:
     """`groups` has the group of each event."""
     order, candidates = in_counting_order(graph, nodes)
@@ -81,7 +81,7 @@ def supports_by_group(
 
 
 def count_by_group(
-    prepared: PreparedLog,
+    prepared: IndexedLog,
     groups: Ints,
     episodes: int,
     lists: Callable[[slice], Iterable[OccurrenceLists]],
@@ -111,7 +111,7 @@ def count_by_group(
     return [column for row in sorted(found) for column in found[row].split()]
 
 
-def _first_steps(prepared: PreparedLog, graph: EpisodeGraph, nodes: Ints) -> FirstSteps:
+def _first_steps(prepared: IndexedLog, graph: EpisodeGraph, nodes: Ints) -> FirstSteps:
     if not len(prepared.earliest) or not len(nodes):
         return first_steps_of((), prepared.earliest)
     while (is_serial := graph.nodes[nodes, OP] == SERIAL).any():
@@ -130,7 +130,7 @@ def first_steps_of(listings: Iterable[OccurrenceLists], earliest: Positions) -> 
     return FirstSteps(np.concatenate(lists), np.column_stack([bounds[:-1], bounds[1:]]), earliest)
 
 
-def _cells_of(prepared: PreparedLog, groups: Ints, listing: OccurrenceLists, first_steps: FirstSteps) -> GroupSupports:
+def _cells_of(prepared: IndexedLog, groups: Ints, listing: OccurrenceLists, first_steps: FirstSteps) -> GroupSupports:
     most = len(listing.occurrences)
     cells = _Cells(np.zeros(len(listing.ends), np.int64), np.empty(most, np.int32), np.empty((most, 2), np.int64))
     filled = _fill_cells(prepared.line, groups, listing, first_steps, cells)

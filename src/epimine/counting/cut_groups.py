@@ -12,7 +12,7 @@ import numpy as np
 
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import added
-from epimine.counting.evaluator import PreparedLog, stretch_of
+from epimine.counting.evaluator import IndexedLog, stretch_of
 from epimine.counting.scope import Scope
 from epimine.graph.graph import EpisodeGraph
 from epimine.log.events import SortedEvents
@@ -50,13 +50,13 @@ def count_across_cuts(
 ) -> Supports:
     """As `Counter.count`. The parts take turns, and threads share the candidates."""
 
-    def count(prepared: PreparedLog, owned: range, free_from: Longs) -> Supports:
+    def count(prepared: IndexedLog, owned: range, free_from: Longs) -> Supports:
         shown.advance()
         if not scope.measure.adds_across_cuts:
             return count_rows(prepared, graph, candidates, None, free_from, abandoned)
         supports = count_rows(prepared, graph, candidates, abandoned=abandoned)
         if len(overlap := stretch_of(prepared.log, owned.stop, len(prepared.log))):
-            return supports - count_rows(PreparedLog(overlap, scope, threads), graph, candidates, abandoned=abandoned)
+            return supports - count_rows(IndexedLog(overlap, scope, threads), graph, candidates, abandoned=abandoned)
         return supports
 
     def parts() -> Iterator[tuple[SortedEvents, range]]:
@@ -72,7 +72,7 @@ def count_in_order(
     parts: Iterable[tuple[SortedEvents, range]],
     scope: Scope,
     episodes: int,
-    count: Callable[[PreparedLog, range, Longs], Supports],
+    count: Callable[[IndexedLog, range, Longs], Supports],
     threads: int,
 ) -> Supports:
     """The sum over parts, of which each goes on with the last group of the one before.
@@ -86,7 +86,7 @@ def count_in_order(
             free_from *= log.group_starts[1]
         else:
             free_from += owned.start
-        supports = added(supports, count(PreparedLog(log, scope, threads), owned, free_from))
+        supports = added(supports, count(IndexedLog(log, scope, threads), owned, free_from))
         if scope.measure.once_per_group:
             free_from = (free_from == len(log)).astype(np.int64)
         else:

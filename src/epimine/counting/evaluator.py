@@ -38,7 +38,7 @@ _FIRST_ARENA, _LISTED_AT_ONCE, _PAIRS_AT_ONCE = 2**19, 2**18, 2**16
 _NO_LISTING = OccurrenceLists(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-class PreparedLog:
+class IndexedLog:
     """A log, or a part of one, with its timeline and each type's list of occurrences. Threads share it."""
 
     def __init__(self, log: SortedEvents, scope: Scope, threads: int) -> None:
@@ -73,7 +73,7 @@ class PreparedLog:
 
         supports = self.count_in_pieces(count_piece, len(candidates), label, free_from, abandoned)
         if self.windows_cut_off:
-            groups = PreparedLog(self.log, self.scope.under(GROUPS), self.threads).count(graph, candidates)
+            groups = IndexedLog(self.log, self.scope.under(GROUPS), self.threads).count(graph, candidates)
             groups[candidates[:, OP] == DELAY] = 0
             supports = supports + groups.astype(object) * self.windows_cut_off
         return supports
@@ -128,7 +128,7 @@ def pieces_of(rows: int, threads: int) -> list[slice]:
 class Evaluator:
     """One thread's view of a graph on a log. It remembers lists, so related episodes are best given in a row."""
 
-    def __init__(self, prepared: PreparedLog, graph: EpisodeGraph) -> None:
+    def __init__(self, prepared: IndexedLog, graph: EpisodeGraph) -> None:
         self._line, self._nodes = prepared.line, graph.nodes
         self._around = empty_neighbourhood(prepared.line)
         count = len(graph)

@@ -12,7 +12,7 @@ from epimine.counting.by_group import Column, GroupSupports, count_by_group, sup
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, plain_and_patterns
 from epimine.counting.cut_groups import count_across_cuts, cuts_within_groups
-from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, PreparedLog, stretch_of
+from epimine.counting.evaluator import PIECES_PER_THREAD, Evaluator, IndexedLog, stretch_of
 from epimine.counting.matches import latest_matches
 from epimine.counting.measures import Measure
 from epimine.counting.occurrences import unpack
@@ -52,7 +52,7 @@ class LogCounter(Counter):
     def __init__(self, log: SortedEvents, scope: Scope, threads: int) -> None:
         self.log, self.type_names, self.scope, self._threads = log, log.type_names, scope, threads
         self._preparing = threading.Lock()
-        self._prepared: PreparedLog | None = None
+        self._prepared: IndexedLog | None = None
 
     def supports_by_group(self, episodes: Sequence[Episode]) -> GroupSupports:
         """The support of each episode in each group where it occurs. They sum to its support in the log."""
@@ -94,7 +94,7 @@ class LogCounter(Counter):
         table = table_of([episode], self.log.type_codes, self.scope)
 
         def in_stretch(bounds: tuple[int, int]) -> list[FirstMatches]:
-            return PatternMatcher(PreparedLog(stretch_of(self.log, *bounds), self.scope, 1), table).first_matches()
+            return PatternMatcher(IndexedLog(stretch_of(self.log, *bounds), self.scope, 1), table).first_matches()
 
         if len(cuts := self._cuts(1, pause=None)) <= 2:
             return PatternMatcher(self._whole(), table).first_matches()
@@ -117,11 +117,11 @@ class LogCounter(Counter):
     def timeline(self) -> Timeline:
         return self._whole().line
 
-    def _whole(self) -> PreparedLog:
+    def _whole(self) -> IndexedLog:
         """It is made on first use, since supports alone are counted without it."""
         with self._preparing:
             if self._prepared is None:
-                self._prepared = PreparedLog(self.log, self.scope, self._threads)
+                self._prepared = IndexedLog(self.log, self.scope, self._threads)
             return self._prepared
 
     def count(self, graph: EpisodeGraph, candidates: Ints, label: str | None = "Counting") -> Supports:
@@ -134,7 +134,7 @@ class LogCounter(Counter):
             shown = label if is_whole else None
             if inner_cuts := cuts_within_groups(log, scope.window):
                 return count_across_cuts(log, scope, inner_cuts, graph, candidates, threads, shown, abandoned)
-            prepared = self._whole() if is_whole else PreparedLog(log, scope, threads)
+            prepared = self._whole() if is_whole else IndexedLog(log, scope, threads)
             return count_rows(prepared, graph, candidates, shown, abandoned=abandoned)
 
         if len(cuts) <= 2:
@@ -149,7 +149,7 @@ class LogCounter(Counter):
             return PatternMatcher(self._whole(), table).supports()
 
         def count_stretch(log: SortedEvents, threads: int, abandoned: threading.Event) -> Supports:
-            return PatternMatcher(PreparedLog(log, self.scope, threads), table).supports(abandoned=abandoned)
+            return PatternMatcher(IndexedLog(log, self.scope, threads), table).supports(abandoned=abandoned)
 
         return self._in_stretches(cuts, count_stretch)
 

@@ -14,7 +14,7 @@ import numpy as np
 from epimine.counting.chains.counting import count_rows
 from epimine.counting.counter import BYTES_PER_PAIR, Counter, added, in_counting_order
 from epimine.counting.cut_groups import count_in_order
-from epimine.counting.evaluator import PreparedLog
+from epimine.counting.evaluator import IndexedLog
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.measures import Measure
 from epimine.counting.neighbourhoods import EVENTS, HUB, NEIGHBOUR
@@ -168,7 +168,7 @@ def _count_alone(
 
 def overlap_supports(partition: Partition, scope: Scope, graph: EpisodeGraph, candidates: Ints) -> Supports:
     """What a partition's overlap holds alone, and so the next partition counts."""
-    return PreparedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
+    return IndexedLog(partition.load(partition.owned), scope, 1).count(graph, candidates)
 
 
 def _count_chain(question: Spilled, scope: Scope, needs: Sequence[Need], task: Task) -> Supports:
@@ -210,7 +210,7 @@ def _count_in_order(
     scope: Scope,
     episodes: int,
     load: Callable[[Partition], tuple[SortedEvents, int]],
-    count: Callable[[PreparedLog, range, Longs], Supports],
+    count: Callable[[IndexedLog, range, Longs], Supports],
 ) -> Supports:
     """`load` gives a partition's events and the first that it owns, and `count` takes the positions that it owns."""
     loaded = zip(chain, map(load, chain), strict=True)
@@ -219,4 +219,4 @@ def _count_in_order(
 
 
 def _neighbours(scope: Scope, needs: Sequence[Need], hubs: Ints, most: int, partition: Partition) -> tuple[Longs, int]:
-    return PreparedLog(_events_of(partition, scope, needs), scope, 1).first_neighbours(hubs, 1, most)
+    return IndexedLog(_events_of(partition, scope, needs), scope, 1).first_neighbours(hubs, 1, most)

@@ -8,7 +8,7 @@ import numpy as np
 from epimine.counting.chains.bitsets import BLOCK_WORDS, Marks, add_supports, mark_chains
 from epimine.counting.chains.listing import Chains, chain_counts, chains_of
 from epimine.counting.chains.windows import WITHOUT_OVERLAP, WORD_BITS, Windows, can_add_up, windows_of
-from epimine.counting.evaluator import Evaluator, PreparedLog, stretch_of
+from epimine.counting.evaluator import Evaluator, IndexedLog, stretch_of
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import OP, PARALLEL, RIGHT
 from epimine.runtime.arrays import Ints, Longs, Supports
@@ -26,14 +26,14 @@ _PER_OCCURRENCE, _PER_LIST, _PER_MEMBER, _PER_MARKED_WORD, _PER_MEMBER_WORD = 12
 
 
 def count_rows(
-    prepared: PreparedLog,
+    prepared: IndexedLog,
     graph: EpisodeGraph,
     candidates: Ints,
     label: str | None = None,
     free_from: Longs | None = None,
     abandoned: threading.Event | None = None,
 ) -> Supports:
-    """As `PreparedLog.count`, but by chains for the rows for which that is quicker."""
+    """As `IndexedLog.count`, but by chains for the rows for which that is quicker."""
     if not _may_suit_chains(prepared, graph, candidates):
         return prepared.count(graph, candidates, label, free_from, abandoned)
     counts = chain_counts(graph, candidates)
@@ -51,7 +51,7 @@ def count_rows(
     return supports
 
 
-def _may_suit_chains(prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints) -> bool:
+def _may_suit_chains(prepared: IndexedLog, graph: EpisodeGraph, candidates: Ints) -> bool:
     is_large = len(candidates) > _FEWEST_ROWS and len(candidates) * len(prepared.log) > _WORTH_A_LOOK
     return (
         is_large and can_add_up(prepared) and any((rows[:, OP] == PARALLEL).any() for rows in (candidates, graph.nodes))
@@ -59,7 +59,7 @@ def _may_suit_chains(prepared: PreparedLog, graph: EpisodeGraph, candidates: Int
 
 
 def _quicker_counter(
-    prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints, counts: Ints, is_continued: bool
+    prepared: IndexedLog, graph: EpisodeGraph, candidates: Ints, counts: Ints, is_continued: bool
 ) -> "ChainCounter | None":
     """None if lists would be quicker."""
     if len(candidates) <= _FEWEST_ROWS:
@@ -80,23 +80,23 @@ def _quicker_counter(
     return counter if counter.fits and len(counter.chains.nodes) * per_chain < saved else None
 
 
-def _mean_length(prepared: PreparedLog, graph: EpisodeGraph, candidates: Ints) -> float:
+def _mean_length(prepared: IndexedLog, graph: EpisodeGraph, candidates: Ints) -> float:
     """About how long the candidates' lists are, from a few of them in the middle of the log."""
     log, sample = prepared.log, np.ascontiguousarray(candidates[:: len(candidates) // _SAMPLED_ROWS])
     if (first := len(log) // 2 - _SAMPLED_EVENTS // 2) > _SAMPLED_EVENTS // 2:
-        prepared = PreparedLog(stretch_of(log, first, first + _SAMPLED_EVENTS), prepared.scope, 1)
+        prepared = IndexedLog(stretch_of(log, first, first + _SAMPLED_EVENTS), prepared.scope, 1)
     occurrences = sum(len(listing.occurrences) for listing in Evaluator(prepared, graph).lists(sample))
     return occurrences / len(sample) * len(log) / len(prepared.log)
 
 
-def _widest_window(prepared: PreparedLog) -> int:
+def _widest_window(prepared: IndexedLog) -> int:
     return int((prepared.line.reach - np.arange(len(prepared.log), dtype=np.uint32)).max())
 
 
 class ChainCounter:
     """Threads share the chains of a tile, and then its candidates, since a tile may go on from the one before."""
 
-    def __init__(self, prepared: PreparedLog, windows: Windows, chains: Chains) -> None:
+    def __init__(self, prepared: IndexedLog, windows: Windows, chains: Chains) -> None:
         self._prepared, self._windows, self.chains = prepared, windows, chains
         self._has_lengths = windows.adding == WITHOUT_OVERLAP
         bits_per_window = len(chains.nodes) * (17 if self._has_lengths else 1)
@@ -133,7 +133,7 @@ class ChainCounter:
         windows, graph = self._windows, self.chains.graph
         first = int(np.searchsorted(windows.stops, np.uint32(marks.first), side="right"))
         stop = int(np.searchsorted(windows.firsts, np.uint32(marks.stop)))
-        part = self._prepared if stop - first == len(log) else PreparedLog(stretch_of(log, first, stop), scope, threads)
+        part = self._prepared if stop - first == len(log) else IndexedLog(stretch_of(log, first, stop), scope, threads)
         rows = graph.nodes[self.chains.nodes, : RIGHT + 1]
         step = len(rows) // threads + 1
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.counting.evaluator import PreparedLog
+from epimine.counting.evaluator import IndexedLog
 from epimine.counting.timeline import Timeline
 from epimine.runtime.arrays import Longs, Positions, signed
 from epimine.runtime.jit import kernel
@@ -29,14 +29,14 @@ class Windows(NamedTuple):
     group_lasts: Longs = _UNUSED
 
 
-def can_add_up(prepared: PreparedLog) -> bool:
+def can_add_up(prepared: IndexedLog) -> bool:
     """Whether the windows that hold an episode tell its support, in 62 bits."""
     scope, events = prepared.scope, len(prepared.log)
     fits = 0 < events < _MOST_EVENTS and (events + 1) * scope.most_per_event < 2**62
     return fits and scope.measure.monotone and not scope.has_gaps
 
 
-def windows_of(prepared: PreparedLog, is_continued: bool) -> Windows:
+def windows_of(prepared: IndexedLog, is_continued: bool) -> Windows:
     """If the log is continued from another part or into one, the windows must be positions where the measure asks."""
     line, log, measure = prepared.line, prepared.log, prepared.scope.measure
     if measure.counts_windows:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from epimine.counting.by_group import FirstSteps, first_steps_of
 from epimine.counting.evaluate import FREE_FROM, HIGH, LOW, OccurrenceLists
-from epimine.counting.evaluator import PreparedLog
+from epimine.counting.evaluator import IndexedLog
 from epimine.counting.measures import GROUPS, HEAD_CODE, WINDOWS_CODE
 from epimine.counting.neighbourhoods import BEGIN, END
 from epimine.counting.occurrences import first_starting_from, unpack
@@ -35,7 +35,7 @@ class FirstMatches(NamedTuple):
 class PatternMatcher:
     """The patterns of one table on one log, or on a part of one. Threads may share it."""
 
-    def __init__(self, prepared: PreparedLog, table: PatternTable) -> None:
+    def __init__(self, prepared: IndexedLog, table: PatternTable) -> None:
         self._prepared, self._table = prepared, table
         starts, ranks = prepared.log.group_starts, np.empty(len(prepared.singles) // 32 + 1, np.int64)
         _index_groups(starts << 32, ranks)
@@ -62,7 +62,7 @@ class PatternMatcher:
     ) -> Supports:
         """What the occurrences that start at the `owned` positions add to the supports of those that start later.
 
-        `free_from` and `abandoned` are as in `PreparedLog.count`.
+        `free_from` and `abandoned` are as in `IndexedLog.count`.
         """
         prepared, size, threads = self._prepared, len(self._log.singles), self._prepared.threads
         owned = range(size) if owned is None else owned
@@ -79,7 +79,7 @@ class PatternMatcher:
 
         supports = prepared.count_in_pieces(count_piece, self._rows, None, free_from, abandoned)
         if prepared.windows_cut_off:
-            in_groups = PatternMatcher(PreparedLog(prepared.log, prepared.scope.under(GROUPS), threads), self._table)
+            in_groups = PatternMatcher(IndexedLog(prepared.log, prepared.scope.under(GROUPS), threads), self._table)
             groups, later_groups = (in_groups.supports(range(at, size)) for at in (owned.start, owned.stop))
             supports = supports + (groups - later_groups).astype(object) * prepared.windows_cut_off
         return supports
