@@ -157,6 +157,31 @@ def test_dense_logs_are_counted_in_planes(measure, window, support, steps, seen)
     assert mined.equals(by_levels(log, **options))
 
 
+@pytest.mark.parametrize("ties", ["unordered", "row-order"])
+@pytest.mark.parametrize("types", [3, 40])
+@pytest.mark.parametrize("tick", [1, 37, 2**36 + 1])
+def test_planes_weigh_windows_of_any_length(tick, types, ties, seen):
+    steps = [0, 1, tick, tick, 2 * tick + 1, 3 * tick - 1] * 5 + [40 * tick]
+    log = simulated(tick, 6000, types, steps, group=700, skew=1.05 if types == 3 else 2, ties=ties)
+    options = {"window": 30 * tick + 3}
+    options["min_support"] = epimine.mine(log, top=2500, **options)["support"][-1] + 1
+    seen.clear()
+    mined = epimine.mine(log, **options)
+    assert seen["PLANES"] > mined.height / 4 > 100
+    assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize(("steps", "types", "window"), [([1], 3, 20), ([0, 1, 1], 3, 20), ([1], 40, 30), ([1], 3, 600)])
+def test_rows_bound_disjoint_occurrences_that_overlap(steps, types, window, seen):
+    log = simulated(2, 3000, types, steps, group=1000, skew=1.05 if types == 3 else 2)
+    options = {"measure": "disjoint", "window": window}
+    options["min_support"] = epimine.mine(log, top=600, **options)["support"][-1] + 1
+    seen.clear()
+    mined = epimine.mine(log, **options)
+    assert seen["ROWS"] > mined.height / 2 > 100
+    assert mined.equals(by_levels(log, **options))
+
+
 @pytest.mark.parametrize("measure", MEASURES)
 def test_pruning_for_keep_agrees_with_the_reference(measure, seen):
     for seed in range(150):

@@ -33,10 +33,10 @@ _WORD_BITS = 64
 _ALL_STARTS, _TOP_BIT = unsigned(2**64 - 1), unsigned(2**63)
 # For each number of planes, one of 16 classes of about equal numbers. The greatest is class 0.
 _CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(_MOST_PLANES + 1) + 1)), 0).astype(np.uint8)
-# Without weights and with them: how many extensions are worth a base, and how many planes of one type and one block
-# take as long as the rows of one occurrence.
-_WORTH_A_BASE, _WORTH_A_WEIGHTED_BASE = 100, 50
-_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 2.5, 7.0
+# How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
+_WORTH_A_BASE, _WORTH_A_TYPE = 20, 2
+# Work, in planes of one type and one block: the rows of an occurrence, without weights and with them, and a run.
+_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 4.5, 20.0
 _PLANES_PER_WEIGHTED_PLANE, _PLANES_PER_RUN = 3, 8
 
 
@@ -201,17 +201,18 @@ def try_planes(
     """
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     steps, words, is_weighted = stack.steps[level.next_step : level.last_step], stack.words, len(log.clock) > 0
-    many = _WORTH_A_WEIGHTED_BASE if is_weighted else _WORTH_A_BASE
+    window = setting.window
+    runs = _runs_in(window) if is_weighted else 1
+    many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * runs
     if not _has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left, many):
         return
-    window = setting.window
     keys, order = scratch.offsets[: len(starts)], scratch.weights[: len(starts)]
     most, total, weighted_total = _survey(log, starts, ends, keys)
     level.base, level.blocks = level.plane_top, (len(starts) + STARTS - 1) // STARTS
     cost = planes = total // STARTS + most - total // len(starts) // 2
     if is_weighted:
-        weighted = weighted_total // STARTS + most // 2
-        cost += _runs_in(window) * (_PLANES_PER_WEIGHTED_PLANE * weighted + _PLANES_PER_RUN * level.blocks)
+        weighted = weighted_total // STARTS + most
+        cost += runs * (_PLANES_PER_WEIGHTED_PLANE * weighted + _PLANES_PER_RUN * level.blocks)
     # They are compared halfway down to the threshold, where lists have shrunk and planes have not.
     rate = _PLANES_PER_WEIGHTED_OCCURRENCE if is_weighted else _PLANES_PER_OCCURRENCE
     if most > _MOST_PLANES or len(steps) * cost >= rate * len(starts) * sqrt(least / support):

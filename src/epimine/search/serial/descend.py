@@ -176,7 +176,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             if child.is_projected != is_projected:
                 log, is_projected = stack.own, child.is_projected
         if child.lanes and child.method != PLANES:
-            count_rows(setting, log, stack, scratch.totals, child, least)
+            count_rows(setting, log, stack, scratch.totals, child, support, least)
             suits_planes = setting.has_planes and (child.method == PACKED_ROWS or setting.measure == WINDOWS_CODE)
             steps = child.last_step - child.next_step
             # Among few types, a single one has far more minimal occurrences than its extensions.

@@ -1,6 +1,6 @@
 """Giving a prefix its steps, in whichever way suits it, and giving a step its list."""
 
-from epimine.counting.measures import HEAD_CODE, WINDOWS_CODE
+from epimine.counting.measures import DISJOINT_CODE, HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import inline
@@ -11,6 +11,7 @@ from epimine.search.serial.rows import (
     LANES,
     MOST_PACKED,
     MOST_SUM,
+    count_disjoint_followers,
     count_followers,
     fill_rows,
     find_lasts,
@@ -120,7 +121,9 @@ def sweep(
 
 
 @inline
-def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Positions, level: Row, least: int) -> None:
+def count_rows(
+    setting: Setting, log: Projection, stack: Stack, totals: Positions, level: Row, support: int, least: int
+) -> None:
     """Give a level that has rows its steps."""
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     masks = stack.masks[level.begin :]
@@ -134,7 +137,11 @@ def count_rows(setting: Setting, log: Projection, stack: Stack, totals: Position
             if not (needs_starts or level.has_far) and len(log.reach) <= MOST_PACKED - 1:
                 level.method = PACKED_ROWS
                 pack(ends, masks)
-        lanes = count_followers(log, level, ends, masks, least, totals)
+        # The tighter bound costs more, and pays only where many occurrences overlap.
+        if setting.measure == DISJOINT_CODE and 4 * support < 3 * len(starts):
+            lanes = count_disjoint_followers(log, level, starts, ends, masks, least, totals)
+        else:
+            lanes = count_followers(log, level, ends, masks, least, totals)
     level.lanes, most = lanes, min(MOST_SUM, UNBOUNDED >> setting.coarseness)
     level.next_step = top = level.step_top
     while lanes:

@@ -112,6 +112,31 @@ def count_followers(
 
 
 @inline
+def count_disjoint_followers(
+    log: Projection, level: Row, starts: Positions, ends: Positions, masks: Positions, least: int, totals: Positions
+) -> int:
+    """As `count_followers`, but each lane passes over the occurrences that begin before its last counted one ends.
+
+    Ties, dropped events and FAR make an occurrence seem to end sooner than it does, which can only raise a count.
+    """
+    rows, width, last_position = level.rows, level.width, unsigned(len(log.origin) - 1)
+    claimed = nothing = all_bytes(0)  # for each lane, how many events from the start in hand are taken
+    sums, previous = as_ints(nothing), 0
+    for done in range(0, len(ends), FAR):
+        tallies = nothing
+        for index in range(unsigned(done), unsigned(min(done + FAR, len(ends)))):
+            start, end = signed(log.origin[starts[index]]), signed(log.origin[min(ends[index], last_position)])
+            room, distances = all_bytes(masks[index]), load(log.distances, rows + ends[index] * width)
+            claimed, previous = capped_difference(claimed, all_bytes(min(start - previous, FAR))), start
+            counted = tally_at_most(nothing, distances, room) & tally_at_most(nothing, claimed, nothing)
+            claimed = claimed | nothing - counted & capped_sum(distances, all_bytes(min(end - start, FAR)))
+            tallies, masks[index] = tallies + counted, room >= distances
+        sums = sums + as_ints(tallies)
+    store(totals, 0, sums)
+    return level.lanes & (sums >= all_like(sums, min(least, MOST_SUM)))
+
+
+@inline
 def weigh_followers(
     log: Projection,
     level: Row,
@@ -125,21 +150,21 @@ def weigh_followers(
 ) -> int:
     """As `count_followers`, but it counts the coarse units of time in which a window with an occurrence may begin."""
     rows, width, span = level.rows, level.width, (window - 2 >> coarseness) + 2
-    previous = -FAR
+    previous, last = -FAR, unsigned(len(ends) - 1)
     sums = as_ints(all_bytes(0))
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
-        first, stop = unsigned(done), unsigned(min(done + FAR, len(starts)))
-        # The loads of this short loop overlap, and its two bytes are cheaper to spread from memory.
-        for index in range(first, stop):
-            prefetch(log.delays, rows + ends[index] * width)
+        for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
+            later = ends[min(index + _AHEAD, last)]
+            prefetch(log.delays, rows + later * width)
+            prefetch(log.clock, later)
             began = log.clock[starts[index]] >> coarseness
-            room = max(began + span - (log.clock[ends[index]] >> coarseness), 0)
-            masks[index], previous = room | min(began - previous, FAR) << 8, began
-        for index in range(first, stop):
-            left = capped_difference(all_bytes(masks[index]), load(log.delays, rows + ends[index] * width))
-            weights = weights + as_shorts(lesser(left, all_bytes(masks[index] >> 8)))
+            room = all_bytes(max(began + span - (log.clock[ends[index]] >> coarseness), 0))
+            own_windows = all_bytes(min(began - previous, FAR))
+            left = capped_difference(room, load(log.delays, rows + ends[index] * width))
+            weights = weights + as_shorts(lesser(left, own_windows))
             masks[index] = left >= all_bytes(1)
+            previous = began
         sums = capped_sum(sums, as_ints(weights))
     store(totals, 0, sums)
     return level.lanes & (sums >= all_like(sums, min(((least - 1) >> coarseness) + 1, MOST_SUM)))
