@@ -25,6 +25,7 @@ from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
 _ROWS_WORTH_THREADS = 30_000
+_FEW_RANKS = 2**14  # pairs of a support and a size
 _BYTES_PER_ROW = 64  # beside its text
 _ARROW_BYTES = len(ARROW)
 
@@ -63,12 +64,17 @@ def sorted_columns(type_names: Sequence[str], pieces: list[Piece], threads: int)
     require_memory(places[-1] + _BYTES_PER_ROW * rows)
     text, views = np.empty(places[-1], np.uint8), np.empty((2 * rows, 4), np.int32)
     keys, supports, sizes = np.empty((3, rows), np.int64)
+    ranks = layout.highest + 1 << layout.size_bits
     longest_text = largest * int(words.lengths.max())
 
     def sort() -> None:
+        is_counted = ranks <= max(rows, _FEW_RANKS)
         for piece, first in zip(pieces, firsts, strict=False):
-            _write_keys(piece.records, piece.answers, layout, first, keys)
-        keys.sort()
+            _write_keys(piece.records, piece.answers, layout, first, sizes if is_counted else keys)  # `sizes` is spare
+        if is_counted:
+            _sort_by_counting(sizes, layout.row_bits, np.zeros(ranks + 1, np.int64), keys)
+        else:
+            keys.sort()
 
     def write(piece: Piece, place: int, first: int) -> None:
         line = np.empty(longest_text + VECTOR_BYTES, np.uint8)
@@ -116,6 +122,19 @@ def _write_keys(records: Records, answers: Flags, layout: _KeyLayout, row: int, 
             rank = (layout.highest - records[index].support) << layout.size_bits | records[index].size
             keys[unsigned(row)] = rank << layout.row_bits | row
             row += 1
+
+
+@kernel
+def _sort_by_counting(keys: Longs, row_bits: int, places: Longs, ordered: Longs) -> None:
+    """The keys are in the order of their rows, so only their ranks need sorting."""
+    for key in keys:
+        places[unsigned((key >> row_bits) + 1)] += 1
+    for index in range(1, len(places)):
+        places[index] += places[index - 1]
+    for key in keys:
+        rank = unsigned(key >> row_bits)
+        ordered[unsigned(places[rank])] = key
+        places[rank] += 1
 
 
 @kernel
