@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -24,6 +25,19 @@ class _OwnPool(threading.local):
 _own_pool = _OwnPool()
 
 
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        self._is_abandoned = threading.Event()
+        super().__init__(threads, "epimine", setattr, (_own_pool, "is_abandoned", self._is_abandoned))
+
+    def abandon(self) -> None:
+        self._is_abandoned.set()
+        self.shutdown(wait=False, cancel_futures=True)
+
+
+_idle_pools: defaultdict[tuple[int, int], list[_Pool]] = defaultdict(list)  # by process and number of threads
+
+
 def thread_count(threads: int | None) -> int:
     """The user's limit, or the number of cores that this process may use."""
     refuse_if_forked()
@@ -34,13 +48,30 @@ def thread_count(threads: int | None) -> int:
 @contextmanager
 def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     """Leaving the block does not wait. It drops the tasks not yet begun, and ends any `run_all` within the others."""
-    is_abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, "epimine", setattr, (_own_pool, "is_abandoned", is_abandoned))
+    pool = _Pool(threads)
     try:
         yield pool
     finally:
-        is_abandoned.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.abandon()
+
+
+@contextmanager
+def _reused_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """As `thread_pool`, for a block that waits for its tasks. Unless it fails, the threads are kept for the next.
+
+    The C library gives each new thread another of its heaps, and each heap keeps tens of megabytes once it is freed.
+    """
+    idle = _idle_pools[os.getpid(), threads]
+    try:
+        pool = idle.pop()
+    except IndexError:
+        pool = _Pool(threads)
+    try:
+        yield pool
+    except BaseException:
+        pool.abandon()
+        raise
+    idle.append(pool)
 
 
 def run_all(
@@ -54,7 +85,7 @@ def run_all(
     An error or Ctrl-C returns at once and drops the tasks not yet begun. A running kernel cannot be
     interrupted, so each must be short or watch a flag of its own.
     """
-    with thread_pool(threads) as pool:
+    with _reused_pool(threads) as pool:
         futures = [pool.submit(task, item) for item in items]
         pending = set(futures)
         while pending:
@@ -71,7 +102,7 @@ def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: in
     """As `run_all`, for tasks that each end within a moment. The calling thread is one of those that work."""
     if threads == 1:
         return list(map(task, items))
-    with thread_pool(threads - 1) as pool:
+    with _reused_pool(threads - 1) as pool:
         submitted = [(item, pool.submit(task, item)) for item in items]
         own = {future: task(item) for item, future in submitted if future.cancel()}
         return [own[future] if future in own else future.result() for _, future in submitted]
