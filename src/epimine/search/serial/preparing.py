@@ -87,8 +87,10 @@ class PreparedLog:
         events, tables = len(whole.reach), 2 if len(whole.clock) else 1
         lanes = LANES if tables * LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
         if len(followers) > lanes:
-            # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log.
-            if tables * LANES * events > _FREE_ROW_BYTES and self._most_events <= _SHORT_REMAINDER:
+            # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log,
+            # provided that the longest lists can be joined.
+            is_long = tables * LANES * events > _FREE_ROW_BYTES
+            if is_long and self._most_events <= _SHORT_REMAINDER and not self.setting.counts_starts:
                 return
             followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
         has_them = (self.types.lane_of[followers] != NO_LANE).all()

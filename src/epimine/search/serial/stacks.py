@@ -139,7 +139,7 @@ class Workspace:
         steps = self.stack.steps[first : level["last_step"]]
         weights = steps["end"] - steps["begin"]
         kept = weights[: stop - first].cumsum() + weights[stop - first :].sum()
-        cut = min(first + kept.searchsorted(kept[-1] // 2) + 1, stop - 1)
+        cut = min(first + kept.searchsorted(kept[-1] // 2) + (not staying[depth]), stop - 1)
 
         self._copy_to(other, depth)
         theirs = other.stack.levels
