@@ -7,7 +7,7 @@ fingerprint of its items. That serves where bytes cannot: for a pipe, and for a 
 import hashlib
 import os
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -113,8 +113,9 @@ class FileRecord:
     bounds: list[str | None]  # --start and --end, which decide what its items are
     settled: dict[str, Any]  # what the times before it had settled, such as the year
     items: int = 0
-    last_item: list[str] | None = None  # see `InputProgress._last_item`
+    last_type: str | None = None
     last_group: str = ""  # as the counter names it
+    last_details: list[str] = field(default_factory=list)  # see `InputProgress._last_details`
 
 
 class InputProgress:
@@ -246,7 +247,7 @@ class InputProgress:
                 counted_as = self._open_group
             if record:
                 record.items += known - recorded
-                record.last_item, record.last_group = self._last_item(skipped), counted_as
+                self._note_last_item(record, skipped, counted_as)
         self._continued = read_as, counted_as
         return known
 
@@ -263,27 +264,30 @@ class InputProgress:
         self.record = self._known[path]
         self.record.bookmark = bookmark
 
-    def _last_item(self, batch: EventBatch | Bases) -> list[str] | None:
-        """The type, group and time of an item that may have been half written, as far as its own line says them."""
+    def _note_last_item(self, record: FileRecord, batch: EventBatch | Bases, group: str) -> None:
+        record.last_type, record.last_group, record.last_details = _last_type(batch), group, self._last_details(batch)
+
+    def _last_details(self, batch: EventBatch | Bases) -> list[str]:
+        """The group and time of an item that may have been half written, as far as its own line says them."""
         if isinstance(batch, Bases):
-            return None
-        item, settled = [batch.types[-1]], self._settled or self.settled_before
+            return []
+        details, settled = [], self._settled or self.settled_before
         if batch.groups is not None and not has_records(self._reading) and not self._reading.by_file:
-            item.append(batch.groups[-1])
+            details.append(batch.groups[-1])
         if self._plan.timed and batch.times is not None and not (settled.days or self._reading.repeated_hour):
-            item.append(str(int(batch.times[-1]) * batch.clock.tick))
-        return item
+            details.append(str(int(batch.times[-1]) * batch.clock.tick))
+        return details
 
     def _check_last_item(self, record: FileRecord, batch: EventBatch | Bases) -> None:
-        before, now = record.last_item or [], self._last_item(batch) or []
-        if any(then != part for then, part in zip(before, now, strict=False)):
+        details = zip(record.last_details, self._last_details(batch), strict=False)
+        if _last_type(batch) != record.last_type or any(then != now for then, now in details):
             raise _half_written(self._current, record)
 
     def check_all_given(self) -> None:
         """At the end of the input. A line that was counted may have turned out to be no item."""
         for name, path in self._paths.items():
             record = self._known.get(path or "")
-            if record and record.last_item and self._given.get(name, 0) < record.items:
+            if record and record.last_type and self._given.get(name, 0) < record.items:
                 raise _half_written(name, record)
 
     def in_own_groups(self, batch: Batch, prefix: str) -> Batch:
@@ -313,7 +317,7 @@ class InputProgress:
         self._open_group = _last_group(batch)
         if record:
             record.items += len(batch)
-            record.last_item, record.last_group = self._last_item(batch), self._open_group
+            self._note_last_item(record, batch, self._open_group)
 
     def to_plain(self, last_row: EventBatch | None) -> dict[str, Any]:
         """`last_row` has been read and is not yet counted. An input with no items leaves the last one on record."""
@@ -346,10 +350,14 @@ def _is_in_place(record: FileRecord, other: str) -> bool:
     return False
 
 
+def _last_type(batch: EventBatch | Bases) -> str | None:
+    """Of an item that may have been half written."""
+    return None if isinstance(batch, Bases) else batch.types[-1]
+
+
 def _half_written(name: str, record: FileRecord) -> EpimineError:
-    assert record.last_item
     return EpimineError(
-        f"A line of {name} was half written when it was counted as {record.last_item[0]!r}, and now reads otherwise. "
+        f"A line of {name} was half written when it was counted as {record.last_type!r}, and now reads otherwise. "
         "Later items have been counted since, so it cannot be taken back. Count afresh with another --checkpoint."
     )
 
