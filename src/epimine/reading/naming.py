@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from epimine.log.options import ReadOptions
 from epimine.reading.columns import ChosenColumns
 from epimine.reading.table import Table
-from epimine.reading.templates import template_types
+from epimine.reading.templates import Templates
 from epimine.reading.text import ENCODING_MEND, UNDECODED, as_text, by_distinct, shown, tidy, tidy_compactly, tidy_one
 
 GROUP_JOINER = " / "
@@ -53,6 +53,7 @@ def names_of(
     table: Table,
     choice: ChosenColumns,
     options: ReadOptions,
+    templates: Templates,
     bins: Sequence[pl.Series],
     file: str | None,
     may_be_compact: bool,
@@ -68,7 +69,7 @@ def names_of(
         if table.verbatim and not (options.templates or has_masks):
             return frame[column], frame[column].unique()
         if options.templates or column == table.message or (has_masks and table.message not in choice.roles.event):
-            return template_types(as_text(frame[column]), options)
+            return templates.types_of(as_text(frame[column]))
         return tidy_part(column, len(choice.roles.event) + len(bins))
 
     types = [type_part(column) for column in choice.roles.event]

@@ -24,7 +24,7 @@ from epimine.reading.naming import TypesAndGroups, column_text, file_names, name
 from epimine.reading.parts import Part, Parts
 from epimine.reading.shaping.options import check_shaping
 from epimine.reading.table import Fault
-from epimine.reading.templates import check_masks
+from epimine.reading.templates import Templates, check_masks
 from epimine.reading.times.instants import ColumnError
 from epimine.reading.times.reader import Ticks, TimeReader
 from epimine.reading.times.rivals import UndecidedError
@@ -93,6 +93,7 @@ class Reader:
         self._places = RowPlaces() if look_ahead else None  # only a log in memory can afford them
         self._keep_columns, self._reread = keep_columns, source if reread else None
         check_masks(options)
+        self._templates = Templates(options)
         self._notes: dict[str, None] = {}
         self._moments: tuple[Fraction | None, Fraction | None] | None = None
         self._times = TimeReader(options, self._note, settled)
@@ -194,7 +195,9 @@ class Reader:
         part, ticks = self._with_ticks(part)
         frame, rows = part.piece.frame, part.piece.rows + part.rows_before
         file = self._files.get(part.source)
-        names = names_of(frame, part.table, part.choice, self.options, part.bins, file, self._for_builder)
+        names = names_of(
+            frame, part.table, part.choice, self.options, self._templates, part.bins, file, self._for_builder
+        )
         keep = np.ones(frame.height, bool) if ticks is None else ticks.flaws == 0
         if ticks is not None and ticks.end_flaws is not None:
             keep &= ticks.end_flaws == 0

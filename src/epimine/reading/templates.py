@@ -13,6 +13,7 @@ from epimine.reading.values import MASK, refined, value_pattern, with_zeros
 COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 
 _ROWS_PER_TASK = 2_000
+_MOST_REMEMBERED = 5_000
 
 
 def check_pattern(pattern: str, option: str) -> None:
@@ -33,31 +34,48 @@ def check_masks(options: ReadOptions) -> None:
                 raise EpimineError(f"{option} {shown(pattern)} matches empty text, and so everywhere. Write + for *.")
 
 
-def template_types(messages: pl.Series, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
-    """The tidy templates, as `by_distinct` gives them."""
-    if not options.mask and not options.no_mask:  # a user's patterns may look at the digits
-        messages = with_zeros(messages)
-    return by_distinct(messages, lambda texts: tidy(templates(texts, options)))
+class Templates:
+    """Makes the types of one input's messages, batch by batch."""
 
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._refinements: dict[str, str] = {}
 
-def templates(messages: pl.Series, options: ReadOptions) -> pl.Series:
-    """The template of each message's first line. `--no-mask` applies first, then `--mask`, and then the usual masks."""
-    line = pl.first().str.replace_all(rf"(?s)\n.*|{COLOUR_CODE}", "")
-    patterns = [*(options.mask or ()), value_pattern(options.mask_version)]
-    if not options.no_mask:
-        found = on_all_cores(messages.to_frame(), _masked(line, patterns)).to_series()
-        distinct = found.unique()
-        return found.replace_strict(distinct, refined(distinct, options.mask_version))
+    def types_of(self, messages: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The tidy template of each message's first line, as `by_distinct` gives them."""
+        has_patterns = self._options.mask or self._options.no_mask  # which may look at the digits
+        messages = messages.fill_null("") if has_patterns else with_zeros(messages)
+        return by_distinct(messages, lambda texts: tidy(self._templates(texts)))
 
-    # A line break holds the place of each kept text, and the pieces between are masked apart.
-    keep = "|".join(f"(?:{pattern})" for pattern in options.no_mask)
-    pieces = line.str.replace_all(keep, "\n").str.split("\n").list.eval(_masked(pl.element(), patterns))
-    kept = line.str.extract_all(keep).list.join("\n")
-    pairs = on_all_cores(messages.to_frame(), pieces.list.join("\n").alias("masked"), kept.alias("kept"))
-    distinct_pairs = pairs.drop_nulls().unique()
-    whole = map(_put_back, refined(distinct_pairs["masked"], options.mask_version), distinct_pairs["kept"])
-    distinct_pairs = distinct_pairs.with_columns(template=pl.Series(list(whole), dtype=pl.String))
-    return pairs.join(distinct_pairs, on=["masked", "kept"], how="left", maintain_order="left")["template"]
+    def _templates(self, messages: pl.Series) -> pl.Series:
+        """`--no-mask` applies first, then `--mask`, and then the usual masks."""
+        options, line = self._options, pl.first().str.replace_all(rf"(?s)\n.*|{COLOUR_CODE}", "")
+        patterns = [*(options.mask or ()), value_pattern(options.mask_version)]
+        if not options.no_mask:
+            found = on_all_cores(messages.to_frame(), _masked(line, patterns)).to_series()
+            distinct = found.unique()
+            return found.replace_strict(distinct, self._refined(distinct))
+
+        # A line break holds the place of each kept text, and the pieces between are masked apart.
+        keep = "|".join(f"(?:{pattern})" for pattern in options.no_mask)
+        pieces = line.str.replace_all(keep, "\n").str.split("\n").list.eval(_masked(pl.element(), patterns))
+        kept = line.str.extract_all(keep).list.join("\n")
+        pairs = on_all_cores(messages.to_frame(), pieces.list.join("\n").alias("masked"), kept.alias("kept"))
+        distinct_pairs = pairs.drop_nulls().unique()
+        whole = map(_put_back, self._refined(distinct_pairs["masked"]), distinct_pairs["kept"])
+        distinct_pairs = distinct_pairs.with_columns(template=pl.Series(list(whole), dtype=pl.String))
+        return pairs.join(distinct_pairs, on=["masked", "kept"], how="left", maintain_order="left")["template"]
+
+    def _refined(self, texts: pl.Series) -> pl.Series:
+        """The second pass has many rules, which cost as much on a few texts as on hundreds. Most texts come again."""
+        if len(texts) > _MOST_REMEMBERED:
+            return refined(texts, self._options.mask_version)
+        known, listed = self._refinements, texts.to_list()
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        if new := [text for text in listed if text not in known]:
+            known.update(zip(new, refined(pl.Series(new), self._options.mask_version), strict=True))
+        return pl.Series([known[text] for text in listed], dtype=pl.String)
 
 
 def _masked(text: pl.Expr, patterns: Sequence[str]) -> pl.Expr:

@@ -17,7 +17,7 @@ Joiner = Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.DataFrame]]
 
 @dataclass(frozen=True)
 class LineLayout:
-    """How lines become rows. The expressions read the column `line`, and `columns` may also read the steps."""
+    """How lines become rows. The expressions read the column `line`, and all but the steps may also read those."""
 
     form: str
     starts: pl.Expr  # whether a line is an event

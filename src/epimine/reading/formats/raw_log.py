@@ -57,6 +57,7 @@ def open_log(blocks: Iterator[str], request: Request) -> Table:
             frame = lines.to_frame().with_columns(row=numbered(seen + 1, len(lines)))
             if layout.join:
                 frame, waiting = layout.join(pl.concat([waiting, frame]))
+            frame = on_all_cores(frame, LINE, pl.col("row"), *(step.alias(name) for name, step in layout.steps.items()))
             begins = on_all_cores(frame, layout.starts).to_series()
             if not begins.all():
                 others = ~begins & (frame["line"].str.strip_chars() != "")
@@ -108,7 +109,6 @@ def _select(frame: pl.DataFrame, layout: LineLayout, wanted: list[str]) -> pl.Da
     columns = layout.columns
     if layout.other_column:
         columns = {name: layout.other_column(name) for name in wanted} | columns
-    frame = on_all_cores(frame, LINE, *(step.alias(name) for name, step in layout.steps.items()))
     if layout.amend_steps:
         frame = layout.amend_steps(frame)
     return on_all_cores(frame, *(columns[name].alias(name) for name in wanted))

@@ -77,10 +77,11 @@ def timed_layout(head: pl.Series, request: Request, line: pl.Expr = LINE) -> Lin
         # A time further into a line than is usual is part of a continuation's text.
         start = _start(time_pattern, words and words + 2)
         broken = rf"^\[?[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ][0-9]|{_RFC_5424_START}"
-        unknown = pl.when(~line.str.contains(r"^<[0-9]+>1 - ")).then(line.str.head(30))
+        untimed = pl.when(_REST.str.len_bytes() == line.str.len_bytes()).then(line)
+        unknown = pl.when(~untimed.str.contains(r"^<[0-9]+>1 - ")).then(untimed.str.head(30))
         time = line.str.strip_suffix(_REST).str.extract(f"{ANY_STAMP}$", 0).fill_null(unknown)
     # A line that begins like a time but is none is broken, and no continuation.
-    starts = line.str.contains(f"{start}|{broken}")
+    starts = (_REST.str.len_bytes() < line.str.len_bytes()) | line.str.contains(broken)
     rests = timed.str.replace(start, "")
     first_lines = pl.DataFrame({"line": timed, "rest": rests})
     strays = StrayWords(first_lines, _fields_of(rests), usual_words["zone_word"], request.name, request.note)
