@@ -63,8 +63,8 @@ def ranked(answer: Answer, top: int | None, threads: int = 1) -> tuple[Found, pl
     classes = (most - supports.astype(np.int64, copy=False)) << size_bits | sizes
     text_ranks = graph.text_ranks()
     if text_ranks is None:
-        order, texts = _by_class_and_text(found, classes, threads)
-        return found.where(order[:top]), texts[:top]
+        found, texts = _by_class_and_text(found, classes, threads)
+        return Found(graph, found.nodes[:top], found.supports[:top]), texts[:top]
     # Sorting whole keys, and looking their rows up after, is several times quicker than `argsort`.
     text_ranks, rows = text_ranks[found.nodes], np.empty(len(graph) + 1, np.int64)
     rows[text_ranks] = np.arange(len(text_ranks))
@@ -72,21 +72,20 @@ def ranked(answer: Answer, top: int | None, threads: int = 1) -> tuple[Found, pl
     return found, graph.texts(found.nodes)
 
 
-def _by_class_and_text(found: Found, classes: Longs, threads: int) -> tuple[Longs, pl.Series]:
-    """The order of the rows, and their texts in it. Each thread writes and sorts the texts of some whole classes."""
+def _by_class_and_text(found: Found, classes: Longs, threads: int) -> tuple[Found, pl.Series]:
+    """The rows in order, and their texts. Each thread writes and sorts the texts of some whole classes."""
     order = stable_order(classes)
-    classes = classes[order]
     shares = min(threads, _MOST_SHARES, len(order) // _ROWS_WORTH_SHARING + 1)
-    cuts = np.searchsorted(classes, classes[np.arange(1, shares) * len(order) // shares]).tolist()
+    cuts = np.searchsorted(classes, classes[order[np.arange(1, shares) * len(order) // shares]], sorter=order)
 
-    def sort(share: slice) -> pl.Series:
-        texts = found.graph.texts(found.nodes[order[share]])
-        within = sorting_order(classes[share], texts, threaded=threads > shares)
-        order[share] = order[share][within]
-        return texts.gather(within)
+    def sort(rows: Longs) -> tuple[Longs, Supports, pl.Series]:
+        share = found.where(rows)
+        texts = found.graph.texts(share.nodes)
+        within = sorting_order(classes[rows], texts, threaded=threads > shares)
+        return share.nodes[within], share.supports[within], texts.gather(within)
 
-    texts = run_all(sort, map(slice, [0, *cuts], [*cuts, None]), threads)
-    return order, pl.concat(texts)
+    nodes, supports, texts = zip(*run_all(sort, np.split(order, cuts), threads), strict=True)
+    return Found(found.graph, np.concatenate(nodes), np.concatenate(supports)), pl.concat(texts)
 
 
 def sorting_order(*keys: Integers | pl.Series, threaded: bool = True) -> Integers:

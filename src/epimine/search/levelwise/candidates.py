@@ -13,7 +13,7 @@ from epimine.runtime.arrays import Flags, Integers, Ints, Longs, Supports, sprea
 from epimine.search.query import Query
 
 STARTS, ENDS = range(2)  # the first columns of `Constraints`
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE = 40_000
 _PAIRS_CHEAPER_TO_COUNT = 4096
 
 

@@ -16,7 +16,7 @@ from epimine.runtime.threads import run_short
 from epimine.search.levelwise.candidates import ROWS_AT_ONCE, Candidates, key_pieces
 from epimine.search.query import Query
 
-_PIECES_PER_THREAD = 24  # their candidates are held at once
+_PIECES_PER_THREAD = 64  # their candidates are held at once
 
 
 class CompositeCandidates:
