@@ -23,8 +23,9 @@ def summarize(
     for rhythms that types share and for the number of types tried. The result is the same on every run.
 
     The columns are episode, size, support (disjoint occurrences in the whole log), expected, lift, surprise (as
-    `mine` gives them with `score`), duration (the median), groups (how many have an occurrence) and window. That is
-    the window in which the episode stands out most, and the other figures are counted in it.
+    `mine` gives them with `score`, though a weak pair may get a sharper test), duration (the median), groups (how
+    many have an occurrence) and window. That is the window in which the episode stands out most, and the other
+    figures are counted in it.
 
     Parameters
     ----------
