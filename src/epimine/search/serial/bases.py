@@ -34,10 +34,12 @@ _ALL_STARTS, _TOP_BIT = unsigned(2**64 - 1), unsigned(2**63)
 # For each number of planes, one of 16 classes of about equal numbers. The greatest is class 0.
 _CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(_MOST_PLANES + 1) + 1)), 0).astype(np.uint8)
 # How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
-_WORTH_A_BASE, _WORTH_A_TYPE = 20, 2
+_WORTH_A_BASE, _WORTH_A_TYPE = 20, 4
 # Work, in planes of one type and one block: the rows of an occurrence, without weights and with them, and a run.
-_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 4.5, 20.0
+_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 2.5, 10.0
 _PLANES_PER_WEIGHTED_PLANE, _PLANES_PER_RUN = 3, 8
+_LONG_LIST = 2048  # whose rows leave the cache, and take twice as long
+_WORTH_A_SORT = 6  # planes that it saves a block
 
 
 @inline
@@ -215,13 +217,15 @@ def try_planes(
         cost += runs * (_PLANES_PER_WEIGHTED_PLANE * weighted + _PLANES_PER_RUN * level.blocks)
     # They are compared halfway down to the threshold, where lists have shrunk and planes have not.
     rate = _PLANES_PER_WEIGHTED_OCCURRENCE if is_weighted else _PLANES_PER_OCCURRENCE
+    if len(starts) > _LONG_LIST:
+        rate *= 2
     if most > _MOST_PLANES or len(steps) * cost >= rate * len(starts) * sqrt(least / support):
         return
     states, room = 1 + min(most, steps_left), len(words) - max(_KEYS, most * _WORD_BITS)
     if header_of(level, level.blocks) + (len(steps) + states) * planes * WORDS > room:
         return
 
-    if level.blocks > 1 and (is_weighted or 4 * total < 3 * most * len(starts)):
+    if level.blocks > 1 and (is_weighted or most - total // len(starts) >= _WORTH_A_SORT):
         _sort(keys, words[level.base :], order)
     else:
         for index in range(len(order)):
