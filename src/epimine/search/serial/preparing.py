@@ -27,7 +27,7 @@ from epimine.search.serial.state import (
 )
 
 _SHARE_WITH_LANES = 0.75  # of the events, for the whole log to get rows
-_FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32
+_FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32  # for each table, and for all together
 _SHORT_REMAINDER = 32  # events
 
 
@@ -85,11 +85,11 @@ class PreparedLog:
         """Give the whole log rows for the commonest of the types that may follow, if those are most of its events."""
         whole, counts = self.whole, self.counts[followers]
         events, tables = len(whole.reach), 2 if len(whole.clock) else 1
-        lanes = LANES if tables * LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
+        lanes = LANES if LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
         if len(followers) > lanes:
             # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log,
             # provided that the longest lists can be joined.
-            is_long = tables * LANES * events > _FREE_ROW_BYTES
+            is_long = LANES * events > _FREE_ROW_BYTES
             if is_long and self._most_events <= _SHORT_REMAINDER and not self.setting.counts_starts:
                 return
             followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
