@@ -17,8 +17,10 @@ from random_options import MEASURES, random_query
 
 import epimine
 from epimine import EpimineError
+from epimine.counting.scope import Scope
 from epimine.graph import views
 from epimine.search import strategy, threshold
+from epimine.search.query import Query
 from epimine.search.serial import preparing, search, stacks, state
 
 METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES")}
@@ -128,6 +130,17 @@ def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeyp
         mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
         assert mined.equals(by_levels(log, **options)), (seed, options)
     assert seen["JOINED"]
+
+
+@pytest.mark.parametrize(
+    ("measure", "window", "has_rows"), [("windows", 8, False), ("windows", 80, True), ("head", 8, True)]
+)
+def test_a_long_log_gets_rows_for_some_of_its_types_only_if_sweeps_cost_much(measure, window, has_rows, monkeypatch):
+    monkeypatch.setattr(preparing, "_FREE_ROW_BYTES", 0)
+    log = simulated(3, 3000, 60, skew=1.7)
+    serial = search.SerialSearch(log, Scope.of_log(log, window, measure), Query.of(min_support=1), threads=1)
+    serial.prepared.begin(serial.workspaces[0].stack, floor=1, max_size=3)
+    assert bool(len(serial.prepared.whole.distances)) == has_rows
 
 
 def test_types_that_are_in_few_groups_do_not_keep_the_others_from_rows(seen):

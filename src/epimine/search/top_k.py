@@ -17,6 +17,7 @@ from epimine.search.query import Query
 from epimine.search.threshold import Answer, Threshold
 
 _ENOUGH_TO_EXTRAPOLATE, _MOST_GROWTH = 8, 40
+_FEW_AT_LIMIT = 0.2  # of a run's episodes
 
 
 class ThresholdGuess(NamedTuple):
@@ -48,9 +49,10 @@ def top_k(search: Search, query: Query, least: int, top: int | None, guess: Thre
     threshold, lowerings = Threshold(query, max(floor, least), max_size, top), count()
     while True:
         found = _run(search, threshold)
-        if threshold.size_held_back():
+        may_lower = len(found.supports) < top and threshold.floor > least
+        if threshold.size_held_back() and not (may_lower and _has_few_at_limit(found, threshold)):
             threshold = threshold.deeper()
-        elif len(found.supports) >= top or threshold.floor == least:
+        elif not may_lower:
             return found
         else:
             floor = _lower(
@@ -71,6 +73,11 @@ def guess_from(sample: Search, query: Query, least: int) -> ThresholdGuess | Non
         return None
     support = found.supports.min() if len(found.supports) >= top else least
     return ThresholdGuess(int(support) / max(_total(sample), 1), int(found.sizes.max(initial=0)))
+
+
+def _has_few_at_limit(found: Answer, threshold: Threshold) -> bool:
+    """Whether so few episodes reach the limit on size that a run with only a higher limit would add little."""
+    return bool(np.count_nonzero(found.sizes == threshold.max_size) < _FEW_AT_LIMIT * len(found.sizes))
 
 
 def _total(search: Search) -> int:
@@ -94,7 +101,8 @@ def _lower(floor: int, supports: Supports, shortfall: float, attempt: int) -> in
     share = 1 - min(4.0 ** min(attempt, 9) / 32, 0.5)
     if len(supports) >= _ENOUGH_TO_EXTRAPOLATE:
         half = len(supports) // 2
-        per_doubling = floor / np.partition(supports, half)[half]
+        # Supports are whole numbers. Where most tie with the floor, they would otherwise seem not to fall at all.
+        per_doubling = (floor - 0.5) / np.partition(supports, half)[half]
         share = max(per_doubling ** math.log2(min(1.3 * shortfall, _MOST_GROWTH)), 0.25)
         share = min(share, 1 - 2.0 ** min(attempt - 12, -1))  # so that ties cannot stall it
     return min(floor - 1, int(floor * share))
