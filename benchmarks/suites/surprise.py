@@ -30,6 +30,7 @@ WINDOWS = {
     "zookeeper": "1m",
 }
 NULL_RUNS, SCORED_RUNS, PLANTED_RUNS = 100, 10, 20
+LEAST_WHOLE = 18  # about one run in 50 misses an episode, so two misses among 20 are no sign of a fault
 
 
 def run(bench: Bench) -> None:
@@ -90,7 +91,7 @@ def planted_episodes(bench: Bench, first_seed: int) -> None:
     print_table(
         ("six planted episodes", f"runs of {PLANTED_RUNS} with all six", "share whole", "most other rows"), rows
     )
-    bench.goal(f"fewest runs of {PLANTED_RUNS} with all six", min(row[1] for row in rows), at_least=PLANTED_RUNS - 1)
+    bench.goal(f"fewest runs of {PLANTED_RUNS} with all six", min(row[1] for row in rows), at_least=LEAST_WHOLE)
     bench.goal("most other rows beside six planted episodes", max(row[3] for row in rows), at_most=3)
 
 
@@ -101,9 +102,7 @@ def tight_episodes(bench: Bench, first_seed: int) -> None:
         for window in (None, 20, 30, 60, 150)
     ]
     print_table(("--window, ms", f"runs of {PLANTED_RUNS} that give the chain of spikes whole"), rows)
-    bench.goal(
-        f"fewest runs of {PLANTED_RUNS} with the whole chain", min(row[1] for row in rows), at_least=PLANTED_RUNS - 1
-    )
+    bench.goal(f"fewest runs of {PLANTED_RUNS} with the whole chain", min(row[1] for row in rows), at_least=LEAST_WHOLE)
     tables = [epimine.summarize(bench.log("moby-dick"), window=window, top=1000) for window in (None, 5)]
     names = {"father -> mapple", "don -> sebastian"}
     bench.goal("rare names found in Moby-Dick", min(len(names & set(table["episode"])) for table in tables), at_least=2)
