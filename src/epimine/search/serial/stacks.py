@@ -64,7 +64,7 @@ class Workspace:
             ends=positions(lists),
             masks=positions(lists),
             own=own,
-            words=aligned(min(256 * events, max(_FREE_WORDS, 2 * events)), np.uint64),
+            words=aligned(min(256 * events, max(_FREE_WORDS, events)), np.uint64),
             tables=positions(_MOST_TABLES * (events + 1) if events > own_events else 0),
             methods=np.zeros(PLANES + 1, np.int64),
             records=np.empty(0, RECORD),
