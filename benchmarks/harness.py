@@ -35,6 +35,7 @@ LOGS: dict[str, tuple[str, dict[str, Any]]] = {
     "moby-dick": ("text/moby-dick.txt", {"tokens": "words"}),
     "lambda": ("text/lambda_virus.fa", {"tokens": "chars"}),
 }
+_LOGHUB = {name.lower(): name for name in ("Linux", "OpenSSH", "Proxifier", "Spark", "Windows")}
 
 
 @dataclass
@@ -47,6 +48,22 @@ class Bench:
     def log(self, name: str, **more: Any) -> epimine.EventLog:
         path, options = LOGS[name]
         return epimine.read(str(self.data / path), **(options | more))
+
+    def input(self, name: str) -> epimine.EventLog:
+        """One of `LOGS` or of Loghub's labelled samples, or parts of a text, as in "lambda codons"."""
+        source, _, part = name.partition(" ")
+        if part in ("sentences", "paragraphs"):
+            return self.novel_in(part)
+        if part == "letters":
+            letters = re.findall("[a-z]", self.novel())[:300_000]
+            return epimine.read({"time": range(len(letters)), "type": letters})
+        if part == "codons":
+            codons = re.findall("...", "".join(self.log(source).to_frame()["type"]))
+            return epimine.read({"time": range(len(codons)), "type": codons})
+        if source in _LOGHUB:
+            path = self.data / "logs" / f"{_LOGHUB[source]}_2k.log_structured.csv"
+            return epimine.read(path, time="LineId", event="EventId")
+        return self.log(source)
 
     def novel(self) -> str:
         return (self.data / LOGS["moby-dick"][0]).read_text(encoding="utf-8").lower()

@@ -5,7 +5,6 @@ windows far outnumber events, they are given each distinct basket once, with its
 """
 
 import gc
-import re
 from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from epimine.search.parallel import preparing
 
 _RATIOS = ["Ratio", "on one thread", "with the peer's garbage collection off"]
 _WINDOWS_PER_EVENT = 4
-_LOGHUB = {"linux": "Linux_2k.log_structured.csv", "openssh": "OpenSSH_2k.log_structured.csv"}
 
 Baskets = list[tuple[int, ...]] | dict[tuple[int, ...], int]
 
@@ -40,14 +38,16 @@ TUNED_ON = [
     Input("moby-dick letters", 20, 3000),
     Input("turbines", 3600, 52_000),
     Input("linux", 30, 18),
+    Input("openssh", 40, 4),
 ]
 # One that is ever tuned on moves to the list above.
 HELD_OUT = [
     Input("moby-dick paragraphs", None, 214),
     Input("moby-dick", 40, 3000),
     Input("lambda codons", 30, 424),
-    Input("openssh", 40, 4),
     Input("openstack", 10_000, 28_000),
+    Input("spark", 40, 19),
+    Input("windows", 40, 45),
 ]
 
 
@@ -70,7 +70,7 @@ def run(bench: Bench) -> None:
 def _against_peers(bench: Bench, each: Input) -> list[Any]:
     import fim
 
-    log = log_of(bench, each.name)
+    log = bench.input(each.name)
     baskets = baskets_of(log, each.window)
     mine = partial(epimine.mine, log, kind="parallel", **options_of(log, each))
     peers = [partial(peer, baskets, supp=-each.support) for peer in (fim.fpgrowth, fim.eclat)]
@@ -110,7 +110,7 @@ def _answer_of_peer(sets: list[tuple[tuple[int, ...], int]], log: epimine.EventL
 
 def _options(bench: Bench) -> None:
     """What the peers are not timed on, beside the levelwise search."""
-    sentences, turbines = log_of(bench, "moby-dick sentences"), log_of(bench, "turbines")
+    sentences, turbines = bench.input("moby-dick sentences"), bench.input("turbines")
     by_sentence = {"window": "inf", "measure": "groups"}
     cases: list[tuple[str, epimine.EventLog, dict[str, Any]]] = [
         ("sentences", sentences, by_sentence | {"top": 50}),
@@ -133,21 +133,6 @@ def _options(bench: Bench) -> None:
         rows.append([name, shown, found.height, levelwise * 1000, ours * 1000, levelwise / ours])
     print_table(["Input", "Options", "Episodes", "Levelwise, ms", "epimine, ms", "Ratio"], rows)
     bench.goal("with options, times faster than the levelwise search, least", min(row[-1] for row in rows), at_least=2)
-
-
-def log_of(bench: Bench, name: str) -> epimine.EventLog:
-    source, _, part = name.partition(" ")
-    if part in ("sentences", "paragraphs"):
-        return bench.novel_in(part)
-    if part == "letters":
-        letters = re.findall("[a-z]", bench.novel())[:300_000]
-        return epimine.read({"time": range(len(letters)), "type": letters})
-    if part == "codons":
-        codons = re.findall("...", "".join(bench.log(source).to_frame()["type"]))
-        return epimine.read({"time": range(len(codons)), "type": codons})
-    if source in _LOGHUB:
-        return epimine.read(bench.data / "logs" / _LOGHUB[source], time="LineId", event="EventId")
-    return bench.log(source)
 
 
 def baskets_of(log: epimine.EventLog, window: int | None) -> Baskets:

@@ -32,15 +32,25 @@ TUNED_ON = [
     Input("moby-dick letters", 12, 1500),
     Input("moby-dick sentences", None, 40),
     Input("sepsis", None, 50),
-]
-# Each support is the first, falling by a tenth at a time, at which the peer took a quarter of a second. They were
-# fixed before any tuning. One that is ever tuned on moves to the list above.
-HELD_OUT = [
     Input("microwave", 20, 8235),
     Input("wireless", 15, 145),
     Input("turbines", 25, 95),
     Input("hdfs", None, 6110),
     Input("zookeeper", 20, 21),
+]
+# Each support is the first, falling by a tenth at a time, at which the peer took a quarter of a second. They were
+# fixed before epimine was timed on them. One that is ever tuned on moves to the list above.
+HELD_OUT = [
+    Input("machines", 20, 54),
+    Input("machines", None, 76),
+    Input("moby-dick paragraphs", None, 765),
+    Input("lambda codons", 20, 4),
+    Input("openstack", 20, 19),
+    Input("openssh", 20, 242),
+    Input("linux", 20, 3),
+    Input("spark", 20, 19),
+    Input("windows", 20, 442),
+    Input("proxifier", 20, 2),
 ]
 # Logs with their own times, ties and gaps, and a window for each.
 REAL_TIMES = {"microwave": 600, "wireless": 1200, "turbines": "6h", "sepsis": "30d"}
@@ -64,13 +74,13 @@ def run(bench: Bench) -> None:
 
 
 def _in_row_order(bench: Bench, name: str) -> epimine.EventLog:
-    if name == "moby-dick sentences":
-        return bench.novel_in("sentences")
     if name == "moby-dick letters":
         events = bench.log("moby-dick", tokens="chars").to_frame().head(_LETTERS)
         events = events.with_columns(pl.col("type").str.replace(r"^\s$", "space"))
-    else:
+    elif name in LOGS:
         events = bench.log(name, ties="row-order").to_frame()
+    else:
+        return bench.input(name)
     events = events.select("type", pl.col("group").fill_null("all")).with_row_index("time")
     return epimine.read(events, time="time", event="type", by="group")
 
@@ -128,7 +138,7 @@ def _for_rows(log: epimine.EventLog, rows: int, **options: Any) -> Callable[[], 
 
 
 def _other_options(bench: Bench) -> None:
-    cases = [(each.name, _in_row_order(bench, each.name), each.window) for each in TUNED_ON if each.window]
+    cases = [(each.name, _in_row_order(bench, each.name), each.window) for each in TUNED_ON[:3]]
     cases += [(f"{name}, real times", bench.log(name), window) for name, window in REAL_TIMES.items()]
     rows = []
     for name, log, window in cases:
