@@ -4,7 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
@@ -15,7 +15,7 @@ from epimine.runtime.forks import refuse_if_forked
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 
 
 class _OwnPool(threading.local):
@@ -87,15 +87,44 @@ def run_all(
     """
     with _reused_pool(threads) as pool:
         futures = [pool.submit(task, item) for item in items]
-        pending = set(futures)
-        while pending:
-            if _own_pool.is_abandoned.is_set():
-                raise CancelledError
-            done, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
-            for future in done:
-                future.result()
-            waiting(len(done))
+        _wait_for(futures, waiting)
         return [future.result() for future in futures]
+
+
+def _wait_for(futures: Iterable[Future], waiting: Callable[[int], None]) -> None:
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
+        _raise_if_failed(done)
+        waiting(len(done))
+
+
+def _raise_if_failed(futures: Iterable[Future]) -> None:
+    if _own_pool.is_abandoned.is_set():
+        raise CancelledError
+    for future in futures:
+        if future.done():
+            future.result()
+
+
+def run_together(work: Callable[[], Iterator[None]], threads: int, between: Callable[[], None]) -> None:
+    """Run `work` once on each thread. It must yield often, since an error or Ctrl-C stops it only there.
+
+    The calling thread is one of them, and calls `between` at each yield. If it only woke the others and slept, two of
+    them would often share a core for the first several milliseconds.
+    """
+
+    def work_until_abandoned() -> None:
+        for _ in work():
+            if _own_pool.is_abandoned.is_set():
+                return
+
+    with _reused_pool(max(threads - 1, 1)) as pool:
+        futures = [pool.submit(work_until_abandoned) for _ in range(threads - 1)]
+        for _ in work():
+            _raise_if_failed(futures)
+            between()
+        _wait_for(futures, lambda finished: between())
 
 
 def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:

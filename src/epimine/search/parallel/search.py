@@ -5,14 +5,14 @@ In that order the threshold of a `top` has risen before the rarer types are reac
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from epimine.runtime.arrays import grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import Progress, progress
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import run_together
 from epimine.search.parallel import state
 from epimine.search.parallel.answer import FoundSets
 from epimine.search.parallel.baskets import BY_GROUP
@@ -78,30 +78,26 @@ class _Run:
         per_event = _WORK_PER_EVENT + (threshold.top or 0) // _ROWS_PER_WORK
         self._work_allowed = per_event * len(search.prepared.baskets.types)
         self._next_task = np.zeros(1, np.int64)
-        self._lock, self._abandoned = threading.Lock(), False
+        self._lock = threading.Lock()
         self._pieces: list[Sets] = []
 
     def finish(self) -> list[Sets]:
-        threads = self._search.threads
-        try:
-            with progress("Mining") as shown:
-                run_all(self._work, range(threads), threads, lambda _: self._show(shown))
-        finally:
-            self._abandoned = True
+        with progress("Mining") as shown:
+            run_together(self._work, self._search.threads, lambda: self._show(shown))
         return self._pieces
 
     def _show(self, shown: Progress) -> None:
         if self._pieces:  # Until then the kernel may be compiling.
             shown.advance(0, f"{self._threshold.met:,} episodes with a support of {self._threshold.floor:,} or more")
 
-    def _work(self, _: int) -> None:
+    def _work(self) -> Iterator[None]:
         search, prepared = self._search, self._search.prepared
         ranking = prepared.ranking
         own = search.new_matrix(prepared.own_words, int(ranking.sizes[ranking.shared :].max(initial=0)))
         width = (min(len(prepared.codes), search.query.max_size) // BLOCK + 1) * BLOCK
         stack = _new_stack(prepared, width)
         status = stack.status[0]
-        while not (status["is_done"] or self._abandoned):
+        while not status["is_done"]:
             if status["depth"] + status["height"] + 2 >= len(stack.levels):
                 stack = _deeper(stack)
             with self._lock:
@@ -115,6 +111,7 @@ class _Run:
                 self._threshold.admit(piece.supports, piece.sizes, are_answers, int(status["passed"]))
                 search.work += int(status["work"])
                 self._threshold.limit_work(search.work // _WORDS_PER_STEP, self._work_allowed)
+            yield
         with self._lock:
             search.short_cuts.update({name: int(status[name]) for name in state.SHORT_CUTS})
 

@@ -1,6 +1,7 @@
 """Serial episodes, depth first: each frequent prefix is extended by one step, and threads share the prefixes."""
 
 import threading
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from epimine.counting.scope import Scope
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs
 from epimine.runtime.messages import progress
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import POLL_SECONDS, run_together
 from epimine.search.query import Query
 from epimine.search.serial.descend import descend
 from epimine.search.serial.listing import Listing
@@ -57,7 +58,7 @@ class _Run:
         self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
         self._changed = threading.Condition()
         self._pieces: list[Piece] = []
-        self._abandoned = self._is_pruned = False
+        self._is_pruned = False
 
     def finish(self) -> Listing:
         threshold, threads, first = self._threshold, len(self._search.workspaces), self._ready[0]
@@ -66,37 +67,34 @@ class _Run:
         else:
             self._advance(first)  # many runs end sooner than a thread starts
         if not first.is_done:
-            try:
-                with progress("Mining") as shown:
-                    run_all(
-                        self._work,
-                        range(threads),
-                        threads,
-                        lambda _: shown.advance(0, f"{threshold.visited:,} episodes"),
-                    )
-            finally:
-                with self._changed:
-                    self._abandoned = True
-                    self._changed.notify_all()
+            with progress("Mining") as shown:
+                run_together(self._work, threads, lambda: shown.advance(0, f"{threshold.visited:,} episodes"))
         if threshold.top:
             for _, records, answers in self._pieces:
                 answers &= threshold.passed_by(records["support"], records["size"])
         return Listing(self._search.type_names, self._pieces, self._is_pruned)
 
-    def _work(self, _: int) -> None:
-        while workspace := self._next_workspace():
-            while not (workspace.is_done or self._abandoned):
-                self._advance(workspace)
+    def _work(self) -> Iterator[None]:
+        while not self._is_done():
             with self._changed:
-                self._spare.append(workspace)
-                self._idle[0] = len(self._spare)
-                self._changed.notify_all()
+                self._changed.wait_for(lambda: self._ready or self._is_done(), POLL_SECONDS)
+                workspace = self._ready.pop() if self._ready else None
+            if workspace:
+                yield from self._finish_share(workspace)
+            else:
+                yield
 
-    def _next_workspace(self) -> Workspace | None:
-        everyone = len(self._search.workspaces)
+    def _is_done(self) -> bool:
+        return len(self._spare) == len(self._search.workspaces)
+
+    def _finish_share(self, workspace: Workspace) -> Iterator[None]:
+        while not workspace.is_done:
+            self._advance(workspace)
+            yield
         with self._changed:
-            self._changed.wait_for(lambda: self._ready or len(self._spare) == everyone or self._abandoned)
-            return self._ready.pop() if self._ready and not self._abandoned else None
+            self._spare.append(workspace)
+            self._idle[0] = len(self._spare)
+            self._changed.notify_all()
 
     def _share(self, workspace: Workspace) -> None:
         with self._changed:
