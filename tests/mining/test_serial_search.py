@@ -113,6 +113,19 @@ def test_every_path_agrees_with_the_levelwise_search(measure, seen, monkeypatch)
     assert expected <= set(+seen)
 
 
+def test_repeats_in_long_groups_do_not_keep_a_prefix_from_rows(seen):
+    """Of 40 types, each has more events than there are groups, but is in only so many of them."""
+    numbers, groups = np.random.default_rng(0), 60
+    types = [np.repeat(numbers.choice(40, 20, replace=False), 8) for _ in range(groups)]
+    types = np.concatenate([[0, *numbers.permutation(some + 1)] for some in types])
+    table = {"time": np.arange(len(types)), "type": types, "group": np.arange(len(types)) // 161}
+    log = epimine.read(table, time="time", event="type", by="group")
+    options = {"window": "inf", "measure": "groups", "min_support": 22, "max_size": 4}
+    mined = epimine.mine(log, **options)
+    assert mined.equals(by_levels(log, **options))
+    assert seen["HITS"] < mined.height / 2 < seen["PACKED_ROWS"] + seen["PLANES"], seen
+
+
 @pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
 def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeypatch):
     monkeypatch.setattr(stacks, "_FREE_EVENTS", 0)

@@ -18,6 +18,7 @@ from epimine.runtime.vectors import all_ints, all_like, as_ints, lane_of, load, 
 from epimine.search.serial.lists import next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
 
+_LONG_REMAINDER = 32  # events
 _COUNTING = np.arange(8, dtype=np.uint32)
 # Row n has, for each bit of the byte n, how many lower bits are set.
 _RANKS_OF = np.bitwise_count(np.arange(256)[:, None] & (1 << np.arange(8)) - 1).astype(np.uint32).ravel()
@@ -71,11 +72,26 @@ def _weigh_by_time(setting: Setting, log: Projection, start: int, first: int, we
         store(weights, place + part, as_ints(all_like(times, closing) - times >> all_like(times, setting.coarseness)))
 
 
+@inline
+def _tally_firsts(scratch: Scratch, owners: int, types: int) -> None:
+    """Only each owner's first event of a type. `slots` has one more than the last owner that had it."""
+    for owner in range(owners):
+        for event in range(scratch.offsets[owner], scratch.offsets[owner + 1]):
+            code = scratch.codes[event]
+            scratch.tallies[code] += scratch.marks[event] * (scratch.slots[code] <= owner)
+            scratch.slots[code] = owner + 1
+    for code in range(types):
+        scratch.slots[code] = 0
+
+
 @helper
 def find_types(
     setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch, types: int, least: int
 ) -> int:
-    """Put in `kept`, in order, the codes whose events, repeats and all, weigh `least`. Returns their number."""
+    """Put in `kept`, in order, the codes whose events weigh `least`. Returns their number.
+
+    Repeats are quicker to count than to tell apart, but in long remainders they would keep far too many types.
+    """
     codes, weights, tallies = scratch.codes, scratch.marks, scratch.tallies
     events = 0
     for index in range(len(ends)):
@@ -93,10 +109,13 @@ def find_types(
                 break
     store(codes, events, all_ints(0))
     store(weights, events, all_ints(0))
-    for first in range(0, events, 8):
-        some = load(codes, first)
-        for lane in range(8):
-            tallies[lane_of(some, lane)] += weights[unsigned(first + lane)]
+    if events >= max(_LONG_REMAINDER * len(ends), types) and not setting.has_max_gap:
+        _tally_firsts(scratch, len(ends), types)
+    else:
+        for first in range(0, events, 8):
+            some = load(codes, first)
+            for lane in range(8):
+                tallies[lane_of(some, lane)] += weights[unsigned(first + lane)]
 
     count = 0
     if events < types // 4:
