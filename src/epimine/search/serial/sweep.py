@@ -29,11 +29,18 @@ def first_position(setting: Setting, log: Projection, end: int) -> int:
     return next_position(log, end) if setting.has_max_gap else signed(end)
 
 
+@inline
+def _serves_earlier_starts(setting: Setting) -> bool:
+    """Whether an event may add to a support for other starts than its owner's."""
+    return (setting.measure == HEAD_CODE or setting.measure == MINIMAL_CODE) and not setting.has_max_gap
+
+
 @helper
 def measure_remainders(setting: Setting, log: Projection, starts: Positions, ends: Positions, scratch: Scratch) -> bool:
     """Set the occurrences' offsets, and their weights: the most that an event which they own adds to a support.
 
     Under `head` remainders are laid out in full if that is not much longer. Returns whether they are left to overlap.
+    After the last weight comes the sum of the remainders' lengths.
     """
     offsets, weights, last = scratch.offsets, scratch.weights, len(starts) - 1
     apart = shared = 0
@@ -51,7 +58,7 @@ def measure_remainders(setting: Setting, log: Projection, starts: Positions, end
         for index in range(len(starts) + 1):
             offsets[index] = weights[index]
 
-    if overlaps and (setting.measure == HEAD_CODE or setting.measure == MINIMAL_CODE) and not setting.has_max_gap:
+    if overlaps and _serves_earlier_starts(setting):
         oldest = 0
         for index in range(len(starts)):
             while oldest < index and log.reach[starts[unsigned(oldest)]] <= ends[index]:
@@ -73,12 +80,13 @@ def _weigh_by_time(setting: Setting, log: Projection, start: int, first: int, we
 
 
 @inline
-def _tally_firsts(scratch: Scratch, owners: int, types: int) -> None:
-    """Only each owner's first event of a type. `slots` has one more than the last owner that had it."""
+def _tally_firsts(scratch: Scratch, owners: int, types: int, is_timed: bool) -> None:
+    """An event serves only the occurrences after the last that owned its type. `slots` has the first of those."""
     for owner in range(owners):
         for event in range(scratch.offsets[owner], scratch.offsets[owner + 1]):
             code = scratch.codes[event]
-            scratch.tallies[code] += scratch.marks[event] * (scratch.slots[code] <= owner)
+            weight, unserved = signed(scratch.marks[event]), owner + 1 - scratch.slots[code]
+            scratch.tallies[code] += weight * (unserved > 0) if is_timed else min(weight, unserved)
             scratch.slots[code] = owner + 1
     for code in range(types):
         scratch.slots[code] = 0
@@ -109,8 +117,9 @@ def find_types(
                 break
     store(codes, events, all_ints(0))
     store(weights, events, all_ints(0))
-    if events >= max(_LONG_REMAINDER * len(ends), types) and not setting.has_max_gap:
-        _tally_firsts(scratch, len(ends), types)
+    served = signed(scratch.weights[len(ends)]) if _serves_earlier_starts(setting) else events
+    if served >= _LONG_REMAINDER * len(ends) and events >= types and not setting.has_max_gap:
+        _tally_firsts(scratch, len(ends), types, len(log.clock) > 0)
     else:
         for first in range(0, events, 8):
             some = load(codes, first)
