@@ -11,7 +11,7 @@ from epimine.errors import EpimineError
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, Positions, unsigned
 from epimine.runtime.jit import kernel
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import lane_of, load
 
 LONGEST_WINDOW = 2**63 - 1
@@ -70,7 +70,7 @@ def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timelin
         lambda: first_beyond(scope.min_gap - 1, shift=1) if scope.min_gap else unused,
         lambda: first_beyond(scope.max_gap, shift=1) if scope.max_gap is not None else unused,
     ]
-    built = run_all(call, parts, threads) if count > EVENTS_WORTH_THREADS else [part() for part in parts]
+    built = run_short(call, parts, threads if count > EVENTS_WORTH_THREADS else 1)
     (by_type, type_starts), reach, after, group_ends, opens, closes = built
     window, measure = min(lengths[0], LONGEST_WINDOW), scope.measure.kernel_code
     types = log.types.view(np.uint32)

@@ -10,7 +10,7 @@ from epimine.counting.timeline import EVENTS_WORTH_THREADS, Timeline, build_time
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import run_short
 from epimine.search.query import Query
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
 from epimine.search.serial.stacks import aligned
@@ -108,7 +108,7 @@ class PreparedLog:
 
         if tables == 2 and self.is_worth_threads:
             left_out = np.empty(0, np.uint8)
-            run_all(fill, [self.whole._replace(distances=left_out), self.whole._replace(delays=left_out)], 2)
+            run_short(fill, [self.whole._replace(distances=left_out), self.whole._replace(delays=left_out)], 2)
         else:
             fill(self.whole)
         self._lane_types, self.types = followers, self.types._replace(lane_of=(slots - 1).astype(np.uint8))
