@@ -25,16 +25,16 @@ TUNED_ON = [
     ("moby-dick", 40, 300),
     ("moby-dick", 15, 30),
     ("moby-dick", 10, 11),
-]
-# Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
-HELD_OUT = [
-    ("lambda", 16, 299),
-    ("microwave", 300, 1871),
     ("sepsis", 30 * 86_400, 12),
     ("wireless", 1200, 99),
     ("turbines", 6 * 3600, 67),
     ("moby-dick letters", 10, 3718),
     ("moby-dick", 25, 54),
+]
+# Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
+HELD_OUT = [
+    ("lambda", 16, 299),
+    ("microwave", 300, 1871),
 ]
 FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]
 

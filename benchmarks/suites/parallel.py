@@ -63,7 +63,7 @@ def run(bench: Bench) -> None:
     bench.goal("times faster, geometric mean", geometric_mean(usual), at_least=5)
     bench.goal("times faster, least", min(usual), at_least=2)
     for name, values in zip(_RATIOS[1:], others, strict=True):
-        print(f"- {name}: geometric mean {geometric_mean(values):.3g}, least {min(values):.3g}")
+        print(f"- Times faster {name}: geometric mean {geometric_mean(values):.3g}, least {min(values):.3g}")
     _options(bench)
 
 

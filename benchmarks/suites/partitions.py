@@ -105,7 +105,7 @@ def _commands(bench: Bench, paths: list[Path]) -> None:
         if bench.large:
             bench.goal(f"time for 200 million events against {VERSION}", share, at_most=0.5)
         else:
-            print(f"- time against {VERSION}: {share:.2f} (the goal is for the large tier)")
+            print(f"- Time against {VERSION}: {share:.2f} (the goal is for the large tier)")
 
 
 def _on_cluster(bench: Bench, paths: list[Path]) -> None:

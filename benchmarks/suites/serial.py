@@ -59,14 +59,14 @@ _LETTERS = 300_000
 
 
 def run(bench: Bench) -> None:
-    header = ["Measure", "Window", "Support", "Episodes", "LCM_seq, ms", "One thread, ms", "Two, ms", "Ratio, one"]
+    header = ["Measure", "Window", "Support", "Episodes", "The peer's", "LCM_seq, ms", "One thread, ms", "Two, ms"]
     split = {"tuned on": TUNED_ON, "held out": HELD_OUT}
     results = {title: [_against_peer(bench, each) for each in inputs] for title, inputs in split.items()}
     for title, rows in results.items():
-        print_table([f"Input ({title})", *header, "Ratio, two"], rows)
-        print(f"- {title}: times faster, geometric mean: {geometric_mean(row[-1] for row in rows):.1f}")
+        print_table([f"Input ({title})", *header, "Ratio, one", "Ratio, two"], rows)
+        print(f"- Times faster, {title}, geometric mean: {geometric_mean(row[-1] for row in rows):.1f}")
     rows = [row for rows in results.values() for row in rows]
-    print(f"- times faster on one thread, geometric mean: {geometric_mean(row[-2] for row in rows):.1f}")
+    print(f"- Times faster on one thread, geometric mean: {geometric_mean(row[-2] for row in rows):.1f}")
     bench.goal("times faster than LCM_seq, geometric mean", geometric_mean(row[-1] for row in rows), at_least=25)
     bench.goal("times faster than LCM_seq, least", min(row[-1] for row in rows), at_least=8)
     _other_options(bench)
@@ -95,7 +95,8 @@ def _against_peer(bench: Bench, given: Input) -> list[Any]:
     ours = dict(found.select("episode", "support").iter_rows())
     assert answer == (_with_frequent_suffixes(ours) if given.window else ours), f"the answers on {given.name} differ"
     times = [1000 * seconds for seconds in (theirs, one, two)]
-    return [given.name, measure, options["window"], given.support, found.height, *times, theirs / one, theirs / two]
+    sizes = [options["window"], given.support, found.height, len(answer)]
+    return [given.name, measure, *sizes, *times, theirs / one, theirs / two]
 
 
 def _with_frequent_suffixes(answer: dict[str, int]) -> dict[str, int]:
