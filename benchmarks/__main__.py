@@ -1,6 +1,7 @@
 """Run the benchmark suites and print their figures as Markdown tables."""
 
 import argparse
+import compileall
 import contextlib
 import importlib
 import io
@@ -50,6 +51,8 @@ def main() -> int:
 
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
     epimine.compile()  # so that no first run is timed by accident
+    # An installed package has its bytecode. A checkout has none where Python is told to write none.
+    compileall.compile_dir(Path(epimine.__file__).parent, quiet=1)
     missed = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory(prefix="epimine-bench-") as scratch:
