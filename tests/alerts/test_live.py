@@ -117,7 +117,9 @@ def test_a_busy_run_that_is_stopped_loses_no_alert(tmp_path, stop):
     command = [sys.executable, "-m", "epimine", "watch", path, "--episode", "A -> B", "--window", "5"]
     # However slow the machine, the run must be given the time to finish the rows in hand.
     patience = "from epimine.runtime import interrupts; interrupts.SECONDS_TO_STOP = 600"
-    command[1:3] = ["-c", f"{patience}; from epimine.cli import app; app.main()"]
+    # However slow the disk, it must save after each batch.
+    saving = "from epimine.live import checkpoint; checkpoint._WORK_PER_SAVE = 0"
+    command[1:3] = ["-c", f"{patience}; {saving}; from epimine.cli import app; app.main()"]
     command += ["--checkpoint", tmp_path / "state", "--follow"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:

@@ -147,7 +147,6 @@ def test_a_search_that_finds_no_rows_shows_progress_and_is_refused(monkeypatch, 
     log = log_of_groups(np.flatnonzero(rng.random(80) < 0.6) for _ in range(300))
     monkeypatch.setattr(threshold, "DEFAULT_MAX_RESULTS", 20_000)
     monkeypatch.setattr(messages, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr("epimine.runtime.threads._POLL_SECONDS", 0)
     with caplog.at_level(logging.INFO, "epimine"), pytest.raises(epimine.EpimineError, match="Lower min_size"):
         mine(log, measure="groups", window="inf", min_size=40, min_support=4, top=10, max_results=10)
     assert "Mining" in caplog.text
