@@ -160,18 +160,13 @@ class EpisodeGraph:
         return texts.scatter(special, [quote(self.type_names[code]) for code in special]) if len(special) else texts
 
     def text_ranks(self) -> Longs | None:
-        """Numbers up to the graph's length that order nodes of one size as their texts do, if that is quick to tell."""
+        """Numbers up to the graph's length that order nodes of one size as their texts do, for plain serial ones."""
         types = len(self.type_names)
         longer = self.nodes[types:]
-        if (
-            (longer[:, OP] != SERIAL).any()
-            or (longer[:, RIGHT] >= types).any()
-            or not in_dictionary_order(self._type_texts.to_list())
-        ):
+        if (longer[:, OP] != SERIAL).any() or (longer[:, RIGHT] >= types).any():
             return None
-        ranks = np.empty(len(self), np.int64)
-        family, by_type, places = np.zeros((3, len(self) + 1), np.int32)
-        rank_sequences(self.nodes, types, family, by_type, places, ranks)
+        ranks, inner_order = np.empty(len(self), np.int64), (self._type_texts + ARROW).arg_sort().to_numpy()
+        rank_sequences(self.nodes, inner_order.astype(np.int64), np.zeros((4, len(self) + 1), np.int32), ranks)
         return ranks
 
     def texts(self, nodes: Integers) -> pl.Series:

@@ -98,28 +98,38 @@ def view_texts(chosen: Longs, offsets: Longs, text: Bytes, views: Ints) -> None:
 
 
 @kernel
-def rank_sequences(nodes: Ints, types: int, family: Ints, by_type: Ints, places: Ints, ranks: Longs) -> None:
-    """Number the nodes, which must be plain serial episodes, in the dictionary order of their type codes.
+def rank_sequences(nodes: Ints, inner_order: Longs, scratch: Ints, ranks: Longs) -> None:
+    """Number the nodes, which must be plain serial episodes, so that those of one size are in the order of their texts.
 
-    `family`, `by_type` and `places` are scratch: zeros, one more than there are nodes. A node's family is itself and
-    the nodes that it is a prefix of.
+    Last steps sort by their codes. The others have an arrow after them, and sort as in `inner_order`. So a prefix has a
+    range of numbers: first for its steps, and then a range for each of those. `scratch` has four rows of zeros, each
+    with a place for each node and a last one for the empty prefix.
     """
+    extensions, by_type, type_starts, taken = scratch[0], scratch[1], scratch[2], scratch[3]
+    types = len(inner_order)
     for node in range(len(nodes) - 1, -1, -1):
-        family[node] += 1
-        if node >= types:
-            family[nodes[node, LEFT]] += family[node]
-        places[nodes[node, RIGHT] + 1] += 1
+        extensions[_prefix_of(nodes, types, node)] += extensions[node] + 1
+        type_starts[nodes[node, RIGHT]] += 1
     for code in range(types):
-        places[code + 1] += places[code]
+        type_starts[code + 1] += type_starts[code]
     for node in range(len(nodes)):
-        by_type[places[nodes[node, RIGHT]]] = node
-        places[nodes[node, RIGHT]] += 1
-    for node in range(len(places)):
-        places[node] = 1
-    # First each node's rank within its prefix's family, and then overall. The last place is the empty prefix's.
+        type_starts[nodes[node, RIGHT]] -= 1
+        by_type[type_starts[nodes[node, RIGHT]]] = node
     for node in by_type[: len(nodes)]:
-        prefix = nodes[node, LEFT] if node >= types else len(nodes)
-        ranks[node] = places[prefix]
-        places[prefix] += family[node]
+        prefix = _prefix_of(nodes, types, signed(node))
+        ranks[node] = taken[prefix]
+        taken[prefix] += 1
+    # Each node's number of extensions gives way to where their range begins: first within its prefix's, then overall.
+    begins = extensions
+    for code in inner_order:
+        for node in by_type[type_starts[code] : type_starts[code + 1]]:
+            prefix = _prefix_of(nodes, types, signed(node))
+            begins[node], taken[prefix] = taken[prefix], taken[prefix] + extensions[node]
     for node in range(types, len(nodes)):
-        ranks[node] += ranks[nodes[node, LEFT]]
+        ranks[node] += begins[nodes[node, LEFT]]
+        begins[node] += begins[nodes[node, LEFT]]
+
+
+@inline
+def _prefix_of(nodes: Ints, types: int, node: int) -> int:
+    return signed(nodes[node, LEFT]) if node >= types else len(nodes)

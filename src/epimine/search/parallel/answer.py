@@ -16,6 +16,7 @@ from epimine.runtime.arrays import Bytes, Ints, Longs, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
+from epimine.runtime.sorting import sort_in_shares
 from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
 from epimine.search.parallel.ordering import (
@@ -140,18 +141,8 @@ def _sorted_keys(pieces: list[Sets], layout: Layout, cuts: list[int], threads: i
         write_keys(pieces[number], layout, starts[number], keys[rows[number] : rows[number + 1]])
 
     run_short(fill, range(len(pieces)), threads)
-    _partition(keys, cuts)
-    run_short(np.ndarray.sort, [keys[first:stop] for first, stop in pairwise(cuts)], threads)
+    sort_in_shares(keys, cuts, threads)
     return keys, members
-
-
-def _partition(keys: Longs, cuts: list[int]) -> None:
-    """NumPy uses vectors only for one cut at a time."""
-    if len(cuts) > 2:
-        middle = len(cuts) // 2
-        keys[cuts[0] : cuts[-1]].partition(cuts[middle] - cuts[0])
-        _partition(keys, cuts[: middle + 1])
-        _partition(keys, cuts[middle:])
 
 
 @kernel

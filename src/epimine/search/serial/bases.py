@@ -4,14 +4,14 @@ A block has as many planes as its longest remainder needs, so starts are sorted 
 can lose the most for the least work come first: the heavy ones under `windows`, and otherwise the short ones.
 """
 
-from math import log2, sqrt
+from math import sqrt
 
 import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_like, load_double
-from epimine.search.serial.lists import next_position
+from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.planes import (
     BEGIN,
     DIGITS,
@@ -24,8 +24,9 @@ from epimine.search.serial.planes import (
     field,
     header_of,
 )
-from epimine.search.serial.rows import FAR, ROOM_BITS
-from epimine.search.serial.state import PLANES, Projection, Records, Row, Scratch, Setting, Stack, Words
+from epimine.search.serial.rows import remainder
+from epimine.search.serial.state import PLANES, Projection, Row, Scratch, Setting, Stack, Words
+from epimine.search.serial.steps import clear_slots, has_many_extensions, renumber_lanes
 
 FEWEST_STARTS = 200
 _MOST_PLANES, _KEYS = 255, 256
@@ -35,37 +36,22 @@ _ALL_STARTS, _TOP_BIT = unsigned(2**64 - 1), unsigned(2**63)
 _CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(_MOST_PLANES + 1) + 1)), 0).astype(np.uint8)
 # How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
 _WORTH_A_BASE, _WORTH_A_TYPE = 20, 4
-# Work, in planes of one type and one block: the rows of an occurrence, without weights and with them, and a run.
-_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 2.5, 10.0
+# Work, in planes of one type and one block: an occurrence of a list, without weights and with them, and a run.
+_PLANES_PER_OCCURRENCE, _PLANES_PER_WEIGHTED_OCCURRENCE = 2.5, 4.0
+_PLANES_PER_EXTENSION = 120  # that automata save on each
 _PLANES_PER_WEIGHTED_PLANE, _PLANES_PER_RUN = 3, 8
-_LONG_LIST = 2048  # whose rows leave the cache, and take twice as long
+_LONG_LIST = 2048  # whose rows leave the cache and take twice as long; with weights it also gets no automata
 _WORTH_A_SORT = 6  # planes that it saves a block
-
-
-@inline
-def _remainder(log: Projection, starts: Positions, ends: Positions, index: int) -> tuple[int, int]:
-    """Its first position and the first beyond it. Without a clock, lists are packed."""
-    if len(log.clock):
-        return signed(ends[unsigned(index)]), signed(log.reach[starts[unsigned(index)]])
-    first = signed(ends[unsigned(index)] >> ROOM_BITS)
-    return first, first + (ends[unsigned(index)] & FAR)
 
 
 @inline
 def _planes_of(log: Projection, starts: Positions, ends: Positions, index: int) -> tuple[int, int]:
     """How many a start needs, and how many have weights. It has its full weight wherever the start before can reach."""
-    first, stop = _remainder(log, starts, ends, index)
+    first, stop = remainder(log, starts, ends, index, not len(log.clock))
     planes = stop - next_position(log, first) + 1 if first < stop else 0
     if not len(log.clock):
         return planes, 0
     return planes, min(planes, stop - signed(log.reach[starts[unsigned(index - 1)]]) + 1) if index else planes
-
-
-@inline
-def _full_weight(log: Projection, starts: Positions, index: int, window: int) -> int:
-    if not index:
-        return window
-    return min(log.clock[starts[unsigned(index)]] - log.clock[starts[unsigned(index - 1)]], window)
 
 
 @inline
@@ -74,20 +60,6 @@ def _runs_in(weight: int) -> int:
     while weight:
         weight, runs = weight >> DIGITS, runs + 1
     return runs
-
-
-@inline
-def _has_many_extensions(steps: Records, unit: int, support: int, least: int, steps_left: int, many: float) -> bool:
-    """If further steps lose the same shares of the support as these do.
-
-    With shares r, there are about (support / least) ** x extensions, where the sum of r ** x is 1.
-    """
-    if steps_left * log2(len(steps)) < log2(many):
-        return False
-    power, total = log2(many) / log2((support + 1) / least), 0.0
-    for step in steps:
-        total += (float(step.end) * unit / support) ** power
-    return total >= 1
 
 
 @inline
@@ -129,7 +101,7 @@ def _lay_out(
             own_planes, own_weighted = _planes_of(log, starts, ends, signed(index))
             planes, weighted = max(planes, own_planes), max(weighted, own_weighted)
             if own_weighted:
-                heaviest = max(heaviest, _full_weight(log, starts, signed(index), window))
+                heaviest = max(heaviest, full_weight(log, starts, signed(index), window))
         header = words[header_of(level, block) :]
         header[BEGIN], header[WEIGHTS] = row, weights
         row, weights = row + (planes + 1) * WORDS, weights + _runs_in(heaviest) * weighted * DIGITS * WORDS
@@ -145,7 +117,7 @@ def _write_types(
     """The types that have no lane land in the row after those that do."""
     rows, row_words = level.type_rows, level.row_words
     for place in range(len(order)):
-        first, stop = _remainder(log, starts, ends, signed(order[place]))
+        first, stop = remainder(log, starts, ends, signed(order[place]), not len(log.clock))
         last_plane = field(words, header_of(level, place // STARTS), END) - WORDS
         origin, bit = rows + last_plane - stop * WORDS + (place >> 6 & 7), unsigned(1 << (place & 63))
         for event in range(first, stop):
@@ -162,7 +134,7 @@ def _write_weights(log: Projection, starts: Positions, order: Positions, window:
         planes = (field(words, header, END) - field(words, header, WEIGHTED)) // WORDS
         for place in range(min(_WORD_BITS, len(order) - first)):
             index = signed(order[unsigned(first + place)])
-            start, full, later = starts[unsigned(index)], _full_weight(log, starts, index, window), 0
+            start, full, later = starts[unsigned(index)], full_weight(log, starts, index, window), 0
             closing, before_planes = log.clock[start] + window, signed(log.reach[start]) - planes
             for plane in range(planes - 1, -1, -1):
                 weight = min(closing - log.clock[unsigned(max(before_planes + plane, 0))], full)
@@ -206,7 +178,7 @@ def try_planes(
     window = setting.window
     runs = _runs_in(window) if is_weighted else 1
     many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * runs
-    if not _has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left, many):
+    if not has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left, many):
         return
     keys, order = scratch.offsets[: len(starts)], scratch.weights[: len(starts)]
     most, total, weighted_total = _survey(log, starts, ends, keys)
@@ -218,8 +190,8 @@ def try_planes(
     # They are compared halfway down to the threshold, where lists have shrunk and planes have not.
     rate = _PLANES_PER_WEIGHTED_OCCURRENCE if is_weighted else _PLANES_PER_OCCURRENCE
     if len(starts) > _LONG_LIST:
-        rate *= 2
-    if most > _MOST_PLANES or len(steps) * cost >= rate * len(starts) * sqrt(least / support):
+        rate *= 5 if is_weighted else 2
+    if most > _MOST_PLANES or len(steps) * cost + _PLANES_PER_EXTENSION >= rate * len(starts) * sqrt(least / support):
         return
     states, room = 1 + min(most, steps_left), len(words) - max(_KEYS, most * _WORD_BITS)
     if header_of(level, level.blocks) + (len(steps) + states) * planes * WORDS > room:
@@ -236,14 +208,11 @@ def try_planes(
     if level.type_rows + states * state_words > room:
         return
     level.state, level.plane_top, level.first_plane = level.type_rows, level.type_rows + state_words, 1
-    level.method, level.lanes, level.type_table = PLANES, (1 << len(steps)) - 1, level.next_step
-    for lane in range(len(steps)):
-        steps[lane].lane = steps[lane].lane + 1 if level.is_projected else steps[lane].code  # its code in the log
-        scratch.slots[steps[lane].lane] = lane + 1
+    level.method = PLANES
+    renumber_lanes(level, steps, scratch.slots)
     words[weights_end : level.state] = 0
     _write_types(log, starts, ends, order, scratch.slots, level, words)
     words[level.state : level.plane_top] = _ALL_STARTS
     if is_weighted:
         _write_weights(log, starts, order, window, level, words)
-    for step in steps:
-        scratch.slots[step.lane] = 0
+    clear_slots(steps, scratch.slots)

@@ -1,32 +1,31 @@
 """The sorted columns of a table, straight from records in dictionary order.
 
-That order is also the texts' among episodes of one size, so one sort of 64-bit keys orders the rows. An episode's text
-is the beginning of its first extension's, and shares its bytes.
+An episode's text is the beginning of its first extension's, and shares its bytes.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import accumulate
-from operator import call
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from epimine.episodes import quote
 from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
 from epimine.graph.views import copy_bytes, from_views, write_view
-from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unsigned
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unshared_zeros, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.threads import run_short
+from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES
+from epimine.search.serial.ordering import Classes, Share, order_of, shares_of
 from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
 _ROWS_WORTH_THREADS = 30_000
-_FEW_RANKS = 2**14  # pairs of a support and a size
-_BYTES_PER_ROW = 64  # beside its text
+_SHARES_PER_THREAD = 2
+_BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
 _ARROW_BYTES = len(ARROW)
 
 
@@ -38,67 +37,55 @@ class _Words(NamedTuple):
     lengths: Longs
 
 
-class _KeyLayout(NamedTuple):
-    """A key has, from its high bits to its low ones, the highest support less its own, its size, and its row."""
+def sorted_columns(
+    type_names: Sequence[str], pieces: list[Piece], text_ranks: Callable[[], Longs], threads: int
+) -> Columns | None:
+    """None where keys would not fit. `text_ranks` is asked where dictionary order is not that of the texts."""
+    records = sum(len(piece.records) for piece in pieces)
+    threads, is_used = threads if records > _ROWS_WORTH_THREADS else 1, np.zeros(len(type_names), np.bool_)
 
-    highest: int
-    size_bits: int
-    row_bits: int
+    def survey(some: list[Piece]) -> list[tuple[int, int, int]]:
+        return [_survey(piece.records, piece.answers, is_used) for piece in some]
 
-
-def sorted_columns(type_names: Sequence[str], pieces: list[Piece], threads: int) -> Columns | None:
-    """None where dictionary order is not that of the texts, or keys would not fit."""
-    is_used = np.zeros(len(type_names), np.bool_)
-    surveys = [_survey(piece.records, piece.answers, is_used) for piece in pieces]
-    counts, highests, largests = zip((0, 0, 0), *surveys, strict=True)
-    firsts, largest = list(accumulate(counts)), max(largests)
-    rows, words = firsts[-1], _words_of(type_names, np.flatnonzero(is_used))
-    layout = _KeyLayout(max(highests), largest.bit_length(), rows.bit_length())
-    if not rows or words is None or layout.highest.bit_length() + layout.size_bits + layout.row_bits > 63:
+    parts = [pieces[first:stop] for first, stop in pairwise(equal_cuts(len(pieces), threads))]
+    counts, highests, largests = zip((0, 0, 0), *chain(*run_short(survey, parts, threads)), strict=True)
+    rows, largest = sum(counts), max(largests)
+    classes = Classes(max(highests), largest.bit_length())
+    if not rows or records >= 2**32 or classes.number << (records + len(type_names)).bit_length() > 2**63:
         return None
-
-    def step_ends() -> Longs:
-        return np.zeros(largest + 1, np.int64)
-
-    places = [0, *accumulate(_text_length(words, *piece, step_ends()) + VECTOR_BYTES for piece in pieces)]
-    require_memory(places[-1] + _BYTES_PER_ROW * rows)
-    text, views = np.empty(places[-1], np.uint8), np.empty((2 * rows, 4), np.int32)
-    keys, supports, sizes = np.empty((3, rows), np.int64)
-    ranks = layout.highest + 1 << layout.size_bits
-    longest_text = largest * int(words.lengths.max())
-
-    def sort() -> None:
-        is_counted = ranks <= max(rows, _FEW_RANKS)
-        for piece, first in zip(pieces, firsts, strict=False):
-            _write_keys(piece.records, piece.answers, layout, first, sizes if is_counted else keys)  # `sizes` is spare
-        if is_counted:
-            _sort_by_counting(sizes, layout.row_bits, np.zeros(ranks + 1, np.int64), keys)
-        else:
-            keys.sort()
-
-    def write(piece: Piece, place: int, first: int) -> None:
-        line = np.empty(longest_text + VECTOR_BYTES, np.uint8)
-        _write_texts(words, *piece, step_ends(), line, text, place, views[first:])
-
-    def read(share: slice) -> None:
-        pairs = views.view(np.int64)
-        _read_keys(keys[share], layout, pairs, pairs[rows:][share], supports[share], sizes[share])
-
-    threads = threads if rows > _ROWS_WORTH_THREADS else 1
-    writes = [partial(write, *each) for each in zip(pieces, places, firsts, strict=False)]
-    tasks: list[Callable] = [sort, *writes]
-    run_short(call, tasks, threads)
-    step = rows // threads + 1
-    run_short(read, [slice(first, first + step) for first in range(0, rows, step)], threads)
-    return Columns(from_views(views[rows:], text), sizes, supports)
-
-
-def _words_of(type_names: Sequence[str], codes: Longs) -> _Words | None:
+    codes = np.flatnonzero(is_used)
     texts = [quote(type_names[code]) for code in codes.tolist()]
-    if not in_dictionary_order(texts):
-        return None
+    shares = shares_of(pieces, list(counts[1:]), 1 if threads == 1 else _SHARES_PER_THREAD * threads)
+    require_memory(_BYTES_PER_ROW * rows)
+    order = order_of(shares, classes, None if in_dictionary_order(texts) else text_ranks(), threads)
+    words = _words_of(texts, codes, len(type_names))
+    return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
+
+
+def _texts_of(words: _Words, shares: list[Share], places: Positions, largest: int, threads: int) -> pl.Series:
+    def measure(share: Share) -> int:
+        step_ends = unshared_zeros(largest + 1, np.int64)
+        return sum(_text_length(words, *piece, step_ends) for piece in share.pieces) + VECTOR_BYTES
+
+    begins = [0, *accumulate(run_short(measure, shares, threads))]
+    require_memory(begins[-1] + _BYTES_PER_ROW * len(places))
+    text, views = np.empty(begins[-1], np.uint8), np.empty((len(places), 4), np.int32)
+
+    def write(number: int) -> None:
+        step_ends, begin = unshared_zeros(largest + 1, np.int64), begins[number]
+        line = unshared_zeros(largest * int(words.lengths.max()) + VECTOR_BYTES, np.uint8)
+        spans = np.empty((max(len(piece.records) for piece in shares[number].pieces), 2), np.int64)
+        for piece, rows in zip(*shares[number], strict=True):
+            begin = _write_texts(words, *piece, step_ends, line, text, begin, spans)
+            _write_views(text, spans, places[rows], views)
+
+    run_short(write, range(len(shares)), threads)
+    return from_views(views, text)
+
+
+def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
     words = [(ARROW + text).encode() for text in texts]
-    begins, lengths = np.zeros((2, len(type_names)), np.int64)
+    begins, lengths = np.zeros((2, types), np.int64)
     lengths[codes] = list(map(len, words))
     begins[codes] = np.cumsum(lengths[codes]) - lengths[codes]
     return _Words(np.frombuffer(b"".join([*words, bytes(VECTOR_BYTES)]), np.uint8), begins, lengths)
@@ -111,38 +98,9 @@ def _survey(records: Records, answers: Flags, is_used: Flags) -> tuple[int, int,
     for index in range(len(records)):
         record = records[index]
         count, highest, largest = count + answers[index], max(highest, record.support), max(largest, record.size)
-        is_used[unsigned(record.code)] = True
+        if not is_used[unsigned(record.code)]:  # threads share it
+            is_used[unsigned(record.code)] = True
     return count, highest, largest
-
-
-@kernel
-def _write_keys(records: Records, answers: Flags, layout: _KeyLayout, row: int, keys: Longs) -> None:
-    for index in range(len(records)):
-        if answers[index]:
-            rank = (layout.highest - records[index].support) << layout.size_bits | records[index].size
-            keys[unsigned(row)] = rank << layout.row_bits | row
-            row += 1
-
-
-@kernel
-def _sort_by_counting(keys: Longs, row_bits: int, places: Longs, ordered: Longs) -> None:
-    """The keys are in the order of their rows, so only their ranks need sorting."""
-    for key in keys:
-        places[unsigned((key >> row_bits) + 1)] += 1
-    for index in range(1, len(places)):
-        places[index] += places[index - 1]
-    for key in keys:
-        rank = unsigned(key >> row_bits)
-        ordered[unsigned(places[rank])] = key
-        places[rank] += 1
-
-
-@kernel
-def _read_keys(keys: Longs, layout: _KeyLayout, views: Longs, ordered: Longs, supports: Longs, sizes: Longs) -> None:
-    for index in range(len(keys)):
-        rank, row = keys[index] >> layout.row_bits, unsigned(keys[index] & (1 << layout.row_bits) - 1)
-        supports[index], sizes[index] = layout.highest - (rank >> layout.size_bits), rank & (1 << layout.size_bits) - 1
-        ordered[index, 0], ordered[index, 1] = views[row, 0], views[row, 1]
 
 
 @kernel
@@ -170,9 +128,9 @@ def _write_texts(
     line: Bytes,
     text: Bytes,
     place: int,
-    views: Ints,
-) -> None:
-    """Write the answers' texts from `place` on, and their views.
+    spans: Longs,
+) -> int:
+    """Write the answers' texts from `place` on, and in `spans` the place and length of each. Returns where they end.
 
     `line` holds an arrow and the text in hand, and `ends` where its steps end there. `shared` says how much of it the
     last text written still is.
@@ -194,9 +152,14 @@ def _write_texts(
             copy_bytes(line, known, begin, text, place)
             copy_bytes(words.text, word + max(known - begin, 0), word + length, text, place + max(begin - known, 0))
             place, shared = place + begin + length - known, begin + length
-            views[unsigned(row), 0], views[unsigned(row), 1] = shared - _ARROW_BYTES, first_place & 2**31 - 1
-            views[unsigned(row), 2] = first_place >> 31
+            spans[unsigned(row), 0], spans[unsigned(row), 1] = first_place, shared - _ARROW_BYTES
             row += 1
         copy_bytes(words.text, word, word + length, line, begin)
-    for view in views[:row]:
-        write_view(text, signed(view[2]) << 31 | view[1], signed(view[0]), view)
+    return place
+
+
+@kernel
+def _write_views(text: Bytes, spans: Longs, places: Positions, views: Ints) -> None:
+    """A pass of its own, since reading a text straight after its many small writes would stall."""
+    for row in range(len(places)):
+        write_view(text, spans[row, 0], spans[row, 1], views[places[row]])

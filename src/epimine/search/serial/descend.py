@@ -7,6 +7,7 @@ from epimine.counting.measures import MINIMAL_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import inline, kernel
 from epimine.search.serial.absorbed import is_absorbed
+from epimine.search.serial.automata import follow_step, give_automata_steps
 from epimine.search.serial.bases import FEWEST_STARTS, try_planes
 from epimine.search.serial.extending import count_rows, list_step, sweep
 from epimine.search.serial.joining import suits_a_table, tabulate
@@ -14,6 +15,7 @@ from epimine.search.serial.lists import occurs
 from epimine.search.serial.planes import count_planes
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
+    AUTOMATA,
     BY_TYPE,
     JOINED,
     PACKED_ROWS,
@@ -27,15 +29,13 @@ from epimine.search.serial.state import (
     Stack,
     Types,
 )
+from epimine.search.serial.steps import least_support
+from epimine.search.serial.subtrees import record_extensions
+from epimine.search.serial.transitions import build_automata, is_worth_automata
 
 # Work is counted in occurrences and events visited.
 _WORK_PER_CALL, _WORK_BEFORE_SHARING, _WORK_PER_STEP = 10_000_000, 50_000, 30
 _FEW_TYPES = 8
-
-
-@inline
-def _least_support(goal: Goal, size: int) -> int:
-    return goal.floor + (size > goal.floor_size)
 
 
 @inline
@@ -101,6 +101,22 @@ def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
     return fits and depth + 1 < len(stack.levels)
 
 
+@inline
+def _try_quicker_methods(
+    setting: Setting, log: Projection, stack: Stack, scratch: Scratch, level: Row, support: int, goal: Goal, size: int
+) -> bool:
+    """Give a level with rows and steps planes, if they promise to be quicker. Returns whether automata do instead."""
+    steps, is_weighted = level.last_step - level.next_step, setting.measure == WINDOWS_CODE
+    # Among few types, a single one has far more minimal occurrences than its extensions.
+    will_shrink = is_weighted and size == 1 and steps <= _FEW_TYPES
+    if not setting.adds_starts or steps < 2 or will_shrink:
+        return False
+    least, steps_left = least_support(goal, size + 1), goal.max_size - size
+    if level.end - level.begin >= FEWEST_STARTS and (level.method == PACKED_ROWS or is_weighted):
+        try_planes(setting, log, stack, scratch, level, support, least, steps_left)
+    return level.method != PLANES and is_worth_automata(setting, log, stack, level, support, least, steps_left)
+
+
 @kernel
 def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack: Stack, scratch: Scratch) -> None:
     """Take the stack's steps, and record the frequent ones. The records of one call are in dictionary order.
@@ -114,6 +130,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
     # those; the supports of the needed types are then probed first, unless more steps can raise them.
     prunes_by_needs = is_constrained and not setting.has_max_gap
     probes = prunes_by_needs and setting.measure != MINIMAL_CODE
+    is_weighted = setting.measure == WINDOWS_CODE
     log, is_projected = whole, 0  # choosing anew for every step would copy all its fields
     while status.depth >= 0 and status.records < goal.enough and status.work < _WORK_PER_CALL:
         depth = status.depth
@@ -131,7 +148,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         step = stack.steps[unsigned(level.next_probe if is_probe else level.next_step)]
         level.next_probe += is_probe
         level.next_step += not is_probe
-        code, least, missing = step.code, _least_support(goal, size), level.missing
+        code, least, missing = step.code, least_support(goal, size), level.missing
         lacks_end = setting.last_type >= 0 and code != setting.last_type
         if is_constrained or not setting.repeats:
             is_repeat = occurs(stack.path[:depth], code)
@@ -142,8 +159,10 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
                 continue
         stack.path[unsigned(depth)] = code
 
-        length, support = 0, step.bound
-        if level.method < PACKED_ROWS and support >= least:
+        length, support, lanes = 0, step.bound, 0
+        if level.method == AUTOMATA:
+            length, support, lanes = follow_step(stack, level, step, least_support(goal, size + 1), is_weighted)
+        elif level.method < PACKED_ROWS and support >= least:
             length, support = list_step(setting, types, log, stack, level, step)
         status.work += length + _WORK_PER_STEP
         if is_probe and support < least:
@@ -161,7 +180,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
         status.records += 1
         stack.methods[unsigned(level.method)] += 1
 
-        least = _least_support(goal, size + 1)
+        least = least_support(goal, size + 1)
         if size == goal.max_size or support < least:
             continue
         if level.method == PACKED_ROWS:
@@ -169,22 +188,28 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             status.work += length
         _push(stack, depth, length, missing, len(whole.reach))
         child = stack.levels[unsigned(size)]
-        if not child.lanes and suits_a_table(setting, whole, stack, child):
-            tabulate(setting, types, whole, stack, child)
-        elif not child.lanes:
-            sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
-            if child.is_projected != is_projected:
-                log, is_projected = stack.own, child.is_projected
-        if child.lanes and child.method != PLANES:
-            count_rows(setting, log, stack, scratch.totals, child, support, least)
-            suits_planes = setting.has_planes and (child.method == PACKED_ROWS or setting.measure == WINDOWS_CODE)
-            steps = child.last_step - child.next_step
-            # Among few types, a single one has far more minimal occurrences than its extensions.
-            will_shrink = setting.measure == WINDOWS_CODE and size == 1 and steps <= _FEW_TYPES
-            if suits_planes and length >= FEWEST_STARTS and steps > 1 and not will_shrink:
-                try_planes(setting, log, stack, scratch, child, support, least, goal.max_size - size)
+        if level.method == AUTOMATA:
+            child.lanes = lanes
+        elif level.method != PLANES:
+            gets_automata = False
+            if not child.lanes and suits_a_table(setting, whole, stack, child):
+                tabulate(setting, types, whole, stack, child)
+            elif not child.lanes:
+                gets_automata = sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
+                if child.is_projected != is_projected:
+                    log, is_projected = stack.own, child.is_projected
+            if child.lanes:
+                count_rows(setting, log, stack, scratch.totals, child, support, least)
+                gets_automata = _try_quicker_methods(setting, log, stack, scratch, child, support, goal, size)
+            if gets_automata:
+                build_automata(setting.window, log, stack, scratch.slots, child, support)
         if child.method == PLANES:
-            count_planes(stack, level, step.lane, child, support, least, setting.measure == WINDOWS_CODE)
+            count_planes(stack, level, step.lane, child, support, least, is_weighted)
+        elif child.method == AUTOMATA and child.lanes:
+            if not missing and setting.last_type < 0 and setting.repeats:
+                status.depth = record_extensions(goal, stack, setting.min_size, size, is_weighted)
+                continue
+            give_automata_steps(stack, child, child.lanes)
         if prunes_by_needs and not _can_meet_goal(setting, types, stack, child, size):
             continue
         if child.next_step < child.last_step:

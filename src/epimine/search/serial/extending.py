@@ -2,8 +2,8 @@
 
 from epimine.counting.measures import DISJOINT_CODE, HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import inline
+from epimine.search.serial.automata import MOST_LANES
 from epimine.search.serial.joining import join
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.rows import (
@@ -35,7 +35,19 @@ from epimine.search.serial.state import (
     Stack,
     Types,
 )
-from epimine.search.serial.sweep import drop_others, find_types, locate_kept, measure_remainders, project, scatter_hits
+from epimine.search.serial.steps import give_steps
+from epimine.search.serial.sweep import (
+    count_kept_apart,
+    drop_others,
+    find_types,
+    locate_kept,
+    measure_remainders,
+    project,
+    scatter_hits,
+)
+from epimine.search.serial.transitions import automata_fit
+
+_SHORT_LIST = 512  # each first step of automata goes through the whole list, where hits serve only their own
 
 
 @inline
@@ -81,15 +93,18 @@ def sweep(
     level: Row,
     least: int,
     is_last: bool,
-) -> None:
-    """Find the types that may follow a level's list. It gets either lanes, or its steps and their hits."""
+) -> bool:
+    """Find the types that may follow a level's list. It gets either lanes, or its steps and their hits.
+
+    Or, with too many types for rows, it gets steps for automata to be built. Returns whether it did.
+    """
     own, starts, ends = stack.own, stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     overlaps = measure_remainders(setting, log, starts, ends, scratch)
     laid_out = signed(scratch.offsets[unsigned(len(starts))])
     stack.status[0].work += laid_out
     count = find_types(setting, log, starts, ends, scratch, level.types, ((least - 1) >> setting.coarseness) + 1)
     if not count or _use_shared_rows(types, level, scratch.kept[:count]):
-        return
+        return False
     table = level.step_top
     for slot in range(count):
         code = signed(scratch.kept[slot])
@@ -100,16 +115,24 @@ def sweep(
     first, row_top = level.event_top + len(starts), level.row_top + (events + 1) * width + LANES
     may_project = first + events + SLACK < len(own.codes) and not (is_last or setting.has_max_gap)
     gets_rows = may_project and count <= LANES and row_top + LANES <= len(own.distances)
-    if not gets_rows or len(log.follows) or len(log.clock) or len(log.origin):
+    gets_automata = may_project and setting.adds_starts and LANES < count <= MOST_LANES and len(starts) < _SHORT_LIST
+    if gets_automata:
+        gets_automata = automata_fit(stack.automata, len(starts), count_kept_apart(log, starts, ends, scratch), count)
+    if not (gets_rows or gets_automata) or len(log.follows) or len(log.clock) or len(log.origin):
         locate_kept(setting, log, ends, scratch)
-    if gets_rows or (may_project and (4 * events < 3 * laid_out or not level.is_projected)):
+    if gets_rows or gets_automata or (may_project and (4 * events < 3 * laid_out or not level.is_projected)):
         level.has_far = project(log, starts, ends, scratch, events, own, level.event_top) >= FAR
         level.is_projected, level.event_top, level.types, level.type_table = True, first + events + 1, count + 1, table
+    if gets_automata:
+        level.next_step, level.last_step = table, table + count
+        for slot in range(count):
+            stack.steps[table + slot].lane = slot
+        return True
     if gets_rows:
         level.lanes, level.rows, level.width = (1 << count) - 1, level.row_top + LANES - first * width, width
         level.row_top = row_top
         fill_rows(own, scratch.marks, first, first + events, level.rows, width, setting.coarseness)
-        return
+        return False
     level.next_step = level.step_top
     level.last_step = level.step_top = level.next_step + count
     steps = stack.steps[level.next_step : level.last_step]
@@ -118,6 +141,7 @@ def sweep(
         steps[slot].code, steps[slot].bound = stack.steps[table + slot].code, UNBOUNDED
     level.method, level.overlaps = HITS, overlaps and setting.measure == HEAD_CODE
     level.list_top += events + SLACK
+    return False
 
 
 @inline
@@ -143,13 +167,7 @@ def count_rows(
         else:
             lanes = count_followers(log, level, ends, masks, least, totals)
     level.lanes, most = lanes, min(MOST_SUM, UNBOUNDED >> setting.coarseness)
-    level.next_step = top = level.step_top
-    while lanes:
-        lane = trailing_zeros(lanes)
-        lanes &= lanes - 1
-        step = stack.steps[unsigned(top)]
-        step.code, step.lane = stack.steps[unsigned(level.type_table + lane)].code, lane
-        step.begin, step.end = 0, totals[unsigned(lane)]
+    give_steps(stack, level, lanes)
+    for step in stack.steps[level.next_step : level.last_step]:
+        step.end = totals[unsigned(step.lane)]
         step.bound = step.end << setting.coarseness if step.end < most else UNBOUNDED
-        top += 1
-    level.last_step = level.step_top = top

@@ -43,7 +43,13 @@ class Listing:
         return Found(graph, nodes[answers], self.supports)
 
     def columns(self, threads: int) -> Columns | None:
-        return sorted_columns(self._type_names, self._pieces, threads)
+        return sorted_columns(self._type_names, self._pieces, self._text_ranks, threads)
+
+    def _text_ranks(self) -> Longs:
+        found = self.found()
+        ranks = found.graph.text_ranks()
+        assert ranks is not None
+        return ranks[found.nodes]
 
 
 @kernel

@@ -107,6 +107,14 @@ def list_hits(log: Projection, stack: Stack, level: Row, step: Row, keeps_repeat
 
 
 @inline
+def full_weight(log: Projection, starts: Positions, index: int, window: int) -> int:
+    """Under `windows`: the most that an occurrence of a list adds to any of its extensions."""
+    if not index:
+        return window
+    return min(log.clock[starts[unsigned(index)]] - log.clock[starts[unsigned(index - 1)]], window)
+
+
+@inline
 def _count_windows(log: Projection, window: int, starts: Positions, lasts: Positions) -> int:
     """Each occurrence adds the windows that hold it and begin after the start before."""
     support, previous = 0, -window

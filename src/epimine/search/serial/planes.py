@@ -18,6 +18,7 @@ from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 from epimine.search.serial.rows import LANES
 from epimine.search.serial.state import PLANES, Row, Stack, Words
+from epimine.search.serial.steps import give_steps
 
 WORDS, STARTS = 8, 512  # in one plane of a block
 DIGITS = 4  # of a weight, which are taken together as a *run*
@@ -111,12 +112,7 @@ def count_planes(
             lanes ^= ((bound < least) & (not is_new or block == blocks - 1)) << lane
         if not lanes:
             break
-    level.lanes, level.next_step = lanes, level.step_top
-    while lanes:
-        lane = trailing_zeros(lanes)
-        lanes &= lanes - 1
-        step = stack.steps[unsigned(level.step_top)]
-        step.code, step.lane, step.begin = stack.steps[unsigned(level.type_table + lane)].code, lane, 0
-        step.bound = step.end = words[unsigned(bounds + lane)]
-        level.step_top += 1
-    level.last_step = level.step_top
+    level.lanes = lanes
+    give_steps(stack, level, lanes)
+    for step in stack.steps[level.next_step : level.last_step]:
+        step.bound = step.end = words[unsigned(bounds + step.lane)]

@@ -65,7 +65,7 @@ class PreparedLog:
         self.types = self.types._replace(followers=self._type_steps(followers))
         if self._first_type is not None:
             firsts = firsts[firsts == self._first_type]
-        stack.status[0], stack.levels[0] = 0, 0
+        stack.status["depth"], stack.levels[0] = 0, 0
         stack.steps["code"][: len(self._lane_types)] = self._lane_types
         stack.steps[LANES : LANES + len(firsts)] = self._type_steps(firsts)
         root, lanes = stack.levels[0], self.types.lane_of[followers]
@@ -120,14 +120,15 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
     takes_whole_groups &= bool((line.reach[log.group_starts[:-1]] == log.group_starts[1:]).all())
     # An absorbed prefix's extensions must all have room for one more step.
     prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
+    counts_starts = takes_whole_groups or measure.counts_starts
     return Setting(
         measure=line.measure,
         window=line.window,
         has_min_gap=len(line.opens) > 0,
         has_max_gap=has_max_gap,
-        counts_starts=takes_whole_groups or measure.counts_starts,
+        counts_starts=counts_starts,
         coarseness=((line.window - 1) // (FAR - 2)).bit_length() if measure.counts_windows else 0,
-        has_planes=not (prunes or scope.has_gaps),
+        adds_starts=(counts_starts or measure.counts_windows) and not (prunes or scope.has_gaps),
         min_size=query.min_size,
         repeats=bool(query.repeats),
         last_type=log.type_codes[query.ends_with] if query.ends_with else -1,

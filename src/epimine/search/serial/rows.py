@@ -86,6 +86,15 @@ def pack(ends: Positions, rooms: Positions) -> None:
 
 
 @inline
+def remainder(log: Projection, starts: Positions, ends: Positions, index: int, is_packed: bool) -> tuple[int, int]:
+    """An occurrence's end, and the first position beyond its reach."""
+    end = signed(ends[unsigned(index)])
+    if is_packed:
+        return end >> ROOM_BITS, (end >> ROOM_BITS) + (end & FAR)
+    return end, signed(log.reach[starts[unsigned(index)]])
+
+
+@inline
 def count_followers(
     log: Projection, level: Row, ends: Positions, masks: Positions, least: int, totals: Positions
 ) -> int:

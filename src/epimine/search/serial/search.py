@@ -18,7 +18,7 @@ from epimine.search.serial.stacks import Workspace
 from epimine.search.serial.state import Goal, Piece
 from epimine.search.threshold import Threshold
 
-_RECORDS_PER_CALL = 2**15
+_RECORDS_PER_CALL = 2**16
 _LONG_LIST = 2**16
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
@@ -105,7 +105,7 @@ class _Run:
 
     def _advance(self, workspace: Workspace) -> None:
         search, log, threshold = self._search, self._search.prepared, self._threshold
-        workspace.make_room(self._enough)
+        workspace.make_room(2 * self._enough)
         stack = workspace.stack
         status = stack.status[0]
         path = stack.path[: status["depth"]].copy()

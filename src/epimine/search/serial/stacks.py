@@ -5,15 +5,18 @@ import numpy as np
 from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
+from epimine.search.serial.automata import MOST_LANES, ROW_LANES
 from epimine.search.serial.rows import LANES, MOST_PACKED
 from epimine.search.serial.state import (
+    AUTOMATA,
     JOINED,
     LEVEL,
-    PLANES,
+    MET,
     RECORD,
     SLACK,
     STATUS,
     STEP,
+    Automata,
     Projection,
     Records,
     Scratch,
@@ -23,6 +26,8 @@ from epimine.search.serial.state import (
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
 _MOST_RECORDS_AHEAD = 2**20
+_STATES = 2**14  # in all tables of automata together, which then stay in the processor's cache
+_LISTS_MET, _ENTRIES_MET = 2**10, 2**17
 _MOST_TABLES = 4
 _LEVELS = 64  # at first
 _CACHE_LINE = 64  # bytes
@@ -54,19 +59,20 @@ class Workspace:
             distances=aligned(row_bytes, np.uint8),
             delays=aligned(row_bytes if len(whole.clock) else 0, np.uint8),
         )
-        lists = 2 * (events + flat + 3 * SLACK)
+        lists = 2 * (events + flat + 3 * SLACK) + _ENTRIES_MET
         self.stack = Stack(
             status=np.zeros(1, STATUS),
             levels=np.zeros(_LEVELS, LEVEL),
             path=positions(_LEVELS),
-            steps=np.empty(4 * (types + 2 * SLACK), STEP),
+            steps=np.empty(4 * (types + 2 * SLACK) + _LEVELS * MOST_LANES, STEP),
             starts=positions(lists),
             ends=positions(lists),
             masks=positions(lists),
             own=own,
             words=aligned(min(256 * events, max(_FREE_WORDS, events)), np.uint64),
+            automata=_empty_automata(is_weighted=len(whole.clock) > 0),
             tables=positions(_MOST_TABLES * (events + 1) if events > own_events else 0),
-            methods=np.zeros(PLANES + 1, np.int64),
+            methods=np.zeros(AUTOMATA + 1, np.int64),
             records=np.empty(0, RECORD),
             answers=np.empty(0, np.bool_),
         )
@@ -161,8 +167,23 @@ class Workspace:
         _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
         if level["method"] == JOINED:
             _copy(ours, theirs, ("tables",), level["table_top"], level["table_top"] - self._table_length)
+        if level["method"] == AUTOMATA:
+            entries = (level["width"] + ROW_LANES - 1 & -ROW_LANES) * level["states"]
+            _copy(ours.automata, theirs.automata, ("targets", "target_weights"), entries)
+            _copy(ours.automata, theirs.automata, ("weights",), level["states"])
         _copy(ours.own, theirs.own, ("codes", "follows", "reach", "clock", "origin"), level["event_top"])
         _copy(ours.own, theirs.own, ("distances", "delays"), level["row_top"])
+
+
+def _empty_automata(is_weighted: bool) -> Automata:
+    return Automata(
+        slots=np.empty(_STATES, np.uint8),
+        nexts=np.empty(_STATES, np.uint16),
+        targets=aligned(_STATES * ROW_LANES, np.uint16),
+        weights=np.minimum(np.arange(_STATES), 1),
+        target_weights=aligned(_STATES * ROW_LANES * is_weighted, np.uint16),
+        met=np.zeros(_LISTS_MET, MET),
+    )
 
 
 def _copy(source: tuple, target: tuple, names: tuple[str, ...], stop: int, first: int = 0) -> None:

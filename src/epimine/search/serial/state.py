@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from epimine.runtime.arrays import Bytes, Flags, Longs, Positions
 
 Words = NDArray[np.uint64]
+Shorts = NDArray[np.uint16]
 Records = NDArray[Any]  # of one of the record types below
 Row = Any  # one of `Records`
 
@@ -64,6 +65,9 @@ LEVEL = _fields(
     "type_rows",
     "row_words",
     "first_plane",
+    "states",  # see `automata`
+    "unit_bits",
+    "waiting",
     "list_top",  # how much of the thread's arrays it and the levels before use
     "step_top",
     "event_top",
@@ -71,13 +75,16 @@ LEVEL = _fields(
     "plane_top",
     "table_top",
 )
-BY_TYPE, JOINED, HITS, ROWS, PACKED_ROWS, PLANES = range(6)  # under the last two, a step's bound is its support
+# Under PACKED_ROWS and PLANES, a step's bound is its support.
+BY_TYPE, JOINED, HITS, ROWS, PACKED_ROWS, PLANES, AUTOMATA = range(7)
 # A step's bound is no less than its support. It has a span of hits or of `by_type`, or else a lane and a span whose
 # length says how heavy it is.
 STEP = _fields("code", "bound", "lane", "begin", "end")
 # Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
 RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
-STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed")
+STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed", "visit")
+# A list of states whose extensions were recorded in one visit to automata, and the record of its prefix.
+MET = _fields("visit", "digest", "begin", "end", "record")
 
 
 class Setting(NamedTuple):
@@ -89,7 +96,7 @@ class Setting(NamedTuple):
     has_max_gap: bool
     counts_starts: bool  # whether a support is its list's length: under `head`, or if windows take in whole groups
     coarseness: int  # under `windows`, bounds count time in units of 2**coarseness ticks
-    has_planes: bool
+    adds_starts: bool  # whether each start adds to a support on its own, and nothing else needs the lists
     min_size: int
     repeats: bool
     last_type: int  # that of --ends-with, or -1
@@ -119,6 +126,17 @@ class Goal(NamedTuple):
     idle_threads: Longs  # one number, which other threads change at any time
 
 
+class Automata(NamedTuple):
+    """The tables of the one prefix on a thread's path that has automata. See `automata`."""
+
+    slots: Bytes  # for each state, one more than the lane of the event that comes next,
+    nexts: Shorts  # and the state after that event's instant
+    targets: Shorts
+    weights: Longs  # 0 for state 0, and for the others 1 except under `windows`
+    target_weights: Shorts  # only under `windows`
+    met: Records  # by some bits of their digests
+
+
 class Stack(NamedTuple):
     """One thread's share of a search."""
 
@@ -131,6 +149,7 @@ class Stack(NamedTuple):
     masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
     own: Projection
     words: Words  # the planes
+    automata: Automata
     tables: Positions  # see `joining`
     methods: Longs  # how many records each has given
     records: Records

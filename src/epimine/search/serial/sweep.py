@@ -211,6 +211,16 @@ def locate_kept(setting: Setting, log: Projection, ends: Positions, scratch: Scr
             length += count_ones(chosen >> part & 255)
 
 
+@inline
+def count_kept_apart(log: Projection, starts: Positions, ends: Positions, scratch: Scratch) -> int:
+    """How many kept events the remainders have, if each counts those that it shares with others."""
+    events = 0
+    for index in range(len(starts)):
+        offset = scratch.offsets[index]
+        events += signed(scratch.ranks[offset + log.reach[starts[index]] - ends[index]] - scratch.ranks[offset])
+    return events
+
+
 @helper
 def project(
     log: Projection, starts: Positions, ends: Positions, scratch: Scratch, events: int, own: Projection, top: int

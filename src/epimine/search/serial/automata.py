@@ -1,0 +1,105 @@
+"""Extending a prefix with many extensions and few events in its remainders, by table lookups alone.
+
+Each remainder becomes a *subsequence automaton*, with a state for each of its positions. A state's row has, for each
+lane, the state after that type's next event. If there is none that is state 0, which leads only to itself. A list holds
+states, and zeros fill it to a multiple of four.
+
+A state's *weight* is what its occurrence adds to the support of a step that arrives there. Under `windows` a second
+row has the weight of each lane's target, rounded up to a unit in which their sums fit 16 bits.
+
+A row is one vector. More lanes take more tables, one after another.
+"""
+
+from typing import Any
+
+from epimine.runtime.arrays import Positions, unsigned
+from epimine.runtime.intrinsics import count_ones, trailing_zeros
+from epimine.runtime.jit import inline
+from epimine.runtime.vectors import all_ints, all_shorts, lesser, load, permute, store
+from epimine.search.serial.lists import order_of
+from epimine.search.serial.state import UNBOUNDED, Automata, Row, Stack
+from epimine.search.serial.steps import give_steps
+
+ROW_LANES, MOST_LANES = 16, 64
+MOST_SHORT = 2**16 - 1
+AT_ONCE = 4  # states of a list
+
+
+@inline
+def _target_weights(automata: Automata, row: int, is_weighted: bool) -> Any:
+    if is_weighted:
+        return load(automata.target_weights, row)
+    return lesser(load(automata.targets, row), all_shorts(1))
+
+
+@inline
+def _drop_ended(states: Positions, begin: int, end: int) -> int:
+    """Drop the zeros from a list, and return its new end."""
+    store(states, end, all_ints(0))
+    place = begin
+    for index in range(begin, end, 8):
+        some = load(states, index)
+        chosen = some >= all_ints(1)
+        store(states, place, permute(some, order_of(chosen)))
+        place += count_ones(chosen)
+    store(states, place, all_ints(0))
+    return place + (begin - place & AT_ONCE - 1)
+
+
+@inline
+def follow(
+    automata: Automata,
+    base: Row,
+    states: Positions,
+    begin: int,
+    end: int,
+    lanes: int,
+    lane: int,
+    top: int,
+    least: int,
+    is_weighted: bool,
+) -> tuple[int, int, int]:
+    """Write at `top` the list of a lane's step after the list from `begin` to `end`. `base` has the same automata.
+
+    Returns where it ends, its support, and those of `lanes` that may follow it with a support of `least`.
+    """
+    column = (lane & -ROW_LANES) * base.states + (lane & ROW_LANES - 1)
+    support, sums, stop = 0, all_shorts(0), top
+    while begin < end:
+        for offset in range(AT_ONCE):
+            state = automata.targets[unsigned(column + states[unsigned(begin + offset)] * ROW_LANES)]
+            states[unsigned(stop + offset)] = state
+            support += automata.weights[state]
+            sums = sums + _target_weights(automata, state * ROW_LANES, is_weighted)
+        begin, stop = begin + AT_ONCE, stop + AT_ONCE
+    needed = all_shorts(min(((least - 1) >> base.unit_bits) + 1, MOST_SHORT))
+    followers, others = lanes & (sums >= needed), lanes & -(1 << ROW_LANES)
+    if stop - top > AT_ONCE and followers | others:
+        stop = _drop_ended(states, top, stop)
+    while others:
+        first_lane, sums, index = trailing_zeros(others) & -ROW_LANES, all_shorts(0), top
+        while index < stop:
+            for offset in range(AT_ONCE):
+                row = first_lane * base.states + states[unsigned(index + offset)] * ROW_LANES
+                sums = sums + _target_weights(automata, row, is_weighted)
+            index += AT_ONCE
+        followers |= others & (sums >= needed) << first_lane
+        others &= ~(MOST_SHORT << first_lane)
+    return stop, support, followers
+
+
+@inline
+def follow_step(stack: Stack, level: Row, step: Row, least: int, is_weighted: bool) -> tuple[int, int, int]:
+    """As `follow`, to the level's top, and with the list's length in place of its end."""
+    begin, end, top = level.begin, level.end, level.list_top
+    stop, support, lanes = follow(
+        stack.automata, level, stack.ends, begin, end, level.lanes, step.lane, top, least, is_weighted
+    )
+    return stop - top, support, lanes
+
+
+@inline
+def give_automata_steps(stack: Stack, level: Row, lanes: int) -> None:
+    give_steps(stack, level, lanes)
+    for step in stack.steps[level.next_step : level.last_step]:
+        step.bound, step.end = UNBOUNDED, 1

@@ -1,0 +1,56 @@
+"""The steps of a level that has lanes: writing them, numbering them anew, and guessing how far they lead."""
+
+from math import log2
+
+from epimine.runtime.arrays import Positions, unsigned
+from epimine.runtime.intrinsics import trailing_zeros
+from epimine.runtime.jit import inline
+from epimine.search.serial.state import Goal, Records, Row, Stack
+
+
+@inline
+def least_support(goal: Goal, size: int) -> int:
+    return goal.floor + (size > goal.floor_size)
+
+
+@inline
+def give_steps(stack: Stack, level: Row, lanes: int) -> None:
+    """Give a level a step for each of these lanes. The caller sets their bounds and ends."""
+    level.next_step = top = level.step_top
+    while lanes:
+        lane = trailing_zeros(lanes)
+        lanes &= lanes - 1
+        step = stack.steps[unsigned(top)]
+        step.code, step.lane, step.begin = stack.steps[unsigned(level.type_table + lane)].code, lane, 0
+        top += 1
+    level.last_step = level.step_top = top
+
+
+@inline
+def renumber_lanes(level: Row, steps: Records, slots: Positions) -> None:
+    """Make a level's steps its lanes. Until `clear_slots`, `slots` has one more than the lane of each code."""
+    level.lanes, level.type_table = 0, level.next_step
+    for lane in range(len(steps)):
+        steps[lane].lane = steps[lane].lane + 1 if level.is_projected else steps[lane].code  # its code in the log
+        slots[steps[lane].lane] = lane + 1
+        level.lanes |= 1 << lane
+
+
+@inline
+def clear_slots(steps: Records, slots: Positions) -> None:
+    for step in steps:
+        slots[step.lane] = 0
+
+
+@inline
+def has_many_extensions(steps: Records, unit: int, support: int, least: int, steps_left: int, many: float) -> bool:
+    """If further steps lose the same shares of the support as these do.
+
+    With shares r, there are about (support / least) ** x extensions, where the sum of r ** x is 1.
+    """
+    if steps_left * log2(len(steps)) < log2(many):
+        return False
+    power, total = log2(many) / log2((support + 1) / least), 0.0
+    for step in steps:
+        total += (float(step.end) * unit / support) ** power
+    return total >= 1
