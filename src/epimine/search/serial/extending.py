@@ -21,6 +21,7 @@ from epimine.search.serial.rows import (
     width_for,
 )
 from epimine.search.serial.state import (
+    BY_TYPE,
     HITS,
     JOINED,
     NO_LANE,
@@ -67,7 +68,10 @@ def list_step(setting: Setting, types: Types, log: Projection, stack: Stack, lev
     if setting.counts_starts and level.method != ROWS:
         pass_lasts(setting, log, starts, ends[:length])
         return length, length
-    return settle(setting, log, starts, ends, masks, length)
+    # Where time is counted in ticks, the bounds from types and from rows are the supports.
+    is_exact = level.method == BY_TYPE or (level.method == ROWS and not setting.coarseness)
+    known = step.bound if is_exact and setting.measure == WINDOWS_CODE else UNBOUNDED
+    return settle(setting, log, starts, ends, masks, length, known)
 
 
 @inline

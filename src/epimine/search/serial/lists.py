@@ -9,7 +9,7 @@ from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, load, permute, store
-from epimine.search.serial.state import NOWHERE, Projection, Row, Setting, Stack
+from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Setting, Stack
 
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
@@ -176,14 +176,16 @@ def drop_needless(starts: Positions, lasts: Positions, length: int, keeps_all_st
 
 @inline
 def settle(
-    setting: Setting, log: Projection, starts: Positions, ends: Positions, masks: Positions, length: int
+    setting: Setting, log: Projection, starts: Positions, ends: Positions, masks: Positions, length: int, known: int
 ) -> tuple[int, int]:
     """Turn pairs of a start and a last event into a list, in place. Returns its length and its support.
 
-    Under --max-gap a later last event may serve where the first cannot, so the pairs keep their last events.
+    `known` is the support, or UNBOUNDED where that is not known. Under --max-gap a later last event may serve where the first cannot, so the pairs keep their last events.
     """
     length = support = drop_needless(starts, ends, length, setting.counts_starts)
-    if setting.measure == WINDOWS_CODE:
+    if known < UNBOUNDED:
+        support = known
+    elif setting.measure == WINDOWS_CODE:
         support = _count_windows(log, setting.window, starts[:length], ends)
     elif setting.measure == DISJOINT_CODE:
         support = _count_disjoint(log, starts[:length], ends)

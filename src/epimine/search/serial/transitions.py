@@ -16,6 +16,7 @@ from epimine.search.serial.steps import clear_slots, has_many_extensions, renumb
 _LAST_STATE = MOST_LANES + 1  # as a slot
 # For each slot, the lanes in which a state's row differs from the next state's: none, its event's, or all.
 _REPLACED = MOST_SHORT * np.vstack([np.eye(_LAST_STATE, MOST_LANES, -1), np.ones(MOST_LANES)]).astype(np.uint16).ravel()
+_SHORT_LIST = 128
 _FEW_EVENTS, _FEW_STEPS = 4, 4  # in a remainder, and after a prefix
 # Time, in nanoseconds. Automata cost some for each event and occurrence, twice as much with weights, and each of the
 # first steps goes through the whole list. Against rows they save some on each extension, and on each occurrence.
@@ -45,7 +46,9 @@ def is_worth_automata(
     for step in steps:
         heaviest = max(heaviest, step.end)
     leads_far = support * (float(heaviest) * unit / support) ** _FEW_STEPS >= least
-    if not (leads_far and automata_fit(stack.automata, len(ends), _FEW_EVENTS * len(ends), len(steps))):
+    # Where lists stay long, planes for some of the extensions are quicker.
+    stays_long = least > _SHORT_LIST and not is_weighted
+    if stays_long or not (leads_far and automata_fit(stack.automata, len(ends), _FEW_EVENTS * len(ends), len(steps))):
         return False
     events = 0
     for index in range(len(ends)):

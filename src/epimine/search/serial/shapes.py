@@ -1,0 +1,131 @@
+"""The shapes of the starts that get planes: how many planes each needs, and how many of those have weights.
+
+A block needs as much as the most that one of its starts does, so starts are sorted to bring like ones together. Those
+that can lose the most for the least work come first: the heavy ones under `windows`, and otherwise the short ones.
+
+A few starts may have far more weighted planes than the rest. Their windows are split between several *parts*, each of
+which then counts as a start. The part with the earliest windows keeps the start's place, and the others follow the list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.jit import inline
+from epimine.search.serial.lists import full_weight, next_position
+from epimine.search.serial.planes import DIGITS, STARTS
+from epimine.search.serial.rows import remainder
+from epimine.search.serial.state import Projection, Words
+
+MOST_PLANES, KEYS = 255, 1024
+_MANY = 3  # times the mean
+# For each number of planes, one of 16 classes of about equal numbers. The greatest is class 0.
+_CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(MOST_PLANES + 1) + 1)), 0).astype(np.uint8)
+
+
+class Survey(NamedTuple):
+    """The numbers of planes that the starts of a list need."""
+
+    most: int
+    mean: int
+    total: int
+    weighted_total: int
+    many_weighted: int  # a start with more weighted planes is split
+
+
+class Parts(NamedTuple):
+    starts: int  # how many the list has
+    shapes: Positions
+    owners: Positions  # for each part that follows the list, the place of its start
+    order: Positions  # that of their bits in the planes
+
+
+@inline
+def _shape(planes: int, weighted: int, runs: int) -> int:
+    """A byte each for the runs of digits that the weights need, and the two numbers of planes."""
+    return runs << 16 | min(weighted, MOST_PLANES) << 8 | min(planes, MOST_PLANES)
+
+
+@inline
+def sizes_of(shape: int) -> tuple[int, int, int]:
+    """Its planes, its weighted planes, and its runs."""
+    return shape & 255, shape >> 8 & 255, shape >> 16
+
+
+@inline
+def runs_in(weight: int, window: int) -> int:
+    """Of a weight up to the window. Every weight takes as many turns, so that none is mispredicted."""
+    runs = 0
+    while window:
+        runs, weight, window = runs + (weight > 0), weight >> DIGITS, window >> DIGITS
+    return runs
+
+
+@inline
+def find_shapes(log: Projection, starts: Positions, ends: Positions, window: int, shapes: Positions) -> Survey:
+    """A start has its full weight wherever the start before can reach. Without a clock, lists are packed."""
+    most = total = weighted_total = reached = 0
+    for index in range(len(ends)):
+        first, stop = remainder(log, starts, ends, index, not len(log.clock))
+        planes, weighted, runs = stop - next_position(log, first) + 1 if first < stop else 0, 0, 0
+        if len(log.clock):
+            weighted, runs = min(planes, stop - reached + 1), runs_in(full_weight(log, starts, index, window), window)
+        most, total, weighted_total, reached = max(most, planes), total + planes, weighted_total + weighted, stop
+        shapes[index] = _shape(planes, weighted, runs)
+    return Survey(most, total // len(ends), total, weighted_total, _MANY * weighted_total // len(ends) + 2)
+
+
+@inline
+def planes_needed(survey: Survey) -> int:
+    """About how many all blocks have together, once the starts are sorted."""
+    return survey.total // STARTS + survey.most - survey.mean // 2
+
+
+@inline
+def split_heavy(log: Projection, ends: Positions, most_weighted: int, shapes: Positions, owners: Positions) -> int:
+    """Returns the number of shapes. `owners` gets the start of each that is added."""
+    count = len(ends)
+    for index in range(len(ends)):
+        planes, weighted, runs = sizes_of(shapes[index])
+        while weighted > most_weighted and count < len(shapes):
+            stop = next_position(log, ends[index]) + planes - 1
+            later = stop - next_position(log, stop - most_weighted)  # events, so that no instant is cut
+            if not later:
+                break
+            shapes[unsigned(count)], owners[unsigned(count - len(ends))] = _shape(planes, later + 1, runs), index
+            planes, weighted, count = planes - later, weighted - later, count + 1
+            shapes[index] = _shape(planes, weighted, runs)
+    return count
+
+
+@inline
+def start_of(parts: Parts, part: int) -> int:
+    """The place of its start in the list."""
+    return signed(part) if part < parts.starts else signed(parts.owners[unsigned(part - parts.starts)])
+
+
+@inline
+def _key_of(shape: int, long: int, most_runs: int) -> int:
+    planes, weighted, runs = sizes_of(shape)
+    if not most_runs:
+        return planes
+    key = 16 * (planes < long) + _CLASS_OF[unsigned(weighted)]
+    return 16 * (2 * key + (runs < most_runs)) + _CLASS_OF[unsigned(planes)]
+
+
+@inline
+def sort_parts(parts: Parts, mean_planes: int, most_runs: int, places: Words) -> None:
+    """With weights, all the long ones come first, and so lengthen only the first blocks."""
+    long = 3 * mean_planes // 2 + 2
+    for key in range(KEYS):
+        places[key] = 0
+    for shape in parts.shapes:
+        places[unsigned(_key_of(shape, long, most_runs))] += unsigned(1)
+    place = unsigned(0)
+    for key in range(KEYS):
+        places[key], place = place, place + places[key]
+    for part in range(len(parts.shapes)):
+        key = unsigned(_key_of(parts.shapes[part], long, most_runs))
+        parts.order[places[key]] = part
+        places[key] += unsigned(1)
