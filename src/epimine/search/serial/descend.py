@@ -29,12 +29,11 @@ from epimine.search.serial.state import (
     Stack,
     Types,
 )
-from epimine.search.serial.steps import least_support
+from epimine.search.serial.steps import least_support, should_pause
 from epimine.search.serial.subtrees import record_extensions
 from epimine.search.serial.transitions import build_automata, is_worth_automata
 
-# Work is counted in occurrences and events visited.
-_WORK_PER_CALL, _WORK_BEFORE_SHARING, _WORK_PER_STEP = 10_000_000, 50_000, 30
+_WORK_PER_STEP = 30
 _FEW_TYPES = 8
 
 
@@ -86,8 +85,9 @@ def _push(stack: Stack, depth: int, length: int, missing: int, events: int) -> N
     child.next_step = child.last_step = child.next_probe = child.moved_to = 0
     child.missing = missing
     if level.method == PLANES:
-        child.state, child.first_plane = level.plane_top, level.first_plane + 1
-        child.plane_top += level.plane_top - level.state
+        child.first_plane += 1
+        if level.next_step < level.last_step:  # the last step's state takes its prefix's place, which is in the cache
+            child.state, child.plane_top = level.plane_top, 2 * level.plane_top - level.state
 
 
 @inline
@@ -132,10 +132,10 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
     probes = prunes_by_needs and setting.measure != MINIMAL_CODE
     is_weighted = setting.measure == WINDOWS_CODE
     log, is_projected = whole, 0  # choosing anew for every step would copy all its fields
-    while status.depth >= 0 and status.records < goal.enough and status.work < _WORK_PER_CALL:
+    while status.depth >= 0 and not should_pause(goal, status.records, status.work):
         depth = status.depth
         level, size = stack.levels[unsigned(depth)], depth + 1
-        if (_breaks_order(level) and status.records) or (status.work > _WORK_BEFORE_SHARING and goal.idle_threads[0]):
+        if _breaks_order(level) and status.records:
             return
         if level.next_step == level.last_step:
             status.depth -= 1

@@ -43,12 +43,13 @@ def _row_of(level: Row, lane: int) -> int:
 
 
 @inline
-def _step_state(words: Words, level: Row, lane: int, first: int, end: int) -> None:
-    """Write one block of a step's state at the level's top. Each step leaves one more plane empty, and then unset."""
-    state, steps, target = level.state - WORDS, _row_of(level, lane), level.plane_top
-    matched = all_like(load_double(words, 0), 0)
+def _step_state(words: Words, level: Row, lane: int, first: int, end: int, target: int) -> None:
+    """Write one block of a step's state, which may replace the level's. Each step leaves one more plane empty, and then unset."""
+    state, steps = level.state, _row_of(level, lane)
+    before = load_double(words, state + first - WORDS)
+    matched = all_like(before, 0)
     for word in range(first, end, WORDS):
-        matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+        matched, before = matched | before & load_double(words, steps + word), load_double(words, state + word)
         store(words, target + word, matched)
 
 
@@ -101,7 +102,7 @@ def count_planes(
         if not is_new:
             own = signed(words[unsigned(own_supports + block)])
         if own:
-            _step_state(words, prefix, own_lane, first - WORDS, field(words, header, END))
+            _step_state(words, prefix, own_lane, first - WORDS, field(words, header, END), level.state)
         waiting = lanes
         while waiting:
             lane = trailing_zeros(waiting)

@@ -7,6 +7,15 @@ from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import inline
 from epimine.search.serial.state import Goal, Records, Row, Stack
 
+# Work is counted in occurrences and events visited.
+_WORK_PER_CALL, _WORK_BEFORE_SHARING = 10_000_000, 50_000
+
+
+@inline
+def should_pause(goal: Goal, records: int, work: int) -> bool:
+    """After so many records and so much work in one call."""
+    return records >= goal.enough or (work > _WORK_BEFORE_SHARING and (work > _WORK_PER_CALL or goal.idle_threads[0] > 0))
+
 
 @inline
 def least_support(goal: Goal, size: int) -> int:

@@ -10,9 +10,8 @@ from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
 from epimine.search.serial.automata import AT_ONCE, MOST_LANES, follow, give_automata_steps
 from epimine.search.serial.state import AUTOMATA, SLACK, Goal, Row, Stack
-from epimine.search.serial.steps import least_support
+from epimine.search.serial.steps import least_support, should_pause
 
-_WORK_AT_ONCE = 200_000  # between two looks at whether the search should pause
 _WORK_PER_RECORD = 8
 
 
@@ -58,12 +57,12 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
     status, base, automata, states = stack.status[0], stack.levels[unsigned(first)], stack.automata, stack.ends
     deepest = min(first + (len(stack.steps) - base.step_top) // MOST_LANES, len(stack.levels)) - 1
     top, last_top = base.list_top, len(states) - (base.end - base.begin) - SLACK
-    count, work = status.records, 0
+    count, work = status.records, status.work
     status.visit += 1
     # Under a limit on size, a longer prefix's extensions may lack some that a shorter one needs.
     is_unlimited = min(goal.max_size, goal.floor_size) >= ANY_SIZE
     depth, begin, end, lanes, waiting = first, base.begin, base.end, base.lanes, base.lanes
-    while count < goal.enough and work < _WORK_AT_ONCE and depth < deepest and top < last_top:
+    while depth < deepest and top < last_top and not should_pause(goal, count, work):
         lane, size = trailing_zeros(waiting), depth + 1
         waiting &= waiting - 1
         least = least_support(goal, size + 1)
@@ -100,7 +99,7 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
         level = stack.levels[unsigned(depth)]
         level.begin, level.end, level.lanes, level.waiting = begin, end, lanes, waiting
     stack.methods[AUTOMATA] += count - status.records
-    status.records, status.work = count, status.work + work
+    status.records, status.work = count, work
     return depth
 
 
@@ -123,7 +122,7 @@ def _complete_level(stack: Stack, depth: int, first: int) -> None:
 def record_extensions(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bool) -> int:
     """Of the level `first`, which has lanes and no steps yet. Returns the depth from which `descend` goes on.
 
-    It stops after a moment's work, or where an array may be too short. There must be room for twice `enough` records.
+    It stops when the search should pause, or where an array may be too short. There must be room for twice `enough` records.
     """
     # Each of the two is compiled for its own value, and tests it nowhere.
     depth = _search(goal, stack, min_size, first, True) if is_weighted else _search(goal, stack, min_size, first, False)
