@@ -80,7 +80,7 @@ def mine(
         backend, scope = Question(window, measure, min_gap, max_gap, query=query).ask(source)
         answer, divisor = frequent_episodes(backend, scope, query), backend.divisor(scope)
         if not (score and isinstance(backend, MemoryBackend)):
-            return episode_table(*first_rows(answer, query.top, backend.threads), divisor)
+            return episode_table(*first_rows(answer, query.top, backend.threads), divisor, backend.threads)
         from epimine.significance.score import scores
 
         found, texts = ranked(answer, query.top, backend.threads)

@@ -1,14 +1,16 @@
 """The table of episodes and supports that most commands return."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
 from epimine.log.build import stable_order
 from epimine.runtime.arrays import Integers, Longs, Supports
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import equal_cuts, run_all, run_short
 from epimine.search.threshold import Answer, Columns, Found
 
-_ROWS_WORTH_SHARING = 20_000
+_ROWS_WORTH_SHARING, _ROWS_WORTH_DIVIDING = 20_000, 100_000
 _MOST_SHARES = 4  # each writes the texts of its episodes' parts again
 
 
@@ -29,13 +31,25 @@ def ratios(numerators: Supports, denominators: Supports | int) -> np.ndarray:
     return (numerators / denominators).astype(np.float64, copy=False)
 
 
-def episode_table(texts: pl.Series, sizes: Integers, supports: Supports, divisor: int) -> pl.DataFrame:
+def _frequencies(supports: Supports, divisor: int, threads: int) -> np.ndarray:
+    """No support passes the divisor."""
+    if supports.dtype == object or divisor >= 2**53:
+        return ratios(supports, divisor)
+    frequencies, threads = np.empty(len(supports)), min(threads, len(supports) // _ROWS_WORTH_DIVIDING + 1)
+    shares = [slice(*ends) for ends in pairwise(equal_cuts(len(supports), threads))]
+    run_short(lambda share: np.divide(supports[share], divisor, out=frequencies[share]), shares, threads)
+    return frequencies
+
+
+def episode_table(
+    texts: pl.Series, sizes: Integers, supports: Supports, divisor: int, threads: int = 1
+) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "episode": texts,
             "size": sizes.astype(np.int64, copy=False),
             "support": support_column(supports),
-            "frequency": ratios(supports, max(divisor, 1)),
+            "frequency": _frequencies(supports, max(divisor, 1), threads),
         }
     )
 

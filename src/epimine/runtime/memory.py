@@ -64,11 +64,18 @@ def _container_limits() -> Iterator[int]:
                 yield int((root / folder / name).read_text())
 
 
+def _room_for(needed: int) -> int:
+    return _WORTH_ASKING if needed < _WORTH_ASKING else int(_SAFE_SHARE * free_memory())
+
+
 def fits_in_memory(needed: int) -> bool:
-    return needed < _WORTH_ASKING or needed < _SAFE_SHARE * free_memory()
+    return needed < _room_for(needed)
 
 
-def require_memory(needed: int) -> None:
-    if not fits_in_memory(needed):
+def require_memory(needed: int) -> int:
+    """Returns how many bytes are known to fit, so that work which grows need seldom ask."""
+    room = _room_for(needed)
+    if needed >= room:
         where = "under --memory" if min(_limits, default=2**63) < 2**63 else "on this machine"
         raise OutOfMemory(f"The work needs {describe_size(needed)} more memory, which cannot be spared {where}.")
+    return room

@@ -31,9 +31,13 @@ def narrowed(log: SortedEvents, scope: Scope, query: Query, least_support: int, 
     fewest_events = 1 if scope.measure.rare_types_may_follow else -(-least_support // scope.most_per_event)
     most_dropped = (fewest_events - 1) * len(log.type_names)
     if most_dropped > _WORTH_DROPPING * len(log) or query.exclude:
-        useful = np.bincount(log.types, minlength=len(log.type_names)) >= min(fewest_events, len(log) + 1)
-        useful[[log.type_codes[name] for name in query.exclude if name in log.type_codes]] = False
-        if not useful.all():
+        counts = np.bincount(log.types, minlength=len(log.type_names))
+        useful = counts >= min(fewest_events, len(log) + 1)
+        excluded = [log.type_codes[name] for name in query.exclude if name in log.type_codes]
+        useful[excluded] = False
+        # The serial search passes over a few rare events at no cost. Other searches and --keep may gain from any.
+        is_serial = query.kind == "serial" and not query.simultaneous and query.keep == "all"
+        if excluded or counts[~useful].sum() > _WORTH_DROPPING * len(log) * is_serial:
             log = log.where(useful[log.types])
     return near_needed(log, scope, needs_of(query, log.type_names), threads)
 

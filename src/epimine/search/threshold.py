@@ -94,8 +94,9 @@ class Threshold:
         self.passed_over += passed_over
         self.visited += len(supports)
         if self.visited > self._room:  # asking takes as long as finding thousands of episodes
-            self._room = self.visited + self.visited // 4
-            require_memory(self._room * _BYTES_PER_EPISODE)
+            wanted = self.visited + self.visited // 4
+            known_to_fit = require_memory(wanted * _BYTES_PER_EPISODE) // _BYTES_PER_EPISODE
+            self._room = max(wanted, known_to_fit // 4)  # other work takes memory too
         self.largest = max(self.largest, int(sizes.max(initial=0)))
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))

@@ -23,6 +23,7 @@ from epimine.search.serial.steps import give_steps
 ROW_LANES, MOST_LANES = 16, 64
 MOST_SHORT = 2**16 - 1
 AT_ONCE = 4  # states of a list
+_FEW_STATES = 24  # which are quicker to look up in further tables than to rid of their zeros
 
 
 @inline
@@ -74,7 +75,8 @@ def follow(
         begin, stop = begin + AT_ONCE, stop + AT_ONCE
     needed = all_shorts(min(((least - 1) >> base.unit_bits) + 1, MOST_SHORT))
     followers, others = lanes & (sums >= needed), lanes & -(1 << ROW_LANES)
-    if stop - top > AT_ONCE and followers | others:
+    is_dropped_first = others != 0 and stop - top > _FEW_STATES
+    if is_dropped_first:
         stop = _drop_ended(states, top, stop)
     while others:
         first_lane, sums, index = trailing_zeros(others) & -ROW_LANES, all_shorts(0), top
@@ -85,6 +87,8 @@ def follow(
             index += AT_ONCE
         followers |= others & (sums >= needed) << first_lane
         others &= ~(MOST_SHORT << first_lane)
+    if followers and stop - top > AT_ONCE and not is_dropped_first:
+        stop = _drop_ended(states, top, stop)
     return stop, support, followers
 
 

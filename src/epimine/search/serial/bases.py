@@ -32,7 +32,7 @@ _WORD_BITS = 64
 _ALL_STARTS, _TOP_BIT = unsigned(2**64 - 1), unsigned(2**63)
 # How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
 _WORTH_A_BASE, _WORTH_A_TYPE = 20, 4
-_LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata. Half as many extensions are worth its base.
+_LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata.
 # Work, in planes of one type and one block. An occurrence is in a short list or a long one, then with weights.
 _PLANES_PER_OCCURRENCE = (2.5, 5.0, 3.0, 20.0)
 _PLANES_PER_EXTENSION = 120  # that automata save on each
@@ -165,7 +165,9 @@ def try_planes(
     steps, words, is_weighted = stack.steps[level.next_step : level.last_step], stack.words, len(log.clock) > 0
     window, shapes = setting.window, scratch.offsets
     runs = runs_in(window, window) if is_weighted else 0
-    many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * max(runs, 1) / (1 + (len(starts) > _LONG_LIST))
+    many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * max(runs, 1.0)
+    if is_weighted and len(starts) > _LONG_LIST:
+        many /= 2
     if not has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left, many):
         return
     survey = find_shapes(log, starts, ends, window, shapes)

@@ -15,10 +15,11 @@ from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
 from epimine.graph.views import copy_bytes, from_views, write_view
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unshared_zeros, unsigned
-from epimine.runtime.jit import kernel
+from epimine.runtime.intrinsics import prefetch
+from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import equal_cuts, run_short
-from epimine.runtime.vectors import VECTOR_BYTES
+from epimine.runtime.vectors import VECTOR_BYTES, load, store
 from epimine.search.serial.ordering import Classes, Share, order_of, shares_of
 from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
@@ -27,10 +28,12 @@ _ROWS_WORTH_THREADS = 30_000
 _SHARES_PER_THREAD = 2
 _BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
 _ARROW_BYTES = len(ARROW)
+_KEPT = np.repeat(np.uint8([255, 0]), VECTOR_BYTES)  # from n before the middle, a mask for a vector's first n bytes
+_AHEAD = 16  # rows, whose views are prefetched
 
 
 class _Words(NamedTuple):
-    """For each type in use, an arrow and its text."""
+    """For each type in use, an arrow and its text. Vectors may be read before them and past them."""
 
     text: Bytes
     begins: Longs
@@ -73,7 +76,7 @@ def _texts_of(words: _Words, shares: list[Share], places: Positions, largest: in
 
     def write(number: int) -> None:
         step_ends, begin = unshared_zeros(largest + 1, np.int64), begins[number]
-        line = unshared_zeros(largest * int(words.lengths.max()) + VECTOR_BYTES, np.uint8)
+        line = unshared_zeros(largest * int(words.lengths.max()) + 2 * VECTOR_BYTES, np.uint8)
         spans = np.empty((max(len(piece.records) for piece in shares[number].pieces), 2), np.int64)
         for piece, rows in zip(*shares[number], strict=True):
             begin = _write_texts(words, *piece, step_ends, line, text, begin, spans)
@@ -87,8 +90,8 @@ def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
     words = [(ARROW + text).encode() for text in texts]
     begins, lengths = np.zeros((2, types), np.int64)
     lengths[codes] = list(map(len, words))
-    begins[codes] = np.cumsum(lengths[codes]) - lengths[codes]
-    return _Words(np.frombuffer(b"".join([*words, bytes(VECTOR_BYTES)]), np.uint8), begins, lengths)
+    begins[codes] = VECTOR_BYTES + np.cumsum(lengths[codes]) - lengths[codes]
+    return _Words(np.frombuffer(b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), np.uint8), begins, lengths)
 
 
 @kernel
@@ -103,9 +106,30 @@ def _survey(records: Records, answers: Flags, is_used: Flags) -> tuple[int, int,
     return count, highest, largest
 
 
+@inline
+def _word_at(words: _Words, code: int, size: int) -> tuple[int, int]:
+    """Where the word for an episode's last step begins, and its length. A first step has no arrow."""
+    skipped = _ARROW_BYTES * (size == 1)
+    return words.begins[code] + skipped, words.lengths[code] - skipped
+
+
+@inline
+def _write_step(words: Bytes, word: int, length: int, line: Bytes, begin: int) -> None:
+    """The line is written and read in the same whole vectors. A read that spanned two writes would wait for both."""
+    place = begin & -VECTOR_BYTES
+    kept, old = load(_KEPT, VECTOR_BYTES + place - begin), load(line, place)
+    new = load(words, word + place - begin)
+    store(line, place, new ^ (new ^ old) & kept)
+    while True:  # once in any case, which is easier to predict
+        place += VECTOR_BYTES
+        store(line, place, load(words, word + place - begin))
+        if place + VECTOR_BYTES >= begin + length:
+            return
+
+
 @kernel
 def _text_length(words: _Words, prefix: Positions, records: Records, answers: Flags, ends: Longs) -> int:
-    """How many bytes `_write_texts` takes."""
+    """How many bytes `_write_texts` takes. Here the first step is counted with an arrow, which is then taken off."""
     for step in range(len(prefix)):
         ends[step + 1] = ends[step] + words.lengths[prefix[step]]
     length = shared = 0
@@ -132,29 +156,26 @@ def _write_texts(
 ) -> int:
     """Write the answers' texts from `place` on, and in `spans` the place and length of each. Returns where they end.
 
-    `line` holds an arrow and the text in hand, and `ends` where its steps end there. `shared` says how much of it the
+    `line` holds the text in hand, and `ends` where its steps end there. `shared` says how much of it the
     last text written still is.
     """
     for step in range(len(prefix)):
-        word, length = words.begins[prefix[step]], words.lengths[prefix[step]]
-        copy_bytes(words.text, word, word + length, line, ends[step])
+        word, length = _word_at(words, prefix[step], step + 1)
+        _write_step(words.text, word, length, line, ends[step])
         ends[step + 1] = ends[step] + length
     row = shared = first_place = 0
     for index in range(len(records)):
         size, code = signed(records[index].size), unsigned(records[index].code)
-        word, length, begin = words.begins[code], words.lengths[code], ends[unsigned(size - 1)]
+        (word, length), begin = _word_at(words, code, size), ends[unsigned(size - 1)]
         ends[unsigned(size)] = begin + length
+        _write_step(words.text, word, length, line, begin)
         shared *= shared <= begin
         if answers[index]:
-            known = max(shared, _ARROW_BYTES)
             first_place = first_place if shared else place
-            # The last step comes from `words`: reading it back from the line would wait for its writing.
-            copy_bytes(line, known, begin, text, place)
-            copy_bytes(words.text, word + max(known - begin, 0), word + length, text, place + max(begin - known, 0))
-            place, shared = place + begin + length - known, begin + length
-            spans[unsigned(row), 0], spans[unsigned(row), 1] = first_place, shared - _ARROW_BYTES
+            copy_bytes(line, shared & -VECTOR_BYTES, begin + length, text, first_place + (shared & -VECTOR_BYTES))
+            place, shared = first_place + begin + length, begin + length
+            spans[unsigned(row), 0], spans[unsigned(row), 1] = first_place, shared
             row += 1
-        copy_bytes(words.text, word, word + length, line, begin)
     return place
 
 
@@ -162,4 +183,5 @@ def _write_texts(
 def _write_views(text: Bytes, spans: Longs, places: Positions, views: Ints) -> None:
     """A pass of its own, since reading a text straight after its many small writes would stall."""
     for row in range(len(places)):
+        prefetch(views, 4 * places[unsigned(min(row + _AHEAD, len(places) - 1))])
         write_view(text, spans[row, 0], spans[row, 1], views[places[row]])
