@@ -38,6 +38,7 @@ class PreparedLog:
         line = build_timeline(log, scope, threads)
         self._type_starts, self.counts = line.type_starts, np.diff(line.type_starts)[:-1]
         self._most_events, has_ties = _survey(line)
+        self.has_long_windows = self._most_events > _SHORT_REMAINDER
         self._first_type = log.type_codes[query.starts_with] if query.starts_with else None
         self.setting = _setting_of(log, line, scope, query, self._most_events)
         self.whole = _whole_log(line, scope, self.setting, has_ties)
@@ -90,7 +91,7 @@ class PreparedLog:
             # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log,
             # provided that the longest lists can be joined.
             is_long = LANES * events > _FREE_ROW_BYTES
-            if is_long and self._most_events <= _SHORT_REMAINDER and not self.setting.counts_starts:
+            if is_long and not self.has_long_windows and not self.setting.counts_starts:
                 return
             followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
         has_them = (self.types.lane_of[followers] != NO_LANE).all()

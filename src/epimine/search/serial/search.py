@@ -20,23 +20,36 @@ from epimine.search.threshold import Threshold
 
 _RECORDS_PER_CALL = 2**16
 _LONG_LIST = 2**16
+_LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
 class SerialSearch:
-    """Needs supports that fit 62 bits. It prepares the log once, for runs at any threshold."""
+    """Needs supports that fit 62 bits. It prepares the log once for runs at any threshold, unless that is slow."""
 
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self.type_names, self.query, self.events = log.type_names, query, len(log)
-        self.prepared = PreparedLog(log, scope, query, threads)
-        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(threads)]
+        self._log, self._scope, self._threads = log, scope, threads
+        self._prepare(log)
+        self.type_supports: Longs = self.prepared.type_supports
+        self._counts = self.prepared.counts
+        may_drop = len(log) > _LONG_LOG and not scope.measure.rare_types_may_follow
+        self._drops_rare_types = may_drop and self.prepared.has_long_windows
         self.work = 0
         # No answer is more frequent than a type that it must have.
         self._bounding = [] if scope.measure.rare_types_may_follow else [log.type_codes[name] for name in query.needed]
 
-    @property
-    def type_supports(self) -> Longs:
-        return self.prepared.type_supports
+    def _prepare(self, log: SortedEvents) -> None:
+        self.prepared = PreparedLog(log, self._scope, self.query, self._threads)
+        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(self._threads)]
+
+    def _drop_rare_types(self, floor: int) -> None:
+        """In a long log with long windows each step waits for memory, and so takes time for every event between."""
+        is_frequent, counts = self.type_supports >= floor, self.prepared.counts
+        lacks_some = (counts < self._counts)[is_frequent].any()
+        if lacks_some or counts[is_frequent].sum() < _WORTH_DROPPING * counts.sum():
+            del self.prepared, self.workspaces
+            self._prepare(self._log.where(is_frequent[self._log.types]))
 
     def first_limits(self, top: int) -> tuple[int, int]:
         supports = self.type_supports
@@ -44,6 +57,8 @@ class SerialSearch:
         return int(highest), self.query.min_size + len(self.query.needed) + 3
 
     def run(self, threshold: Threshold) -> Listing:
+        if self._drops_rare_types and threshold.max_size > 2:
+            self._drop_rare_types(threshold.floor)
         self.prepared.begin(self.workspaces[0].stack, threshold.floor, threshold.max_size)
         return _Run(self, threshold).finish()
 
