@@ -71,6 +71,8 @@ def _mine(**options: Any) -> None:
 def _serial() -> None:
     _mine()
     epimine.mine(_log(), window=_WINDOW, max_gap=3, min_frequency=0.01, keep="closed")
+    # One thread gives the other some steps, and the supports are too many to sort by counting.
+    epimine.mine(_sparse_log(events=80_000), window=40_500, starts_with="A", min_support=1, max_size=4, threads=2)
 
 
 def _parallel() -> None:

@@ -21,9 +21,9 @@ from epimine.counting.scope import Scope
 from epimine.graph import views
 from epimine.search import strategy, threshold
 from epimine.search.query import Query
-from epimine.search.serial import preparing, search, stacks, state
+from epimine.search.serial import columns, preparing, search, stacks, state
 
-METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES")}
+METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES", "AUTOMATA")}
 
 
 @pytest.fixture
@@ -41,6 +41,8 @@ def seen(monkeypatch):
             projected=int(levels["is_projected"].any()),
             shared_rows=int(((levels["lanes"] != 0) & (levels["is_projected"] == 0)).any()),
             far=int(((levels["method"] == state.ROWS) & (levels["has_far"] != 0)).any()),
+            wide_automata=int(((levels["method"] == state.AUTOMATA) & (levels["width"] > 32)).any()),
+            work=int(stack.status["work"][0]),
             reordered=int(levels["moved_to"].any()),
         )
 
@@ -107,10 +109,12 @@ def test_every_path_agrees_with_the_levelwise_search(measure, seen, monkeypatch)
             mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
         assert mined.equals(by_levels(log, **options)), (seed, options)
     expected = {"HITS", "ROWS", "projected", "shared_rows", "far", "reordered", "shared"}
-    expected |= {"windows": {"PLANES"}, "head": {"PACKED_ROWS", "PLANES"}, "groups": {"PACKED_ROWS"}}.get(
-        measure, set()
-    )
-    assert expected <= set(+seen)
+    own_methods = {
+        "windows": {"PLANES", "AUTOMATA"},
+        "head": {"PACKED_ROWS", "PLANES", "AUTOMATA"},
+        "groups": {"PACKED_ROWS", "AUTOMATA"},
+    }
+    assert expected | own_methods.get(measure, set()) <= set(+seen)
 
 
 def test_repeats_in_long_groups_do_not_keep_a_prefix_from_rows(seen):
@@ -123,7 +127,7 @@ def test_repeats_in_long_groups_do_not_keep_a_prefix_from_rows(seen):
     options = {"window": "inf", "measure": "groups", "min_support": 22, "max_size": 4}
     mined = epimine.mine(log, **options)
     assert mined.equals(by_levels(log, **options))
-    assert seen["HITS"] < mined.height / 2 < seen["PACKED_ROWS"] + seen["PLANES"], seen
+    assert seen["HITS"] < mined.height / 2 < seen["PACKED_ROWS"] + seen["PLANES"] + seen["AUTOMATA"], seen
 
 
 @pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
@@ -161,7 +165,7 @@ def test_types_that_are_in_few_groups_do_not_keep_the_others_from_rows(seen):
     local = [(str(group % 20), 10 + 30 * group + time, f"t{group}") for group in range(40) for time in range(30)]
     mined = epimine.mine(log_of(common + local), window="inf", measure="groups", min_support=20, max_size=3)
     assert mined.height == 2 + 4 + 8
-    assert seen["PACKED_ROWS"] == 4 + 8
+    assert seen["PACKED_ROWS"] + seen["AUTOMATA"] == 4 + 8
 
 
 @pytest.mark.parametrize(
@@ -188,13 +192,96 @@ def test_dense_logs_are_counted_in_planes(measure, window, support, steps, seen)
 @pytest.mark.parametrize("tick", [1, 37, 2**36 + 1])
 def test_planes_weigh_windows_of_any_length(tick, types, ties, seen):
     steps = [0, 1, tick, tick, 2 * tick + 1, 3 * tick - 1] * 5 + [40 * tick]
-    log = simulated(tick, 6000, types, steps, group=700, skew=1.05 if types == 3 else 2, ties=ties)
+    log = simulated(tick, 30_000, types, steps, group=700, skew=1.05 if types == 3 else 2, ties=ties)
     options = {"window": 30 * tick + 3}
     options["min_support"] = epimine.mine(log, top=2500, **options)["support"][-1] + 1
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["PLANES"] > mined.height / 4 > 100
     assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize("ties", ["unordered", "row-order"])
+@pytest.mark.parametrize("tick", [1, 2**36 + 1])
+def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
+    """The first start of a burst has a weight for each of its events, and the others only for one or two."""
+    steps = [0, tick, tick, 2 * tick] * 30 + [500 * tick]
+    log = simulated(5, 30_000, 3, steps, skew=1.05, ties=ties)
+    options = {"window": 40 * tick + 1}
+    options["min_support"] = epimine.mine(log, top=2500, **options)["support"][-1] + 1
+    seen.clear()
+    mined = epimine.mine(log, **options)
+    assert seen["PLANES"] > mined.height / 2 > 100
+    assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize("measure", ["windows", "head", "groups"])
+def test_automata_agree_with_the_levelwise_search(measure, seen, monkeypatch):
+    for seed in range(30):
+        rng = random.Random(f"automata {measure} {seed}")
+        tick, types = rng.choice([1, 1000, 2**36 + 1]), rng.choice([4, 12, 25, 50])
+        steps = rng.choice([[tick], [0, tick, tick + 1], [1, tick, 2 * tick + 1] * 5 + [50 * tick]])
+        log = simulated(seed, 30 * types, types, steps, group=14 if measure == "groups" else 200, skew=1.02)
+        options = {"measure": measure, "window": "inf" if measure == "groups" else 12 * tick + 1}
+        options["min_support"] = epimine.mine(log, top=4000, **options)["support"][-1] + 1
+        draws = {"min_size": 3, "max_size": 5, "top": 900, "repeats": False, "include": ["1"], "ends_with": "2"}
+        options |= {name: value for name, value in draws.items() if rng.random() < 0.15}
+        with monkeypatch.context() as patch:
+            patch.setattr(search, "_RECORDS_PER_CALL", rng.choice([9, 300, 2**16]))
+            patch.setattr(stacks, "_LEVELS", rng.choice([3, 64]))
+            patch.setattr(stacks, "_ENTRIES_MET", rng.choice([0, 2**17]))
+            mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
+        assert mined.equals(by_levels(log, **options)), (seed, options)
+    assert seen["AUTOMATA"] > seen["ROWS"] + seen["PACKED_ROWS"]
+    assert seen["wide_automata"]
+
+
+@pytest.mark.parametrize("measure", ["windows", "head", "groups"])
+@pytest.mark.parametrize("more", [{}, {"min_size": 5}, {"max_size": 6}, {"top": 3000}, {"top": 2000, "min_size": 8}])
+def test_equal_lists_have_their_extensions_copied(measure, more, seen):
+    """Three runs of one routine, of which one lacks a step."""
+    routine = "AHCKEMGBJDLF"
+    events = [
+        (str(run), 2 * time, name) for run in range(3) for time, name in enumerate(routine) if (run, time) != (0, 5)
+    ]
+    options = {"measure": measure, "window": "inf" if measure == "groups" else 30, "min_support": 2} | more
+    mined = epimine.mine(log_of(events), **options)
+    if not more:
+        assert mined.height == 2 ** len(routine) - 1
+        assert seen["work"] < 2 * mined.height
+    assert mined.equals(by_levels(log_of(events), **options))
+
+
+def test_a_thread_that_gets_part_of_a_list_does_not_probe_the_other_steps():
+    log, scope = simulated(4, 3000, 6, skew=1.05), {"window": 12, "measure": "disjoint"}
+    options = {"include": ["1", "2"], "starts_with": "0", "min_support": 20}
+    serial = search.SerialSearch(log, Scope.of_log(log, 12, "disjoint"), Query.of(**options), threads=2)
+    ours, theirs = serial.workspaces
+    serial.prepared.begin(ours.stack, floor=20, max_size=9)
+    ours.make_room(2)
+    goal = state.Goal(20, 9, 9, enough=1, long_list=2**16, idle_threads=np.zeros(1, np.int64))
+    search.descend(
+        serial.prepared.setting, serial.prepared.types, serial.prepared.whole, goal, ours.stack, ours.scratch
+    )
+    assert ours.stack.levels[1]["next_probe"]
+    assert ours.share_with(theirs)
+    assert not theirs.stack.levels[1]["next_probe"]
+    assert epimine.mine(log, threads=2, **scope, **options).equals(by_levels(log, **scope, **options))
+
+
+@pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
+def test_a_long_log_is_searched_without_its_rare_types(measure, monkeypatch):
+    monkeypatch.setattr(search, "_LONG_LOG", 0)
+    monkeypatch.setattr(search, "_LONG_STEPS", 0)
+    lengths, prepare = [], search.SerialSearch._prepare
+    monkeypatch.setattr(
+        search.SerialSearch, "_prepare", lambda self, log: (lengths.append(len(log)), prepare(self, log))
+    )
+    log = simulated(6, 4000, 60, [0, 1, 1, 2], group=100, skew=1.2)
+    for more in ({"top": 5}, {"top": 600}, {"top": 200, "keep": "closed"}, {"top": 50, "max_gap": 9}):
+        options = {"measure": measure, "window": 50, "max_size": 5} | more
+        assert epimine.mine(log, threads=2, **options).equals(by_levels(log, **options)), options
+    assert min(lengths) < len(log) / 2
 
 
 @pytest.mark.parametrize(("steps", "types", "window"), [([1], 3, 20), ([0, 1, 1], 3, 20), ([1], 40, 30), ([1], 3, 600)])
@@ -273,6 +360,19 @@ def test_texts_of_any_length_and_script():
         mined, expected = call(epimine.mine, events, **options), reference.mine(events, **options)
         assert mined.rows() == expected
         assert (mined["episode"] == pl.Series([row.episode for row in expected], dtype=pl.String)).all()
+
+
+@pytest.mark.parametrize("measure", ["windows", "head"])
+@pytest.mark.parametrize("score", [False, True])
+def test_names_that_begin_others_sort_as_texts(measure, score, monkeypatch):
+    """'a' comes before 'a (x)', but 'a -> b' after 'a (x) -> b'."""
+    monkeypatch.setattr(columns, "_ROWS_WORTH_THREADS", 0)
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 20)
+    events = random_log(random.Random(3), 14, ["a", "a (x)", "a (x) !", "a - b", "a b", "b"], 1)
+    options = {"window": 30, "measure": measure, "min_support": 1, "max_size": 4}
+    mined = call(epimine.mine, events, threads=3, score=score, **options)
+    assert mined[:, :4].rows() == reference.mine(events, **options)
+    assert mined.height > 100
 
 
 def test_views_reach_into_later_buffers(monkeypatch):

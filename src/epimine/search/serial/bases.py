@@ -2,8 +2,6 @@
 
 from math import sqrt
 
-import numpy as np
-
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline
@@ -22,7 +20,19 @@ from epimine.search.serial.planes import (
     header_of,
 )
 from epimine.search.serial.rows import ROOM_BITS
-from epimine.search.serial.shapes import KEYS, MOST_PLANES, Parts, sizes_of, runs_in, sort_parts, split_heavy, start_of, Survey, find_shapes, planes_needed
+from epimine.search.serial.shapes import (
+    KEYS,
+    MOST_PLANES,
+    Parts,
+    Survey,
+    find_shapes,
+    planes_needed,
+    runs_in,
+    sizes_of,
+    sort_parts,
+    split_heavy,
+    start_of,
+)
 from epimine.search.serial.state import PLANES, Projection, Row, Scratch, Setting, Stack, Words
 from epimine.search.serial.steps import clear_slots, has_many_extensions, renumber_lanes
 

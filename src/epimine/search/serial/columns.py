@@ -91,7 +91,9 @@ def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
     begins, lengths = np.zeros((2, types), np.int64)
     lengths[codes] = list(map(len, words))
     begins[codes] = VECTOR_BYTES + np.cumsum(lengths[codes]) - lengths[codes]
-    return _Words(np.frombuffer(b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), np.uint8), begins, lengths)
+    return _Words(
+        np.frombuffer(b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), np.uint8), begins, lengths
+    )
 
 
 @kernel

@@ -44,7 +44,7 @@ def _row_of(level: Row, lane: int) -> int:
 
 @inline
 def _step_state(words: Words, level: Row, lane: int, first: int, end: int, target: int) -> None:
-    """Write one block of a step's state, which may replace the level's. Each step leaves one more plane empty, and then unset."""
+    """Write a block of a step's state, perhaps over the level's. Each step leaves one more plane empty, then unset."""
     state, steps = level.state, _row_of(level, lane)
     before = load_double(words, state + first - WORDS)
     matched = all_like(before, 0)

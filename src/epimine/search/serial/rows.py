@@ -159,7 +159,7 @@ def weigh_followers(
 ) -> int:
     """As `count_followers`, but it counts the coarse units of time in which a window with an occurrence may begin."""
     rows, width, span = level.rows, level.width, (window - 2 >> coarseness) + 2
-    previous, last = -FAR, unsigned(len(ends) - 1)
+    previous, next_ended, last = -FAR, log.clock[ends[0]] >> coarseness, unsigned(len(ends) - 1)
     sums = as_ints(all_bytes(0))
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
@@ -168,11 +168,13 @@ def weigh_followers(
             prefetch(log.delays, rows + later * width)
             prefetch(log.clock, later)
             began = log.clock[starts[index]] >> coarseness
-            room = all_bytes(max(began + span - (log.clock[ends[index]] >> coarseness), 0))
+            ended, room = next_ended, max(began + span - next_ended, 0)
+            next_ended = log.clock[ends[index + unsigned(1)]] >> coarseness if index < last else ended + FAR
             own_windows = all_bytes(min(began - previous, FAR))
-            left = capped_difference(room, load(log.delays, rows + ends[index] * width))
-            weights = weights + as_shorts(lesser(left, own_windows))
-            masks[index] = left >= all_bytes(1)
+            delays = load(log.delays, rows + ends[index] * width)
+            weights = weights + as_shorts(lesser(capped_difference(all_bytes(room), delays), own_windows))
+            # An event after the next occurrence's end serves that one instead.
+            masks[index] = ~(delays >= all_bytes(min(room, next_ended - ended + 1)))
             previous = began
         sums = capped_sum(sums, as_ints(weights))
     store(totals, 0, sums)

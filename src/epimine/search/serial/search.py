@@ -21,6 +21,7 @@ from epimine.search.threshold import Threshold
 _RECORDS_PER_CALL = 2**16
 _LONG_LIST = 2**16
 _LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
+_LONG_STEPS = 1_500_000
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
@@ -29,7 +30,7 @@ class SerialSearch:
 
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self.type_names, self.query, self.events = log.type_names, query, len(log)
-        self._log, self._scope, self._threads = log, scope, threads
+        self._log, self._scope, self.threads = log, scope, threads
         self._prepare(log)
         self.type_supports: Longs = self.prepared.type_supports
         self._counts = self.prepared.counts
@@ -40,8 +41,10 @@ class SerialSearch:
         self._bounding = [] if scope.measure.rare_types_may_follow else [log.type_codes[name] for name in query.needed]
 
     def _prepare(self, log: SortedEvents) -> None:
-        self.prepared = PreparedLog(log, self._scope, self.query, self._threads)
-        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(self._threads)]
+        self.prepared = PreparedLog(log, self._scope, self.query, self.threads)
+        # One step of a long log takes long, so a share waits ready for the thread that next runs out of prefixes.
+        shares = self.threads + (self.threads > 1 and len(log) > _LONG_STEPS)
+        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(shares)]
 
     def _drop_rare_types(self, floor: int) -> None:
         """In a long log with long windows each step waits for memory, and so takes time for every event between."""
@@ -76,7 +79,7 @@ class _Run:
         self._is_pruned = False
 
     def finish(self) -> Listing:
-        threshold, threads, first = self._threshold, len(self._search.workspaces), self._ready[0]
+        threshold, threads, first = self._threshold, self._search.threads, self._ready[0]
         if self._search.prepared.is_worth_threads:
             self._share(first)
         else:
@@ -112,11 +115,17 @@ class _Run:
             self._changed.notify_all()
 
     def _share(self, workspace: Workspace) -> None:
+        """Without the lock while it copies, since the other threads need that between their calls."""
         with self._changed:
-            if self._spare and workspace.share_with(self._spare[-1]):
-                self._ready.append(self._spare.pop())
-                self._idle[0] = len(self._spare)
-                self._changed.notify()
+            if workspace.is_done or not self._spare:
+                return
+            other = self._spare.pop()
+            self._idle[0] = len(self._spare)
+        is_shared = workspace.share_with(other)
+        with self._changed:
+            (self._ready if is_shared else self._spare).append(other)
+            self._idle[0] = len(self._spare)
+            self._changed.notify()
 
     def _advance(self, workspace: Workspace) -> None:
         search, log, threshold = self._search, self._search.prepared, self._threshold
@@ -128,8 +137,8 @@ class _Run:
             goal = Goal(threshold.floor, threshold.floor_size, threshold.max_size, self._enough, _LONG_LIST, self._idle)
         descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch)
         records, answers = workspace.take_records()
+        self._share(workspace)
         with self._changed:
-            self._share(workspace)
             if len(records):
                 self._pieces.append(Piece(path[: records["size"][0] - 1], records, answers))
                 threshold.admit(records["support"], records["size"], answers)

@@ -4,7 +4,7 @@ A block needs as much as the most that one of its starts does, so starts are sor
 that can lose the most for the least work come first: the heavy ones under `windows`, and otherwise the short ones.
 
 A few starts may have far more weighted planes than the rest. Their windows are split between several *parts*, each of
-which then counts as a start. The part with the earliest windows keeps the start's place, and the others follow the list.
+which then counts as a start. The part with the earliest windows keeps the start's place; the others follow the list.
 """
 
 from typing import NamedTuple

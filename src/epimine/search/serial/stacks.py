@@ -6,13 +6,16 @@ from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.automata import MOST_LANES, ROW_LANES
+from epimine.search.serial.lists import copy_followed
 from epimine.search.serial.rows import LANES, MOST_PACKED
 from epimine.search.serial.state import (
     AUTOMATA,
     JOINED,
     LEVEL,
     MET,
+    PACKED_ROWS,
     RECORD,
+    ROWS,
     SLACK,
     STATUS,
     STEP,
@@ -147,7 +150,7 @@ class Workspace:
         kept = weights[: stop - first].cumsum() + weights[stop - first :].sum()
         cut = min(first + kept.searchsorted(kept[-1] // 2) + (not staying[depth]), stop - 1)
 
-        self._copy_to(other, depth)
+        self._copy_to(other, depth, steps[cut - first : stop - first])
         theirs = other.stack.levels
         theirs["next_step"][:depth] = theirs["last_step"][:depth]
         theirs[depth]["next_step"], theirs[depth]["last_step"], level["last_step"] = cut, stop, cut
@@ -155,8 +158,8 @@ class Workspace:
             steps[cut - first], level["moved_to"], level["last_step"] = steps[-1], cut, cut + 1
         return True
 
-    def _copy_to(self, other: "Workspace", depth: int) -> None:
-        """All that the steps of one level need."""
+    def _copy_to(self, other: "Workspace", depth: int, steps: Records) -> None:
+        """All that these steps of one level need."""
         ours, level = self.stack, self.stack.levels[depth]
         other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
         theirs = other.stack
@@ -164,7 +167,13 @@ class Workspace:
         _copy(ours, theirs, ("levels", "path"), depth + 1)
         _copy(ours, theirs, ("steps",), level["step_top"])
         _copy(ours, theirs, ("words",), level["plane_top"])
-        _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
+        if level["method"] in (ROWS, PACKED_ROWS):
+            lanes, span = int((1 << steps["lane"]).sum()), (int(level["begin"]), int(level["end"]))
+            lists = [(stack.starts, stack.ends, stack.masks) for stack in (ours, theirs)]
+            theirs.levels[depth]["end"] = copy_followed(*lists, *span, lanes)
+            theirs.levels[depth]["next_probe"] = 0  # the other steps would seem too rare
+        else:
+            _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
         if level["method"] == JOINED:
             _copy(ours, theirs, ("tables",), level["table_top"], level["table_top"] - self._table_length)
         if level["method"] == AUTOMATA:

@@ -14,7 +14,9 @@ _WORK_PER_CALL, _WORK_BEFORE_SHARING = 10_000_000, 50_000
 @inline
 def should_pause(goal: Goal, records: int, work: int) -> bool:
     """After so many records and so much work in one call."""
-    return records >= goal.enough or (work > _WORK_BEFORE_SHARING and (work > _WORK_PER_CALL or goal.idle_threads[0] > 0))
+    return records >= goal.enough or (
+        work > _WORK_BEFORE_SHARING and (work > _WORK_PER_CALL or goal.idle_threads[0] > 0)
+    )
 
 
 @inline

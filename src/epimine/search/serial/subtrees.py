@@ -122,7 +122,8 @@ def _complete_level(stack: Stack, depth: int, first: int) -> None:
 def record_extensions(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bool) -> int:
     """Of the level `first`, which has lanes and no steps yet. Returns the depth from which `descend` goes on.
 
-    It stops when the search should pause, or where an array may be too short. There must be room for twice `enough` records.
+    It stops when the search should pause, or where an array may be too short. There must be room for twice `enough`
+    records, since a copy is not cut short.
     """
     # Each of the two is compiled for its own value, and tests it nowhere.
     depth = _search(goal, stack, min_size, first, True) if is_weighted else _search(goal, stack, min_size, first, False)
