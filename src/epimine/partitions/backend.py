@@ -76,8 +76,6 @@ class PartitionedBackend(Backend):
         self, scope: Scope, task: Callable[[SortedEvents], Result], peak_bytes: Callable[[int, int], int]
     ) -> Result | None:
         """Partitions are small enough to sort, so a task that needs less may take them all and join no answers."""
-        if (log := self.whole_log(scope)) is not None:
-            return task(log)
         counter = self.counter(scope)
         needed = peak_bytes(counter.events, counter.under(WINDOWS).divisor())
         room = self._events * self._pool.count * _BYTES_PER_EVENT

@@ -106,6 +106,7 @@ def _on_cluster(client: Any) -> Workers:
     from distributed import KilledWorker
 
     from epimine.partitions.cluster_task import ClusterTask
+    from epimine.partitions.heap import run_with_heap
 
     last_staffed = time.monotonic()
     checked: set[str] = set()
@@ -156,7 +157,7 @@ def _on_cluster(client: Any) -> Workers:
         return explaining
 
     def submit(function: Callable[[Any], Any], item: Any) -> ClusterTask:
-        return ClusterTask(client.submit(function, item, pure=False))
+        return ClusterTask(client.submit(run_with_heap, function, item, pure=False))
 
     explained(check_scheduler)()
     return Workers(max(explained(thread_total)(), 2), True, explained(submit), explained(result))

@@ -38,11 +38,13 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
     least = query.least_support(divisor)
     if least > divisor or not all(name in backend.type_names for name in query.needed):
         return _nothing_found(backend.type_names)
+    if (log := backend.whole_log(scope)) is not None:
+        backend = MemoryBackend(log, threads)
     if query.kind == "parallel" and (sets := _search_baskets(backend, scope, query, least)):
         if query.keep != "all":
             _check_rows_kept(len(sets.supports), query)
         return sets
-    if (log := backend.whole_log(scope)) is not None:
+    if log is not None:
         log = narrowed(log, scope, query, least, threads)
         backend = MemoryBackend(log, threads)
         if query.simultaneous and not (log.times[1:] == log.times[:-1]).any():

@@ -28,7 +28,8 @@ _ROWS_WORTH_THREADS = 30_000
 _SHARES_PER_THREAD = 2
 _BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
 _ARROW_BYTES = len(ARROW)
-_KEPT = np.repeat(np.uint8([255, 0]), VECTOR_BYTES)  # from n before the middle, a mask for a vector's first n bytes
+# From n before its middle, this is a mask for a vector's first n bytes.
+_KEPT = np.repeat(np.array([255, 0], np.uint8), VECTOR_BYTES)
 _AHEAD = 16  # rows, whose views are prefetched
 
 

@@ -168,9 +168,9 @@ class Workspace:
         _copy(ours, theirs, ("steps",), level["step_top"])
         _copy(ours, theirs, ("words",), level["plane_top"])
         if level["method"] in (ROWS, PACKED_ROWS):
-            lanes, span = int((1 << steps["lane"]).sum()), (int(level["begin"]), int(level["end"]))
-            lists = [(stack.starts, stack.ends, stack.masks) for stack in (ours, theirs)]
-            theirs.levels[depth]["end"] = copy_followed(*lists, *span, lanes)
+            source, target = ((stack.starts, stack.ends, stack.masks) for stack in (ours, theirs))
+            lanes = (1 << steps["lane"]).sum()
+            theirs.levels[depth]["end"] = copy_followed(source, target, level["begin"], level["end"], lanes)
             theirs.levels[depth]["next_probe"] = 0  # the other steps would seem too rare
         else:
             _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
