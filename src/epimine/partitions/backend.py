@@ -60,8 +60,8 @@ class PartitionedBackend(Backend):
         assert scope.window == self._counter.scope.window
         return replace(self._counter, scope=scope, needs=needs)
 
-    def search_by_parts(self, scope: Scope, query: Query) -> PartitionedSearch:
-        return PartitionedSearch(self.counter(scope, needs_of(query, self.type_names)), query)
+    def search_by_parts(self, scope: Scope, query: Query, before_levels: Callable[[], object]) -> PartitionedSearch:
+        return PartitionedSearch(self.counter(scope, needs_of(query, self.type_names)), query, before_levels)
 
     def divisor(self, scope: Scope) -> int:
         return self.counter(scope).divisor()

@@ -1,8 +1,8 @@
 """Letting a task on a Dask worker use its freed memory again.
 
-Dask starts workers with MALLOC_TRIM_THRESHOLD_, so that the GNU C library gives freed memory back to the system at once.
-Each array of a task then has to be paged in anew, which takes a quarter of its time. So while tasks run, the library
-gets the limits that it would have reached on its own. After the last, the memory goes back and the worker's limits return.
+Dask starts workers with MALLOC_TRIM_THRESHOLD_, so that the GNU C library gives freed memory back at once. Each array
+of a task then has to be paged in anew, which takes a quarter of its time. So while tasks run, the library gets the
+limits that it would have reached on its own. After the last, the memory goes back and the worker's limits return.
 """
 
 import ctypes

@@ -5,7 +5,7 @@ answer. One more pass then counts each episode where its support is not yet
 known. If a share is so small that a partition's answer explodes, the search goes level by level instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -49,8 +49,9 @@ class _Mined(NamedTuple):
 class PartitionedSearch:
     """For plain serial and parallel episodes, with supports that fit 62 bits."""
 
-    def __init__(self, counter: PartitionedCounter, query: Query) -> None:
+    def __init__(self, counter: PartitionedCounter, query: Query, before_levels: Callable[[], object]) -> None:
         self._counter, self._query, self._has_exploded = counter, query, False
+        self._before_levels = before_levels
 
     @cached_property
     def _levelwise(self) -> LevelwiseSearch:
@@ -76,6 +77,7 @@ class PartitionedSearch:
                 threshold.admit(found.supports, found.sizes, np.ones(len(found.nodes), np.bool_))
                 return found.where(threshold.passed_by(found.supports, found.sizes))
             self._has_exploded = True
+        self._before_levels()
         return self._levelwise.run(threshold)
 
     def _by_shares(self, least: int, most: int) -> Found | None:

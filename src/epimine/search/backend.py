@@ -37,8 +37,11 @@ class Backend(ABC):
     def counter(self, scope: Scope, needs: Sequence["Need"] = ()) -> "Counter":
         """With `needs`, it may undercount the episodes that lack those types."""
 
-    def search_by_parts(self, scope: Scope, query: "Query") -> "Search | None":
-        """For a log in parts: a search that gives each part to `search.strategy`, and joins their answers."""
+    def search_by_parts(self, scope: Scope, query: "Query", before_levels: Callable[[], object]) -> "Search | None":
+        """For a log in parts: a search that gives each part to `search.strategy`, and joins their answers.
+
+        If it has to go level by level after all, it calls `before_levels` first.
+        """
         return None
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The answer to a query, on any backend: which search runs, at which thresholds, and what is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -51,10 +51,10 @@ def frequent_episodes(backend: Backend, scope: Scope, query: Query) -> Answer:
             query = replace(query, simultaneous=False)
         if query.kind == "composite" and query.keep != "all" and has_fixed_order(log, scope.window):
             query = replace(query, kind="serial")
-    preview = _Preview(least)
-    if query.uses_top_k or _may_run_away(query):
-        preview = backend.on_a_part(scope, partial(_preview, scope, query, least, threads, log is not None))
-    return answer(_search_of(backend, scope, query, least), query, scope, preview.least, preview.guess)
+    try_a_part = partial(backend.on_a_part, scope, partial(_preview, scope, query, least, threads, log is not None))
+    preview = try_a_part() if query.uses_top_k else _Preview(least)
+    search = _search_of(backend, scope, query, least, try_a_part if _may_run_away(query) else lambda: None)
+    return answer(search, query, scope, preview.least, preview.guess)
 
 
 def _search_baskets(backend: Backend, scope: Scope, query: Query, least: int) -> Answer | None:
@@ -72,12 +72,17 @@ def _search_baskets(backend: Backend, scope: Scope, query: Query, least: int) ->
     return backend.on_all_events(scope, search_all, peak_bytes)
 
 
-def _search_of(backend: Backend, scope: Scope, query: Query, least: int) -> Search:
+def _search_of(
+    backend: Backend, scope: Scope, query: Query, least: int, before_levels: Callable[[], object] = lambda: None
+) -> Search:
+    """`before_levels` may refuse an answer that a levelwise search would take many passes to find too large."""
     if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
         return SerialSearch(backend.log, scope, query, backend.threads)
     has_own_search = _is_plain(query) or query.kind == "parallel"
-    if has_own_search and backend.divisor(scope) < 2**62 and (by_parts := backend.search_by_parts(scope, query)):
+    fits_a_word = backend.divisor(scope) < 2**62
+    if has_own_search and fits_a_word and (by_parts := backend.search_by_parts(scope, query, before_levels)):
         return by_parts
+    before_levels()
     from epimine.search.levelwise.search import LevelwiseSearch  # its kernels would slow the start of the other
 
     # Each thread that makes candidates holds its own, for which a limit on memory leaves no room.

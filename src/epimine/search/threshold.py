@@ -8,6 +8,7 @@ import polars as pl
 from epimine.errors import EpimineError
 from epimine.graph.graph import EpisodeGraph
 from epimine.runtime.arrays import Integers, Ints, Longs, Supports
+from epimine.runtime.jit import inline
 from epimine.runtime.memory import require_memory
 from epimine.search.options import DEFAULT_MAX_RESULTS
 from epimine.search.query import ANY_SIZE, Query
@@ -63,8 +64,22 @@ class Found(NamedTuple):
         return None
 
 
-class Threshold:
+class Floor(Protocol):
     """An episode needs a support of `floor`, and one more if it is larger than `floor_size`."""
+
+    @property
+    def floor(self) -> int: ...
+    @property
+    def floor_size(self) -> int: ...
+
+
+@inline
+def least_support(goal: Floor, size: int) -> int:
+    return goal.floor + (size > goal.floor_size)
+
+
+class Threshold:
+    """A `Floor`, and the limits on what a search may find."""
 
     def __init__(self, query: Query, floor: int, max_size: int, top: int | None = None) -> None:
         self.max_size, self._deep_support = min(max_size, query.max_size), 0
@@ -81,7 +96,7 @@ class Threshold:
         return self.visited + self.passed_over
 
     def least(self, size: int) -> int:
-        return self.floor + (size > self.floor_size)
+        return least_support(self, size)
 
     def passed_by(self, supports: Supports, sizes: Integers) -> np.ndarray:
         return (supports > self.floor) | ((supports == self.floor) & (sizes <= self.floor_size))

@@ -10,11 +10,12 @@ from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.vectors import VECTOR_BYTES, all_bytes, load
 from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP, Baskets
 from epimine.search.parallel.bitsets import count_extensions, intersect, row_has_all
-from epimine.search.parallel.listing import clear, has_room, insert, least_support, list_choices, write_set
+from epimine.search.parallel.listing import clear, has_room, insert, list_choices, write_set
 from epimine.search.parallel.matrix import Matrix, Ranking, fill_for_type, words_for
 from epimine.search.parallel.scan import has_rarer_extension
 from epimine.search.parallel.state import KEEP_ALL, KEEP_CLOSED, KEEP_MAXIMAL, Record, Records, SetGoal, Sets, SetStack
 from epimine.search.parallel.table import fill_table, types_for_table
+from epimine.search.threshold import least_support
 
 _WORK_PER_CALL, _WORK_PER_SET = 30_000_000, 50  # about a nanosecond each
 _FEW_WORDS, _NOT_COUNTED = 32, -1

@@ -8,15 +8,11 @@ from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_shorts, greater, lesser, load, shifted_in, store
 from epimine.search.parallel.state import Labels, Record, SetGoal, Sets, SetStack
+from epimine.search.threshold import least_support
 
 BLOCK = 16  # members are moved a vector at a time
 NO_MEMBER = 2**16 - 1  # fills the rest of a set's block, or the next if there is no rest
 _STEPS_PER_CALL = 2**22
-
-
-@inline
-def least_support(goal: SetGoal, size: int) -> int:
-    return goal.floor + (size > goal.floor_size)
 
 
 @inline

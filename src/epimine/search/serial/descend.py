@@ -29,9 +29,10 @@ from epimine.search.serial.state import (
     Stack,
     Types,
 )
-from epimine.search.serial.steps import least_support, should_pause
+from epimine.search.serial.steps import should_pause
 from epimine.search.serial.subtrees import record_extensions
 from epimine.search.serial.transitions import build_automata, is_worth_automata
+from epimine.search.threshold import least_support
 
 _WORK_PER_STEP = 30
 _FEW_TYPES = 8

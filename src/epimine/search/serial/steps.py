@@ -20,11 +20,6 @@ def should_pause(goal: Goal, records: int, work: int) -> bool:
 
 
 @inline
-def least_support(goal: Goal, size: int) -> int:
-    return goal.floor + (size > goal.floor_size)
-
-
-@inline
 def give_steps(stack: Stack, level: Row, lanes: int) -> None:
     """Give a level a step for each of these lanes. The caller sets their bounds and ends."""
     level.next_step = top = level.step_top

@@ -10,7 +10,8 @@ from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
 from epimine.search.serial.automata import AT_ONCE, MOST_LANES, follow, give_automata_steps
 from epimine.search.serial.state import AUTOMATA, SLACK, Goal, Row, Stack
-from epimine.search.serial.steps import least_support, should_pause
+from epimine.search.serial.steps import should_pause
+from epimine.search.threshold import least_support
 
 _WORK_PER_RECORD = 8
 
