@@ -23,7 +23,7 @@ from epimine.search.serial.steps import give_steps
 ROW_LANES, MOST_LANES = 16, 64
 MOST_SHORT = 2**16 - 1
 AT_ONCE = 4  # states of a list
-_FEW_STATES = 24  # which are quicker to look up in further tables than to rid of their zeros
+_FEW_STATES = 12  # which are quicker to look up in further tables than to rid of their zeros
 
 
 @inline
@@ -65,29 +65,28 @@ def follow(
     Returns where it ends, its support, and those of `lanes` that may follow it with a support of `least`.
     """
     column = (lane & -ROW_LANES) * base.states + (lane & ROW_LANES - 1)
-    support, sums, stop = 0, all_shorts(0), top
+    stop = top
     while begin < end:
         for offset in range(AT_ONCE):
-            state = automata.targets[unsigned(column + states[unsigned(begin + offset)] * ROW_LANES)]
-            states[unsigned(stop + offset)] = state
-            support += automata.weights[state]
-            sums = sums + _target_weights(automata, state * ROW_LANES, is_weighted)
+            row = states[unsigned(begin + offset)] * ROW_LANES
+            states[unsigned(stop + offset)] = automata.targets[unsigned(column + row)]
         begin, stop = begin + AT_ONCE, stop + AT_ONCE
-    needed = all_shorts(min(((least - 1) >> base.unit_bits) + 1, MOST_SHORT))
-    followers, others = lanes & (sums >= needed), lanes & -(1 << ROW_LANES)
-    is_dropped_first = others != 0 and stop - top > _FEW_STATES
-    if is_dropped_first:
+    is_short = stop - top <= _FEW_STATES
+    if not is_short:
         stop = _drop_ended(states, top, stop)
-    while others:
-        first_lane, sums, index = trailing_zeros(others) & -ROW_LANES, all_shorts(0), top
+    needed = all_shorts(min(((least - 1) >> base.unit_bits) + 1, MOST_SHORT))
+    support = followers = 0
+    while lanes:
+        first_lane, support, sums, index = trailing_zeros(lanes) & -ROW_LANES, 0, all_shorts(0), top
         while index < stop:
             for offset in range(AT_ONCE):
-                row = first_lane * base.states + states[unsigned(index + offset)] * ROW_LANES
-                sums = sums + _target_weights(automata, row, is_weighted)
+                state = states[unsigned(index + offset)]
+                support += automata.weights[state]
+                sums = sums + _target_weights(automata, first_lane * base.states + state * ROW_LANES, is_weighted)
             index += AT_ONCE
-        followers |= others & (sums >= needed) << first_lane
-        others &= ~(MOST_SHORT << first_lane)
-    if followers and stop - top > AT_ONCE and not is_dropped_first:
+        followers |= lanes & (sums >= needed) << first_lane
+        lanes &= ~(MOST_SHORT << first_lane)
+    if followers and is_short and stop - top > AT_ONCE:
         stop = _drop_ended(states, top, stop)
     return stop, support, followers
 
