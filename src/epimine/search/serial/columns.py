@@ -25,7 +25,7 @@ from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
 _ROWS_WORTH_THREADS = 30_000
-_SHARES_PER_THREAD = 2
+_ROWS_PER_SHARE = 10_000  # of texts, whose lengths differ too much for equal shares to end together
 _BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
 _ARROW_BYTES = len(ARROW)
 # From n before its middle, this is a mask for a vector's first n bytes.
@@ -59,10 +59,10 @@ def sorted_columns(
         return None
     codes = np.flatnonzero(is_used)
     texts = [quote(type_names[code]) for code in codes.tolist()]
-    shares = shares_of(pieces, list(counts[1:]), 1 if threads == 1 else _SHARES_PER_THREAD * threads)
+    answers = list(counts[1:])
     require_memory(_BYTES_PER_ROW * rows)
-    order = order_of(shares, classes, None if in_dictionary_order(texts) else text_ranks(), threads)
-    words = _words_of(texts, codes, len(type_names))
+    order = order_of(shares_of(pieces, answers, threads), classes, None if in_dictionary_order(texts) else text_ranks(), threads)
+    words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
     return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
 
 
@@ -83,7 +83,7 @@ def _texts_of(words: _Words, shares: list[Share], places: Positions, largest: in
             begin = _write_texts(words, *piece, step_ends, line, text, begin, spans)
             _write_views(text, spans, places[rows], views)
 
-    run_short(write, range(len(shares)), threads)
+    run_short(write, np.argsort(-np.diff(begins)).tolist(), threads)  # the longest first
     return from_views(views, text)
 
 

@@ -56,32 +56,32 @@ def shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share
 def order_of(shares: list[Share], classes: Classes, text_ranks: Longs | None, threads: int) -> Order:
     """`text_ranks` orders the answers' texts, where dictionary order does not. Keys must fit 63 bits."""
     rows = shares[-1].rows[-1].stop
-    if text_ranks is None and classes.number * len(shares) <= max(rows // 2, _FEW_CLASSES):
+    if text_ranks is None and classes.number * len(shares) <= max(2 * rows, _FEW_CLASSES):
         return _by_counting(shares, classes, rows, threads)
     return _by_sorting(shares, classes, rows, text_ranks, threads)
 
 
 def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int) -> Order:
-    def count(share: Share) -> Longs:
-        counts = np.zeros(classes.number, np.int64)
-        for piece in share.pieces:
-            _count_classes(piece.records, piece.answers, classes, counts)
-        return counts
+    counts, places = np.zeros((len(shares), classes.number), np.uint32), np.empty(rows, np.uint32)
 
-    counts = np.array(run_short(count, shares, threads))
-    totals, places = counts.sum(axis=0), np.empty(rows, np.uint32)
-    present = np.flatnonzero(totals)
+    def count(number: int) -> None:
+        for piece in shares[number].pieces:
+            _count_classes(piece.records, piece.answers, classes, counts[number])
 
-    def place(share: Share, next_places: Longs) -> None:
-        for piece, own in zip(*share, strict=True):
-            _take_places(piece.records, piece.answers, classes, next_places, places[own])
+    def place(number: int) -> None:
+        for piece, own in zip(*shares[number], strict=True):
+            _take_places(piece.records, piece.answers, classes, counts[number], places[own])
 
-    first_places = totals.cumsum() - totals + counts.cumsum(axis=0) - counts
-    sizes, supports = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    run_short(count, range(len(shares)), threads)
+    # Each count gives way to the share's first place in its class. Few of the classes have any rows.
+    present = np.flatnonzero(counts.any(axis=0))
+    by_class = counts[:, present].T
+    counts[:, present] = (by_class.cumsum().reshape(by_class.shape) - by_class).T
+    totals, sizes, supports = by_class.sum(axis=1, dtype=np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
     tasks: list[Callable] = [
-        partial(_repeat, present & (1 << classes.size_bits) - 1, totals[present], sizes),
-        *(partial(place, *each) for each in zip(shares, first_places, strict=True)),
-        partial(_repeat, classes.highest - (present >> classes.size_bits), totals[present], supports),
+        *(partial(place, number) for number in range(len(shares))),
+        partial(_repeat, present & (1 << classes.size_bits) - 1, totals, sizes),
+        partial(_repeat, classes.highest - (present >> classes.size_bits), totals, supports),
     ]
     run_short(call, tasks, threads)
     return Order(places, sizes, supports)
@@ -110,13 +110,13 @@ def _class_of(record: Row, classes: Classes) -> int:
 
 
 @kernel
-def _count_classes(records: Records, answers: Flags, classes: Classes, counts: Longs) -> None:
+def _count_classes(records: Records, answers: Flags, classes: Classes, counts: Positions) -> None:
     for index in range(len(records)):
         counts[unsigned(_class_of(records[index], classes))] += answers[index]
 
 
 @kernel
-def _take_places(records: Records, answers: Flags, classes: Classes, next_places: Longs, places: Positions) -> None:
+def _take_places(records: Records, answers: Flags, classes: Classes, next_places: Positions, places: Positions) -> None:
     row = 0
     for index in range(len(records)):
         if answers[index]:
