@@ -20,7 +20,7 @@ from epimine.search.serial.lists import order_of
 from epimine.search.serial.state import UNBOUNDED, Automata, Row, Stack
 from epimine.search.serial.steps import give_steps
 
-ROW_LANES, MOST_LANES = 16, 64
+ROW_LANES = 16
 MOST_SHORT = 2**16 - 1
 AT_ONCE = 4  # states of a list
 _FEW_STATES = 12  # which are quicker to look up in further tables than to rid of their zeros

@@ -1,4 +1,4 @@
-"""Deciding whether a list with rows should get planes, and making their base."""
+"""Deciding whether a list should get planes, and making their base."""
 
 from math import sqrt
 
@@ -33,7 +33,7 @@ from epimine.search.serial.shapes import (
     split_heavy,
     start_of,
 )
-from epimine.search.serial.state import PLANES, Projection, Row, Scratch, Setting, Stack, Words
+from epimine.search.serial.state import HITS, PACKED_ROWS, PLANES, Projection, Row, Scratch, Setting, Stack, Words
 from epimine.search.serial.steps import clear_slots, has_many_extensions, renumber_lanes
 
 FEWEST_STARTS = 200
@@ -81,9 +81,11 @@ def _start_ahead(parts: Parts, place: int) -> int:
 
 
 @helper
-def _write_types(log: Projection, ends: Positions, parts: Parts, slots: Positions, level: Row, words: Words) -> None:
-    """The types that have no lane land in the row after those that do. Without a clock, lists are packed."""
-    rows, row_words, room_bits = level.type_rows, level.row_words, 0 if len(log.clock) else ROOM_BITS
+def _write_types(
+    log: Projection, ends: Positions, room_bits: int, parts: Parts, slots: Positions, level: Row, words: Words
+) -> None:
+    """The types that have no lane land in the row after those that do."""
+    rows, row_words = level.type_rows, level.row_words
     for block in range(level.blocks):
         last_plane = rows + field(words, header_of(level, block), END) - WORDS
         for place in range(block * STARTS, min((block + 1) * STARTS, len(parts.order))):
@@ -167,20 +169,21 @@ def try_planes(
     least: int,
     steps_left: int,
 ) -> None:
-    """Give a level that has rows and steps a base and a state, if that promises to be quicker.
+    """Give a level that has steps, from rows or hits, a base and a state, if that promises to be quicker.
 
     Its steps become the base's lanes.
     """
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     steps, words, is_weighted = stack.steps[level.next_step : level.last_step], stack.words, len(log.clock) > 0
-    window, shapes = setting.window, scratch.offsets
+    window, shapes, is_packed = setting.window, scratch.offsets, level.method == PACKED_ROWS
     runs = runs_in(window, window) if is_weighted else 0
     many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * max(runs, 1.0)
     if is_weighted and len(starts) > _LONG_LIST:
         many /= 2
-    if not has_many_extensions(steps, 1 << setting.coarseness, support, least, steps_left, many):
+    whole = len(starts) if level.method == HITS else support / (1 << setting.coarseness)
+    if not has_many_extensions(steps, whole, support, least, steps_left, many):
         return
-    survey = find_shapes(log, starts, ends, window, shapes)
+    survey = find_shapes(log, starts, ends, is_packed, window, shapes)
     if not _are_quicker(survey, len(starts), len(steps), runs, sqrt(least / support)):
         return
     count = split_heavy(log, ends, survey.many_weighted, shapes, scratch.owners) if is_weighted else len(starts)
@@ -204,7 +207,7 @@ def try_planes(
     level.method = PLANES
     renumber_lanes(level, steps, scratch.slots)
     words[weights_end : level.state] = 0
-    _write_types(log, ends, parts, scratch.slots, level, words)
+    _write_types(log, ends, ROOM_BITS * is_packed, parts, scratch.slots, level, words)
     if is_weighted:
         _write_weights(log, starts, ends, parts, window, level, words)
     words[level.state : level.plane_top] = _ALL_STARTS

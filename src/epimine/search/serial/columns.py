@@ -61,7 +61,9 @@ def sorted_columns(
     texts = [quote(type_names[code]) for code in codes.tolist()]
     answers = list(counts[1:])
     require_memory(_BYTES_PER_ROW * rows)
-    order = order_of(shares_of(pieces, answers, threads), classes, None if in_dictionary_order(texts) else text_ranks(), threads)
+    order = order_of(
+        shares_of(pieces, answers, threads), classes, None if in_dictionary_order(texts) else text_ranks(), threads
+    )
     words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
     return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
 

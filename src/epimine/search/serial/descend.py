@@ -18,8 +18,10 @@ from epimine.search.serial.state import (
     AUTOMATA,
     BY_TYPE,
     JOINED,
+    MOST_LANES,
     PACKED_ROWS,
     PLANES,
+    ROWS,
     SLACK,
     Goal,
     Projection,
@@ -106,16 +108,18 @@ def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
 def _try_quicker_methods(
     setting: Setting, log: Projection, stack: Stack, scratch: Scratch, level: Row, support: int, goal: Goal, size: int
 ) -> bool:
-    """Give a level with rows and steps planes, if they promise to be quicker. Returns whether automata do instead."""
+    """Give a level with steps planes, if they promise to be quicker. Returns whether automata do instead."""
     steps, is_weighted = level.last_step - level.next_step, setting.measure == WINDOWS_CODE
     # Among few types, a single one has far more minimal occurrences than its extensions.
     will_shrink = is_weighted and size == 1 and steps <= _FEW_TYPES
-    if not setting.adds_starts or steps < 2 or will_shrink:
+    if not (setting.adds_starts and 1 < steps <= MOST_LANES) or will_shrink or level.method == JOINED:
         return False
     least, steps_left = least_support(goal, size + 1), goal.max_size - size
-    if level.end - level.begin >= FEWEST_STARTS and (level.method == PACKED_ROWS or is_weighted):
+    if level.end - level.begin >= FEWEST_STARTS and (level.method != ROWS or is_weighted):
         try_planes(setting, log, stack, scratch, level, support, least, steps_left)
-    return level.method != PLANES and is_worth_automata(setting, log, stack, level, support, least, steps_left)
+    return level.method in (ROWS, PACKED_ROWS) and is_worth_automata(
+        setting, log, stack, level, support, least, steps_left
+    )
 
 
 @kernel
@@ -201,6 +205,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
                     log, is_projected = stack.own, child.is_projected
             if child.lanes:
                 count_rows(setting, log, stack, scratch.totals, child, support, least)
+            if not gets_automata:
                 gets_automata = _try_quicker_methods(setting, log, stack, scratch, child, support, goal, size)
             if gets_automata:
                 build_automata(setting.window, log, stack, scratch.slots, child, support)

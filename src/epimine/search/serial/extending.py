@@ -3,7 +3,6 @@
 from epimine.counting.measures import DISJOINT_CODE, HEAD_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.jit import inline
-from epimine.search.serial.automata import MOST_LANES
 from epimine.search.serial.joining import join
 from epimine.search.serial.lists import list_hits, list_type, pass_lasts, select, settle
 from epimine.search.serial.rows import (
@@ -24,6 +23,7 @@ from epimine.search.serial.state import (
     BY_TYPE,
     HITS,
     JOINED,
+    MOST_LANES,
     NO_LANE,
     PACKED_ROWS,
     ROWS,
@@ -143,6 +143,7 @@ def sweep(
     scatter_hits(scratch, events, steps, stack.starts, stack.ends, level.list_top)
     for slot in range(count):
         steps[slot].code, steps[slot].bound = stack.steps[table + slot].code, UNBOUNDED
+        steps[slot].lane = slot if level.type_table == table else scratch.kept[slot] - 1  # in case it gets planes
     level.method, level.overlaps = HITS, overlaps and setting.measure == HEAD_CODE
     level.list_top += events + SLACK
     return False

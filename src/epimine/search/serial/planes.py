@@ -17,7 +17,7 @@ from epimine.runtime.intrinsics import count_ones, trailing_zeros
 from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_like, lane_sum, load_double, ones_by_lane, store
 from epimine.search.serial.rows import LANES
-from epimine.search.serial.state import PLANES, Row, Stack, Words
+from epimine.search.serial.state import MOST_LANES, PLANES, Row, Stack, Words
 from epimine.search.serial.steps import give_steps
 
 WORDS, STARTS = 8, 512  # in one plane of a block
@@ -29,7 +29,7 @@ BEGIN, END, WEIGHTED, WEIGHTS, WEIGHTS_END = range(5)
 
 @inline
 def header_of(level: Row, block: int) -> int:
-    return level.base + LANES + block * WORDS
+    return level.base + MOST_LANES + block * WORDS
 
 
 @inline
@@ -94,7 +94,7 @@ def count_planes(
     stack.status[0].work += count_ones(lanes) * level.row_words // WORDS
     is_new = prefix.method != PLANES
     own_supports, supports = prefix.state + level.row_words + own_lane * blocks, level.state + level.row_words
-    for lane in range(0, LANES, WORDS):
+    for lane in range(0, LANES if lanes >> LANES == 0 else MOST_LANES, WORDS):
         store(words, bounds + lane, all_like(load_double(words, 0), 0 if is_new else own_support))
     for block in range(blocks):
         header, own = header_of(level, block), 0

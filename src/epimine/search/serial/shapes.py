@@ -63,11 +63,13 @@ def runs_in(weight: int, window: int) -> int:
 
 
 @inline
-def find_shapes(log: Projection, starts: Positions, ends: Positions, window: int, shapes: Positions) -> Survey:
-    """A start has its full weight wherever the start before can reach. Without a clock, lists are packed."""
+def find_shapes(
+    log: Projection, starts: Positions, ends: Positions, is_packed: bool, window: int, shapes: Positions
+) -> Survey:
+    """A start has its full weight wherever the start before can reach."""
     most = total = weighted_total = reached = 0
     for index in range(len(ends)):
-        first, stop = remainder(log, starts, ends, index, not len(log.clock))
+        first, stop = remainder(log, starts, ends, index, is_packed)
         planes, weighted, runs = stop - next_position(log, first) + 1 if first < stop else 0, 0, 0
         if len(log.clock):
             weighted, runs = min(planes, stop - reached + 1), runs_in(full_weight(log, starts, index, window), window)

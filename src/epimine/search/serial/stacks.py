@@ -5,7 +5,7 @@ import numpy as np
 from epimine.runtime.arrays import Flags, grown
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
-from epimine.search.serial.automata import MOST_LANES, ROW_LANES
+from epimine.search.serial.automata import ROW_LANES
 from epimine.search.serial.lists import copy_followed
 from epimine.search.serial.rows import LANES, MOST_PACKED
 from epimine.search.serial.state import (
@@ -13,6 +13,7 @@ from epimine.search.serial.state import (
     JOINED,
     LEVEL,
     MET,
+    MOST_LANES,
     PACKED_ROWS,
     RECORD,
     ROWS,

@@ -111,6 +111,7 @@ class Types(NamedTuple):
     followers: Records  # a step for each type that may follow another
 
 
+MOST_LANES = 64  # of planes and automata, with a bit for each in one word
 NO_LANE = 255
 UNBOUNDED = 2**63 - 1
 NOWHERE = 2**32 - 1  # as a position

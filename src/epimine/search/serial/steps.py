@@ -49,8 +49,8 @@ def clear_slots(steps: Records, slots: Positions) -> None:
 
 
 @inline
-def has_many_extensions(steps: Records, unit: int, support: int, least: int, steps_left: int, many: float) -> bool:
-    """If further steps lose the same shares of the support as these do.
+def has_many_extensions(steps: Records, whole: float, support: int, least: int, steps_left: int, many: float) -> bool:
+    """If further steps lose the same shares of the support as these do. A step that lost none would weigh `whole`.
 
     With shares r, there are about (support / least) ** x extensions, where the sum of r ** x is 1.
     """
@@ -58,5 +58,5 @@ def has_many_extensions(steps: Records, unit: int, support: int, least: int, ste
         return False
     power, total = log2(many) / log2((support + 1) / least), 0.0
     for step in steps:
-        total += (float(step.end) * unit / support) ** power
+        total += ((step.end - step.begin) / whole) ** power
     return total >= 1

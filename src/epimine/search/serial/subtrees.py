@@ -8,8 +8,8 @@ from epimine.runtime.arrays import Positions, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
-from epimine.search.serial.automata import AT_ONCE, MOST_LANES, follow, give_automata_steps
-from epimine.search.serial.state import AUTOMATA, SLACK, Goal, Row, Stack
+from epimine.search.serial.automata import AT_ONCE, follow, give_automata_steps
+from epimine.search.serial.state import AUTOMATA, MOST_LANES, SLACK, Goal, Row, Stack
 from epimine.search.serial.steps import should_pause
 from epimine.search.threshold import least_support
 

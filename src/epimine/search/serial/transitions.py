@@ -7,10 +7,20 @@ import numpy as np
 from epimine.runtime.arrays import Positions, unsigned
 from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_ints, all_shorts, load, store
-from epimine.search.serial.automata import AT_ONCE, MOST_LANES, MOST_SHORT, ROW_LANES
+from epimine.search.serial.automata import AT_ONCE, MOST_SHORT, ROW_LANES
 from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.rows import remainder
-from epimine.search.serial.state import AUTOMATA, PACKED_ROWS, SLACK, Automata, Projection, Row, Setting, Stack
+from epimine.search.serial.state import (
+    AUTOMATA,
+    MOST_LANES,
+    PACKED_ROWS,
+    SLACK,
+    Automata,
+    Projection,
+    Row,
+    Setting,
+    Stack,
+)
 from epimine.search.serial.steps import clear_slots, has_many_extensions, renumber_lanes
 
 _LAST_STATE = MOST_LANES + 1  # as a slot
@@ -61,7 +71,7 @@ def is_worth_automata(
     # As for planes, lists are taken halfway down to the threshold.
     rate = _SAVING_PER_WEIGHTED_OCCURRENCE if is_weighted else _SAVING_PER_OCCURRENCE
     many = cost / (_SAVING_PER_EXTENSION + rate * len(ends) * sqrt(least / support))
-    return len(steps) >= many or has_many_extensions(steps, unit, support, least, steps_left, many)
+    return len(steps) >= many or has_many_extensions(steps, support / unit, support, least, steps_left, many)
 
 
 @inline
