@@ -4,7 +4,7 @@ Each remainder becomes a *subsequence automaton*, with a state for each of its p
 lane, the state after that type's next event. If there is none that is state 0, which leads only to itself. A list holds
 states, and zeros fill it to a multiple of four.
 
-A state's *weight* is what its occurrence adds to the support of a step that arrives there. Under `windows` a second
+Under `windows` a state has a *weight*: what its occurrence adds to the support of a step that arrives there. A second
 row has the weight of each lane's target, rounded up to a unit in which their sums fit 16 bits.
 
 A row is one vector. More lanes take more tables, one after another.
@@ -12,7 +12,7 @@ A row is one vector. More lanes take more tables, one after another.
 
 from typing import Any
 
-from epimine.runtime.arrays import Positions, unsigned
+from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
 from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_ints, all_shorts, lesser, load, permute, store
@@ -23,7 +23,7 @@ from epimine.search.serial.steps import give_steps
 ROW_LANES = 16
 MOST_SHORT = 2**16 - 1
 AT_ONCE = 4  # states of a list
-_FEW_STATES = 12  # which are quicker to look up in further tables than to rid of their zeros
+_FEW_STATES = 12  # whose rows are quicker to add up than their zeros are to drop
 
 
 @inline
@@ -81,7 +81,7 @@ def follow(
         while index < stop:
             for offset in range(AT_ONCE):
                 state = states[unsigned(index + offset)]
-                support += automata.weights[state]
+                support += automata.weights[state] if is_weighted else signed(state > 0)
                 sums = sums + _target_weights(automata, first_lane * base.states + state * ROW_LANES, is_weighted)
             index += AT_ONCE
         followers |= lanes & (sums >= needed) << first_lane

@@ -190,7 +190,7 @@ def _empty_automata(is_weighted: bool) -> Automata:
         slots=np.empty(_STATES, np.uint8),
         nexts=np.empty(_STATES, np.uint16),
         targets=aligned(_STATES * ROW_LANES, np.uint16),
-        weights=np.minimum(np.arange(_STATES), 1),
+        weights=np.zeros(_STATES * is_weighted, np.int64),
         target_weights=aligned(_STATES * ROW_LANES * is_weighted, np.uint16),
         met=np.zeros(_LISTS_MET, MET),
     )

@@ -133,8 +133,8 @@ class Automata(NamedTuple):
     slots: Bytes  # for each state, one more than the lane of the event that comes next,
     nexts: Shorts  # and the state after that event's instant
     targets: Shorts
-    weights: Longs  # 0 for state 0, and for the others 1 except under `windows`
-    target_weights: Shorts  # only under `windows`
+    weights: Longs  # this and the next only under `windows`
+    target_weights: Shorts
     met: Records  # by some bits of their digests
 
 
