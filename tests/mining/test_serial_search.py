@@ -42,6 +42,7 @@ def seen(monkeypatch):
             shared_rows=int(((levels["lanes"] != 0) & (levels["is_projected"] == 0)).any()),
             far=int(((levels["method"] == state.ROWS) & (levels["has_far"] != 0)).any()),
             wide_automata=int(((levels["method"] == state.AUTOMATA) & (levels["width"] > 32)).any()),
+            wide_planes=int(((levels["method"] == state.PLANES) & (levels["lanes"] >> 32 != 0)).any()),
             work=int(stack.status["work"][0]),
             reordered=int(levels["moved_to"].any()),
         )
@@ -215,6 +216,25 @@ def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
     assert mined.equals(by_levels(log, **options))
 
 
+@pytest.mark.parametrize(
+    ("measure", "types", "steps"),
+    [
+        ("windows", 40, [1]),
+        ("windows", 40, [0, 1, 1, 2]),
+        ("head", 40, [0, 1, 1, 2]),
+        ("head", 64, [1]),
+    ],
+)
+def test_planes_take_more_types_than_rows_do(measure, types, steps, seen, monkeypatch):
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 50)
+    log, options = simulated(7, 30_000, types, steps, group=3000), {"measure": measure, "window": 12}
+    options["min_support"] = epimine.mine(log, top=4000, **options)["support"][-1] + 1
+    seen.clear()
+    mined = epimine.mine(log, **options)
+    assert seen["wide_planes"]
+    assert mined.equals(by_levels(log, **options))
+
+
 @pytest.mark.parametrize("measure", ["windows", "head", "groups"])
 def test_automata_agree_with_the_levelwise_search(measure, seen, monkeypatch):
     for seed in range(30):
@@ -272,7 +292,7 @@ def test_a_thread_that_gets_part_of_a_list_does_not_probe_the_other_steps():
 @pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
 def test_a_long_log_is_searched_without_its_rare_types(measure, monkeypatch):
     monkeypatch.setattr(search, "_LONG_LOG", 0)
-    monkeypatch.setattr(search, "_LONG_STEPS", 0)
+    monkeypatch.setattr(search, "_VERY_LONG_LOG", 0)
     lengths, prepare = [], search.SerialSearch._prepare
     monkeypatch.setattr(
         search.SerialSearch, "_prepare", lambda self, log: (lengths.append(len(log)), prepare(self, log))

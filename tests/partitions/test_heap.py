@@ -35,9 +35,9 @@ class TestWithGlibc:
         def fail_after_another(_):
             heap.run_with_heap(abs, 1)
             assert set(limits) == {(2**26, 2**25)}
-            raise ValueError
+            raise ValueError("failed")
 
-        with pytest.raises(ValueError):
+        with pytest.raises(ValueError, match="failed"):
             heap.run_with_heap(fail_after_another, None)
         assert limits[-1] == (65536, 2**17)
 

@@ -59,11 +59,9 @@ def sorted_columns(
         return None
     codes = np.flatnonzero(is_used)
     texts = [quote(type_names[code]) for code in codes.tolist()]
-    answers = list(counts[1:])
+    answers, ranks = list(counts[1:]), None if in_dictionary_order(texts) else text_ranks()
     require_memory(_BYTES_PER_ROW * rows)
-    order = order_of(
-        shares_of(pieces, answers, threads), classes, None if in_dictionary_order(texts) else text_ranks(), threads
-    )
+    order = order_of(shares_of(pieces, answers, threads), classes, ranks, threads)
     words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
     return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
 

@@ -8,7 +8,7 @@ from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import inline, kernel
 from epimine.search.serial.absorbed import is_absorbed
 from epimine.search.serial.automata import follow_step, give_automata_steps
-from epimine.search.serial.bases import FEWEST_STARTS, try_planes
+from epimine.search.serial.choosing import speed_up
 from epimine.search.serial.extending import count_rows, list_step, sweep
 from epimine.search.serial.joining import suits_a_table, tabulate
 from epimine.search.serial.lists import occurs
@@ -18,10 +18,8 @@ from epimine.search.serial.state import (
     AUTOMATA,
     BY_TYPE,
     JOINED,
-    MOST_LANES,
     PACKED_ROWS,
     PLANES,
-    ROWS,
     SLACK,
     Goal,
     Projection,
@@ -33,11 +31,9 @@ from epimine.search.serial.state import (
 )
 from epimine.search.serial.steps import should_pause
 from epimine.search.serial.subtrees import record_extensions
-from epimine.search.serial.transitions import build_automata, is_worth_automata
 from epimine.search.threshold import least_support
 
 _WORK_PER_STEP = 30
-_FEW_TYPES = 8
 
 
 @inline
@@ -102,24 +98,6 @@ def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
     status.steps_wanted = level.step_top + 2 * level.types + 2 * SLACK
     fits = status.lists_wanted <= len(stack.starts) and status.steps_wanted <= len(stack.steps)
     return fits and depth + 1 < len(stack.levels)
-
-
-@inline
-def _try_quicker_methods(
-    setting: Setting, log: Projection, stack: Stack, scratch: Scratch, level: Row, support: int, goal: Goal, size: int
-) -> bool:
-    """Give a level with steps planes, if they promise to be quicker. Returns whether automata do instead."""
-    steps, is_weighted = level.last_step - level.next_step, setting.measure == WINDOWS_CODE
-    # Among few types, a single one has far more minimal occurrences than its extensions.
-    will_shrink = is_weighted and size == 1 and steps <= _FEW_TYPES
-    if not (setting.adds_starts and 1 < steps <= MOST_LANES) or will_shrink or level.method == JOINED:
-        return False
-    least, steps_left = least_support(goal, size + 1), goal.max_size - size
-    if level.end - level.begin >= FEWEST_STARTS and (level.method != ROWS or is_weighted):
-        try_planes(setting, log, stack, scratch, level, support, least, steps_left)
-    return level.method in (ROWS, PACKED_ROWS) and is_worth_automata(
-        setting, log, stack, level, support, least, steps_left
-    )
 
 
 @kernel
@@ -193,22 +171,19 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             status.work += length
         _push(stack, depth, length, missing, len(whole.reach))
         child = stack.levels[unsigned(size)]
+        needs_automata = False
+        if not child.lanes and suits_a_table(setting, whole, stack, child):
+            tabulate(setting, types, whole, stack, child)
+        elif not child.lanes:
+            needs_automata = sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
+            if child.is_projected != is_projected:
+                log, is_projected = stack.own, child.is_projected
         if level.method == AUTOMATA:
             child.lanes = lanes
         elif level.method != PLANES:
-            gets_automata = False
-            if not child.lanes and suits_a_table(setting, whole, stack, child):
-                tabulate(setting, types, whole, stack, child)
-            elif not child.lanes:
-                gets_automata = sweep(setting, types, log, stack, scratch, child, least, size + 1 == goal.max_size)
-                if child.is_projected != is_projected:
-                    log, is_projected = stack.own, child.is_projected
             if child.lanes:
                 count_rows(setting, log, stack, scratch.totals, child, support, least)
-            if not gets_automata:
-                gets_automata = _try_quicker_methods(setting, log, stack, scratch, child, support, goal, size)
-            if gets_automata:
-                build_automata(setting.window, log, stack, scratch.slots, child, support)
+            speed_up(setting, log, stack, scratch, child, support, goal, size, needs_automata)
         if child.method == PLANES:
             count_planes(stack, level, step.lane, child, support, least, is_weighted)
         elif child.method == AUTOMATA and child.lanes:

@@ -94,7 +94,7 @@ def count_planes(
     stack.status[0].work += count_ones(lanes) * level.row_words // WORDS
     is_new = prefix.method != PLANES
     own_supports, supports = prefix.state + level.row_words + own_lane * blocks, level.state + level.row_words
-    for lane in range(0, LANES if lanes >> LANES == 0 else MOST_LANES, WORDS):
+    for lane in range(0, MOST_LANES if lanes >> LANES else LANES, WORDS):
         store(words, bounds + lane, all_like(load_double(words, 0), 0 if is_new else own_support))
     for block in range(blocks):
         header, own = header_of(level, block), 0

@@ -21,12 +21,12 @@ from epimine.search.threshold import Threshold
 _RECORDS_PER_CALL = 2**16
 _LONG_LIST = 2**16
 _LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
-_LONG_STEPS = 1_500_000
+_VERY_LONG_LOG = 1_500_000
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
 class SerialSearch:
-    """Needs supports that fit 62 bits. It prepares the log once for runs at any threshold, unless that is slow."""
+    """Needs supports that fit 62 bits. It prepares the log for runs at any threshold."""
 
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self.type_names, self.query, self.events = log.type_names, query, len(log)
@@ -42,12 +42,15 @@ class SerialSearch:
 
     def _prepare(self, log: SortedEvents) -> None:
         self.prepared = PreparedLog(log, self._scope, self.query, self.threads)
-        # One step of a long log takes long, so a share waits ready for the thread that next runs out of prefixes.
-        shares = self.threads + (self.threads > 1 and len(log) > _LONG_STEPS)
+        # One step in a very long log takes long, so a share waits ready for the next thread that runs out of prefixes.
+        shares = self.threads + (self.threads > 1 and len(log) > _VERY_LONG_LOG)
         self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(shares)]
 
     def _drop_rare_types(self, floor: int) -> None:
-        """In a long log with long windows each step waits for memory, and so takes time for every event between."""
+        """Prepare the log again with only the types that reach the floor, if it lacks some or has many others.
+
+        Where the log is too long for the cache and its windows are long, a step reads nearly all of it from memory.
+        """
         is_frequent, counts = self.type_supports >= floor, self.prepared.counts
         lacks_some = (counts < self._counts)[is_frequent].any()
         if lacks_some or counts[is_frequent].sum() < _WORTH_DROPPING * counts.sum():

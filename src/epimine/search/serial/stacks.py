@@ -31,7 +31,7 @@ from epimine.search.serial.state import (
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
 _MOST_RECORDS_AHEAD = 2**20
 _STATES = 2**14  # in all tables of automata together, which then stay in the processor's cache
-_LISTS_MET, _ENTRIES_MET = 2**10, 2**17
+_LISTS_MET, _ENTRIES_MET = 2**10, 2**17  # of states, that are kept to be compared with later ones
 _MOST_TABLES = 4
 _LEVELS = 64  # at first
 _CACHE_LINE = 64  # bytes

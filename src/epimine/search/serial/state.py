@@ -83,7 +83,7 @@ STEP = _fields("code", "bound", "lane", "begin", "end")
 # Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
 RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
 STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed", "visit")
-# A list of states whose extensions were recorded in one visit to automata, and the record of its prefix.
+# A list of states whose extensions were recorded, and its prefix's record. It holds for one visit to `subtrees`.
 MET = _fields("visit", "digest", "begin", "end", "record")
 
 

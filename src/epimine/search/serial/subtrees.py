@@ -14,14 +14,16 @@ from epimine.search.serial.steps import should_pause
 from epimine.search.threshold import least_support
 
 _WORK_PER_RECORD = 8
+_MIXER = 0x1E3779B97F4A7C15  # any odd number with well-spread bits
 
 
 @inline
 def _digest_of(states: Positions, begin: int, support: int) -> int:
+    """Of a list, from its first states. Its high bits are the best mixed."""
     mixed = support << 3
     for offset in range(AT_ONCE):
         mixed += states[unsigned(begin + offset)] << 13 * offset
-    return mixed * 0x1E3779B97F4A7C15
+    return mixed * _MIXER
 
 
 @inline

@@ -26,7 +26,7 @@ from epimine.search.serial.steps import clear_slots, has_many_extensions, renumb
 _LAST_STATE = MOST_LANES + 1  # as a slot
 # For each slot, the lanes in which a state's row differs from the next state's: none, its event's, or all.
 _REPLACED = MOST_SHORT * np.vstack([np.eye(_LAST_STATE, MOST_LANES, -1), np.ones(MOST_LANES)]).astype(np.uint16).ravel()
-_SHORT_LIST = 128
+_SHORT_LIST = 128  # occurrences
 _FEW_EVENTS, _FEW_STEPS = 4, 4  # in a remainder, and after a prefix
 # Time, in nanoseconds. Automata cost some for each event and occurrence, twice as much with weights, and each of the
 # first steps goes through the whole list. Against rows they save some on each extension, and on each occurrence.
