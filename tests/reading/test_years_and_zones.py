@@ -104,6 +104,8 @@ AUTUMN = [f"2026-10-25 02:{clock}" for clock in ("10:00", "30:20", "59:50", "00:
         [["2024-11-03 01:10:01", "2024-11-03 01:10:00", "2024-11-03 01:45:00", "2024-11-03 01:05:00"]],
         [["07/04/2024 02:59", "07/04/2024 02:01", "13/04/2024 02:01"]],
         [AUTUMN[:3], AUTUMN[3:]],
+        [AUTUMN[::-1]],  # newest first
+        [["2026-11-01 09:00:00", *AUTUMN[::-1], "2026-10-01 09:00:00"], ["2026-01-02 10:00"]],
         [AUTUMN, ["2026-01-02 10:00", "2026-01-01 10:00"]],
         [["Oct 25 02:50:00", "Oct 25 02:05:00"]],  # in a year that is only guessed, any day may be a Sunday
     ],
@@ -122,10 +124,21 @@ def test_an_unmarked_clock_change_is_refused(read_files, files):
         ["2026-10-25 14:50", "2026-10-25 14:05"],
         [*AUTUMN, "2026-10-01 00:00"],  # in no order
         ["2026-10-25 03:00", "2026-10-25 02:00", "2026-10-25 01:00"],  # newest first
+        [*AUTUMN[::-1], "2026-12-01 00:00"],  # in no order
+        ["2026-10-25 01:00", "2026-10-25 01:45", "2026-10-25 02:30"],  # oldest first
     ],
 )
 def test_other_steps_back_are_taken_as_they_stand(read_files, times):
     assert sorted(read_files(times)) == sorted(dates(*times))
+
+
+def test_the_advice_for_an_unmarked_change_reads_a_file_that_begins_with_its_newest_row(read_files):
+    start = datetime(2026, 10, 24, 22, tzinfo=UTC)
+    night = [start + timedelta(minutes=7 * step) for step in range(50, 0, -1)]
+    local = [f"{time.astimezone(ZoneInfo('Europe/Paris')):%F %T}" for time in night]
+    with pytest.raises(EpimineError, match="from 2026-10-25 02:55:00 to 2026-10-25 02:02:00"):
+        read_files(local)
+    assert read_files(local, **PARIS) == [time.replace(tzinfo=None) for time in night]
 
 
 def test_each_device_has_its_own_two_passes(read_files):

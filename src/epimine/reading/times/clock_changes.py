@@ -10,6 +10,7 @@ _JITTER = 60  # seconds by which the rows of a log in order may be swapped, as w
 _MONTHS = (3, 4, 10, 11)  # of autumn, in the south and in the north
 _SUNDAY = 6
 _LAST_HOUR = 4
+_CLEARLY_RISING = 1000  # steps
 
 
 class Passes:
@@ -90,6 +91,33 @@ def _from_the_top(
     return is_second
 
 
+class _NewestFirst:
+    """The same search as `UnmarkedChange`'s, in one source, in case it begins with its newest row."""
+
+    def __init__(self) -> None:
+        self._last: int | None = None
+        self._in_order, self._falls = True, 0  # how many more steps go back than forward
+        self._step: tuple[int, int] | None = None
+
+    @property
+    def step(self) -> tuple[int, int] | None:
+        return self._step if self._in_order and self._falls > 0 else None
+
+    def look(self, local: NDArray[np.int64], weekdays_known: bool) -> None:
+        if not self._in_order:
+            return
+        steps = np.diff(local, prepend=local[0] if self._last is None else self._last)
+        self._last, self._falls = int(local[-1]), self._falls - int(np.sign(steps).sum())
+        for place in np.flatnonzero(steps > _JITTER):
+            before, after = int(local[place]), int(local[place] - steps[place])
+            if not may_be_change(before, after, weekdays_known):
+                self._in_order = False
+                return
+            self._step = self._step or (before, after)
+        # A dense log that begins with its oldest row may have no long step forward.
+        self._in_order = self._falls > -_CLEARLY_RISING
+
+
 class UnmarkedChange:
     """Looks, in dates that name no zone, for a source that is in order except where the clocks may have gone back."""
 
@@ -99,12 +127,13 @@ class UnmarkedChange:
         self._in_order, self._rises = True, False
         self._steps: list[tuple[int, int]] = []  # in this source, or into it
         self._earlier_step: tuple[int, int] | None = None
+        self._newest_first = _NewestFirst()
 
     @property
     def step(self) -> tuple[int, int] | None:
         """The times before and after the first such change. Several steps back and no other are a log newest first."""
         found = self._steps and (self._rises or len(self._steps) == 1)
-        return self._earlier_step or (self._steps[0] if found else None)
+        return self._earlier_step or (self._steps[0] if found else None) or self._newest_first.step
 
     def look(self, local: NDArray[np.int64], source: int, weekdays_known: bool) -> None:
         first = int(local[0])
@@ -115,7 +144,8 @@ class UnmarkedChange:
             if not (self._in_order and may_be_change(last, first, weekdays_known)):
                 last = first
             self._earlier_step, self._steps = self.step, []
-            self._source, self._in_order, self._rises = source, True, False
+            self._source, self._in_order, self._rises, self._newest_first = source, True, False, _NewestFirst()
+        self._newest_first.look(local, weekdays_known)
         if not self._in_order:
             return
         if first >= last and (local[1:] >= local[:-1]).all():  # as nearly always
