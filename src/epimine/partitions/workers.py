@@ -2,6 +2,7 @@
 
 import pkgutil
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -103,6 +104,7 @@ def _check_version(process: str, answer: str | Exception) -> None:
 def _on_cluster(client: Any) -> Workers:
     import asyncio
 
+    from dask.utils import funcname
     from distributed import KilledWorker
 
     from epimine.partitions.cluster_task import ClusterTask
@@ -157,7 +159,8 @@ def _on_cluster(client: Any) -> Workers:
         return explaining
 
     def submit(function: Callable[[Any], Any], item: Any) -> ClusterTask:
-        return ClusterTask(client.submit(run_with_heap, function, item, pure=False))
+        key = f"{funcname(function)}-{uuid.uuid4()}"  # which names it on the dashboard
+        return ClusterTask(client.submit(run_with_heap, function, item, key=key))
 
     explained(check_scheduler)()
     return Workers(max(explained(thread_total)(), 2), True, explained(submit), explained(result))
