@@ -72,6 +72,11 @@ def simulated(seed, events, types, steps=(1,), group=10**9, skew=1.3, **options)
     return epimine.read(pl.DataFrame(table), time="time", event="type", by="group", **options)
 
 
+def support_for(rows, log, options):
+    """The lowest threshold that gives fewer than so many rows."""
+    return epimine.mine(log, top=rows, **options)["support"][-1] + 1
+
+
 def random_case(rng, measure):
     steps = rng.choice([[1], [1], [0, 1], [0, 1, 1, 2, 5], [1] * 6 + [300], [0, 700, 1000, 40_000]])
     log = simulated(
@@ -89,7 +94,7 @@ def random_case(rng, measure):
         options["window"] = "inf"
     if measure != "head":
         options |= rng.choice([{}] * 4 + [{"min_gap": 2 * tick}, {"max_gap": 4 * tick}, {"min_gap": 1, "max_gap": 5}])
-    options["min_support"] = epimine.mine(log, top=1200, **options)["support"][-1] + 1
+    options["min_support"] = support_for(1200, log, options)
     draws = {"min_size": 2, "repeats": False, "include": ["1", "2"], "starts_with": "2", "ends_with": "1"}
     return log, options | {name: value for name, value in draws.items() if rng.random() < 0.12}
 
@@ -195,7 +200,7 @@ def test_planes_weigh_windows_of_any_length(tick, types, ties, seen):
     steps = [0, 1, tick, tick, 2 * tick + 1, 3 * tick - 1] * 5 + [40 * tick]
     log = simulated(tick, 30_000, types, steps, group=700, skew=1.05 if types == 3 else 2, ties=ties)
     options = {"window": 30 * tick + 3}
-    options["min_support"] = epimine.mine(log, top=2500, **options)["support"][-1] + 1
+    options["min_support"] = support_for(2500, log, options)
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["PLANES"] > mined.height / 4 > 100
@@ -209,7 +214,7 @@ def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
     steps = [0, tick, tick, 2 * tick] * 30 + [500 * tick]
     log = simulated(5, 30_000, 3, steps, skew=1.05, ties=ties)
     options = {"window": 40 * tick + 1}
-    options["min_support"] = epimine.mine(log, top=2500, **options)["support"][-1] + 1
+    options["min_support"] = support_for(2500, log, options)
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["PLANES"] > mined.height / 2 > 100
@@ -228,7 +233,7 @@ def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
 def test_planes_take_more_types_than_rows_do(measure, types, steps, seen, monkeypatch):
     monkeypatch.setattr(search, "_RECORDS_PER_CALL", 50)
     log, options = simulated(7, 30_000, types, steps, group=3000), {"measure": measure, "window": 12}
-    options["min_support"] = epimine.mine(log, top=4000, **options)["support"][-1] + 1
+    options["min_support"] = support_for(4000, log, options)
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["wide_planes"]
@@ -243,7 +248,7 @@ def test_automata_agree_with_the_levelwise_search(measure, seen, monkeypatch):
         steps = rng.choice([[tick], [0, tick, tick + 1], [1, tick, 2 * tick + 1] * 5 + [50 * tick]])
         log = simulated(seed, 30 * types, types, steps, group=14 if measure == "groups" else 200, skew=1.02)
         options = {"measure": measure, "window": "inf" if measure == "groups" else 12 * tick + 1}
-        options["min_support"] = epimine.mine(log, top=4000, **options)["support"][-1] + 1
+        options["min_support"] = support_for(4000, log, options)
         draws = {"min_size": 3, "max_size": 5, "top": 900, "repeats": False, "include": ["1"], "ends_with": "2"}
         options |= {name: value for name, value in draws.items() if rng.random() < 0.15}
         with monkeypatch.context() as patch:
@@ -308,7 +313,7 @@ def test_a_long_log_is_searched_without_its_rare_types(measure, monkeypatch):
 def test_rows_bound_disjoint_occurrences_that_overlap(steps, types, window, seen):
     log = simulated(2, 3000, types, steps, group=1000, skew=1.05 if types == 3 else 2)
     options = {"measure": "disjoint", "window": window}
-    options["min_support"] = epimine.mine(log, top=600, **options)["support"][-1] + 1
+    options["min_support"] = support_for(600, log, options)
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["ROWS"] > mined.height / 2 > 100
