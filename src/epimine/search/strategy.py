@@ -78,9 +78,8 @@ def _search_of(
     """`before_levels` may refuse an answer that a levelwise search would take many passes to find too large."""
     if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
         return SerialSearch(backend.log, scope, query, backend.threads)
-    has_own_search = _is_plain(query) or query.kind == "parallel"
-    fits_a_word = backend.divisor(scope) < 2**62
-    if has_own_search and fits_a_word and (by_parts := backend.search_by_parts(scope, query, before_levels)):
+    suits_parts = (_is_plain(query) or query.kind == "parallel") and backend.divisor(scope) < 2**62
+    if suits_parts and (by_parts := backend.search_by_parts(scope, query, before_levels)):
         return by_parts
     before_levels()
     from epimine.search.levelwise.search import LevelwiseSearch  # its kernels would slow the start of the other
