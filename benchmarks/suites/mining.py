@@ -30,11 +30,11 @@ TUNED_ON = [
     ("turbines", 6 * 3600, 67),
     ("moby-dick letters", 10, 3718),
     ("moby-dick", 25, 54),
+    ("microwave", 300, 1871),
 ]
 # Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
 HELD_OUT = [
     ("lambda", 16, 299),
-    ("microwave", 300, 1871),
 ]
 FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]
 

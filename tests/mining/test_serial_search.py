@@ -21,7 +21,7 @@ from epimine.counting.scope import Scope
 from epimine.graph import views
 from epimine.search import strategy, threshold
 from epimine.search.query import Query
-from epimine.search.serial import columns, preparing, search, stacks, state
+from epimine.search.serial import columns, planes, preparing, search, stacks, state
 
 METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES", "AUTOMATA")}
 
@@ -35,6 +35,7 @@ def seen(monkeypatch):
         stack.methods[:] = 0
         descend(setting, types, whole, goal, stack, scratch)
         levels = stack.levels[: stack.status["depth"][0] + 1]
+        in_planes = levels[levels["method"] == state.PLANES]
         counts.update({name: int(stack.methods[method]) for name, method in METHODS.items()})
         counts.update(
             absorbed=int(stack.status["absorbed"][0]),
@@ -42,7 +43,9 @@ def seen(monkeypatch):
             shared_rows=int(((levels["lanes"] != 0) & (levels["is_projected"] == 0)).any()),
             far=int(((levels["method"] == state.ROWS) & (levels["has_far"] != 0)).any()),
             wide_automata=int(((levels["method"] == state.AUTOMATA) & (levels["width"] > 32)).any()),
-            wide_planes=int(((levels["method"] == state.PLANES) & (levels["lanes"] >> 32 != 0)).any()),
+            wide_planes=int((in_planes["lanes"] >> 32 != 0).any()),
+            by_ticks=int((in_planes["weighting"] == planes.BY_TICKS).any()),
+            merged=int((in_planes["weighting"] == planes.MERGED).any()),
             work=int(stack.status["work"][0]),
             reordered=int(levels["moved_to"].any()),
         )
@@ -218,6 +221,44 @@ def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
     seen.clear()
     mined = epimine.mine(log, **options)
     assert seen["PLANES"] > mined.height / 2 > 100
+    assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize("window", [11, 14, 30])
+@pytest.mark.parametrize("steps", [[1], [1] * 9 + [2, 3], [0, 0, 1, 1, 2], [1] * 300 + [500]])
+@pytest.mark.parametrize(("types", "ties"), [(12, "unordered"), (12, "row-order"), (200, "unordered")])
+def test_planes_are_ticks_where_most_ticks_have_one_instant(types, ties, steps, window, seen, monkeypatch):
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 5)
+    log = simulated(window, 20_000, types, steps, group=900, skew=1.05 if types == 12 else 1.7, ties=ties)
+    options = {"window": window}
+    options["min_support"] = support_for(3000, log, options)
+    seen.clear()
+    mined = epimine.mine(log, **options)
+    assert bool(seen["by_ticks"]) == (ties == "unordered" or 0 not in steps)
+    assert mined.equals(by_levels(log, **options))
+
+
+def flapping(seed, types, tick, ties):
+    """Some alarms take turns, a tick or two apart. Now and then one is another, or comes with the one before."""
+    numbers, events = np.random.default_rng(seed), 40_000
+    kinds = np.where(numbers.random(events) < 0.02, numbers.integers(types + 9, size=events), np.arange(events) % types)
+    steps = tick * numbers.choice([0, 2, 3, 100], events, p=[0.02, 0.87, 0.1, 0.01]) + numbers.integers(2, size=events)
+    return epimine.read(
+        {"time": steps.cumsum(), "type": kinds, "group": np.arange(events) // 500}, by="group", ties=ties
+    )
+
+
+@pytest.mark.parametrize("ties", ["unordered", "row-order"])
+@pytest.mark.parametrize(("types", "length"), [(2, 50), (4, 60), (7, 45)])
+@pytest.mark.parametrize(("measure", "tick"), [("head", 1), ("windows", 1), ("windows", 2**36 + 1)])
+def test_equal_remainders_are_merged(measure, tick, types, length, ties, seen, monkeypatch):
+    """The longer ones do not fit one key."""
+    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 20)
+    log, options = flapping(types, types, tick, ties), {"measure": measure, "window": length * tick + 1}
+    options["min_support"] = support_for(3000, log, options)
+    seen.clear()
+    mined = epimine.mine(log, threads=1, **options)
+    assert seen["merged"]
     assert mined.equals(by_levels(log, **options))
 
 

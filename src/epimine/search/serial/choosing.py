@@ -1,8 +1,20 @@
 """Choosing between planes, automata and neither. Both take time to build, which only many extensions repay."""
 
+from math import sqrt
+
 from epimine.counting.measures import WINDOWS_CODE
 from epimine.runtime.jit import inline
-from epimine.search.serial.bases import FEWEST_STARTS, try_planes
+from epimine.search.serial.bases import build_base
+from epimine.search.serial.planes import BY_DIGITS, BY_TICKS, STARTS, UNWEIGHTED
+from epimine.search.serial.shapes import (
+    MOST_PLANES,
+    Survey,
+    find_shapes,
+    find_tick_shapes,
+    planes_needed,
+    runs_in,
+    suits_ticks,
+)
 from epimine.search.serial.state import (
     HITS,
     MOST_LANES,
@@ -15,10 +27,66 @@ from epimine.search.serial.state import (
     Setting,
     Stack,
 )
+from epimine.search.serial.steps import clear_slots, has_many_extensions, set_slots
 from epimine.search.serial.transitions import build_automata, is_worth_automata
 from epimine.search.threshold import least_support
 
 _FEW_TYPES = 8
+_FEWEST_STARTS = 200
+# How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
+_WORTH_A_BASE, _WORTH_A_TYPE, _WORTH_MERGING = 20, 4, 200
+_LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata
+_LONG_REMAINDER = 40  # planes; few of those are equal
+# Work, in planes of one type and one block. An occurrence is in a short list or a long one, then with weights.
+_PLANES_PER_OCCURRENCE = (2.5, 5.0, 3.0, 20.0)
+_PLANES_PER_EXTENSION = 120  # that automata save on each
+_PLANES_PER_WEIGHTED_PLANE, _PLANES_PER_RUN, _PLANES_PER_CAPPED_BLOCK = 3, 8, 2
+
+
+@inline
+def _planes_are_quicker(survey: Survey, starts: int, steps: int, runs: int, shrinking: float) -> bool:
+    """Than lists, halfway down to the threshold, where those have shrunk by so much and planes have not."""
+    cost, blocks = planes_needed(survey), (starts + STARTS - 1) // STARTS
+    weighted = survey.weighted_total // STARTS + min(survey.most, survey.many_weighted)
+    if survey.weighting == BY_TICKS:
+        cost += weighted + _PLANES_PER_CAPPED_BLOCK * blocks
+    elif survey.weighting == BY_DIGITS:
+        cost += runs * (_PLANES_PER_WEIGHTED_PLANE * weighted + _PLANES_PER_RUN * blocks)
+    rate = _PLANES_PER_OCCURRENCE[2 * (survey.weighting != UNWEIGHTED) + (starts > _LONG_LIST)]
+    return survey.most <= MOST_PLANES and steps * cost + _PLANES_PER_EXTENSION < rate * starts * shrinking
+
+
+@inline
+def _try_planes(
+    setting: Setting,
+    log: Projection,
+    stack: Stack,
+    scratch: Scratch,
+    level: Row,
+    support: int,
+    least: int,
+    steps_left: int,
+) -> None:
+    """For a level that has steps, from rows or hits."""
+    starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
+    steps, window, is_weighted = stack.steps[level.next_step : level.last_step], setting.window, len(log.clock) > 0
+    by_ticks = setting.allows_ticks and suits_ticks(log, starts, ends, window)
+    runs = runs_in(window, window) if is_weighted and not by_ticks else 1
+    many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * runs / (2 if is_weighted and len(starts) > _LONG_LIST else 1)
+    whole = len(starts) if level.method == HITS else support / (1 << setting.coarseness)
+    if not has_many_extensions(steps, whole, support, least, steps_left, many):
+        return
+    if by_ticks:
+        survey = find_tick_shapes(log, starts, ends, window, scratch.offsets)
+    else:
+        survey = find_shapes(log, starts, ends, level.method == PACKED_ROWS, window, scratch.offsets)
+    if not _planes_are_quicker(survey, len(starts), len(steps), runs, sqrt(least / support)):
+        return
+    may_repeat = len(steps) <= _FEW_TYPES and survey.mean <= _LONG_REMAINDER and len(starts) > STARTS
+    tries_merging = may_repeat and has_many_extensions(steps, whole, support, least, steps_left, _WORTH_MERGING)
+    set_slots(level, steps, scratch.slots)
+    build_base(window, log, stack, scratch, level, survey, support, steps_left, tries_merging)
+    clear_slots(level, steps, scratch.slots)
 
 
 @inline
@@ -41,8 +109,8 @@ def speed_up(
     if setting.adds_starts and 1 < steps <= MOST_LANES and not (will_shrink or needs_automata):
         # Without weights, a list with rows stays unpacked only if a remainder is too long for planes.
         suits_planes = level.method in (HITS, PACKED_ROWS) or (level.method == ROWS and is_weighted)
-        if suits_planes and level.end - level.begin >= FEWEST_STARTS:
-            try_planes(setting, log, stack, scratch, level, support, least, steps_left)
+        if suits_planes and level.end - level.begin >= _FEWEST_STARTS:
+            _try_planes(setting, log, stack, scratch, level, support, least, steps_left)
         if level.method in (ROWS, PACKED_ROWS):
             needs_automata = is_worth_automata(setting, log, stack, level, support, least, steps_left)
     if needs_automata:

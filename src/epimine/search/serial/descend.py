@@ -185,7 +185,7 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
                 count_rows(setting, log, stack, scratch.totals, child, support, least)
             speed_up(setting, log, stack, scratch, child, support, goal, size, needs_automata)
         if child.method == PLANES:
-            count_planes(stack, level, step.lane, child, support, least, is_weighted)
+            count_planes(stack, level, step.lane, child, support, least)
         elif child.method == AUTOMATA and child.lanes:
             if not missing and setting.last_type < 0 and setting.repeats:
                 status.depth = record_extensions(goal, stack, setting.min_size, size, is_weighted)

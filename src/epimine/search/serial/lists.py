@@ -6,13 +6,25 @@ import numpy as np
 
 from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import count_ones
+from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Setting, Stack
 
+# How many occurrences ahead their places in the log are prefetched. Memory takes as long as dozens of them do.
+AHEAD = 48
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
+
+
+@inline
+def ahead_of(positions: Positions, index: int) -> int:
+    return positions[min(unsigned(index + AHEAD), unsigned(len(positions) - 1))]
+
+
+@inline
+def prefetch_ahead(column: np.ndarray, positions: Positions, index: int) -> None:
+    prefetch(column, ahead_of(positions, index))
 
 
 @inline
@@ -133,6 +145,8 @@ def _count_windows(log: Projection, window: int, starts: Positions, lasts: Posit
     """Each occurrence adds the windows that hold it and begin after the start before."""
     support, previous = 0, -window
     for index in range(len(starts)):
+        prefetch_ahead(log.clock, starts, index)
+        prefetch_ahead(log.clock, lasts, index)
         began = log.clock[starts[index]]
         support += min(began + window - log.clock[lasts[index]], began - previous)
         previous = began
@@ -201,7 +215,7 @@ def settle(
     if known < UNBOUNDED:
         support = known
     elif setting.measure == WINDOWS_CODE:
-        support = _count_windows(log, setting.window, starts[:length], ends)
+        support = _count_windows(log, setting.window, starts[:length], ends[:length])
     elif setting.measure == DISJOINT_CODE:
         support = _count_disjoint(log, starts[:length], ends)
     elif setting.measure == GROUPS_CODE and not setting.counts_starts:

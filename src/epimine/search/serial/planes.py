@@ -5,12 +5,20 @@ which starts have an instant with that type end there. A plane of a *state* says
 A step is a running OR of ANDs, and a support is a count of bits.
 
 Under `windows` a start has a *weight* in each plane: the windows that it adds if it is first matched there. Weights
-differ only in the last few planes. Those have, as one more plane for each binary digit, the XOR of their weight and the
-next. A start stays matched, so the XOR over its matched planes is its weight in the first.
+differ only in the last few planes, and a base keeps them in one of two ways.
+
+- BY_DIGITS: those planes have, as one more plane for each binary digit, the XOR of their weight and the next. A start
+  stays matched, so the XOR over its matched planes is its weight in the first.
+- BY_TICKS: where most ticks have an event, a plane is a tick instead of a position. One window ends there, and the
+  plane's *cap* says for which starts it counts. A support is then the number of bits in all capped planes.
+
+MERGED starts (see `merging`) have weights under every measure, and keep them by digits.
 
 A *base* is what all extensions of one list share: a bound for each lane, a header for each block, the weights, and a
 row of planes for each type, the last lane first. A state is one such row, and then each lane's support in each block.
 """
+
+from typing import Any
 
 from epimine.runtime.arrays import signed, unsigned
 from epimine.runtime.intrinsics import count_ones, trailing_zeros
@@ -25,6 +33,7 @@ DIGITS = 4  # of a weight, which are taken together as a *run*
 # A header says where the block's planes begin and end in a row, where the weighted ones begin, and where its weights
 # begin and end. The first plane is one that no event has.
 BEGIN, END, WEIGHTED, WEIGHTS, WEIGHTS_END = range(5)
+UNWEIGHTED, BY_TICKS, BY_DIGITS, MERGED = range(4)
 
 
 @inline
@@ -54,15 +63,35 @@ def _step_state(words: Words, level: Row, lane: int, first: int, end: int, targe
 
 
 @inline
-def _block_support(words: Words, level: Row, lane: int, header: int, first: int, is_weighted: bool) -> int:
+def _count_ticks(words: Words, level: Row, lane: int, header: int, first: int, matched: Any) -> int:
+    """Planes are counted in pairs. Once a start counts it goes on counting, so at most one pair has it singly."""
+    state, steps, end = level.state - WORDS, _row_of(level, lane), field(words, header, END)
+    caps = field(words, header, WEIGHTS_END) - end
+    singles = pairs = all_like(matched, 0)
+    if end - first & WORDS:
+        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
+        singles, first = matched & load_double(words, caps + first), first + WORDS
+    while first < end:
+        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
+        both, first = matched & load_double(words, caps + first), first + WORDS
+        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
+        singles, first = singles ^ both ^ matched & load_double(words, caps + first), first + WORDS
+        pairs = pairs + ones_by_lane(both)
+    return lane_sum(pairs + pairs + ones_by_lane(singles))
+
+
+@inline
+def _block_support(words: Words, level: Row, lane: int, header: int, first: int) -> int:
     """Of a step, whose first possible plane begins at the word `first` of a row."""
     state, steps = level.state - WORDS, _row_of(level, lane)
     early = total = nothing = all_like(load_double(words, 0), 0)
     weighted, end = field(words, header, WEIGHTED), field(words, header, END)
     for word in range(first, weighted, WORDS):
         early = early | load_double(words, state + word) & load_double(words, steps + word)
-    if not is_weighted:
+    if level.weighting == UNWEIGHTED:
         return lane_sum(ones_by_lane(early))
+    if level.weighting == BY_TICKS:
+        return _count_ticks(words, level, lane, header, max(first, weighted), early)
     run, last_run = field(words, header, WEIGHTS), field(words, header, WEIGHTS_END)
     while run < last_run:
         matched, eights, fours, twos, ones = early, nothing, nothing, nothing, nothing
@@ -82,9 +111,7 @@ def _block_support(words: Words, level: Row, lane: int, header: int, first: int,
 
 
 @inline
-def count_planes(
-    stack: Stack, prefix: Row, own_lane: int, level: Row, own_support: int, least: int, is_weighted: bool
-) -> None:
+def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_support: int, least: int) -> None:
     """Give a level its steps, and its state unless it has just got a base.
 
     All types take a block while it is in the cache. A type's bound begins as the level's own support, and falls by what
@@ -107,7 +134,7 @@ def count_planes(
         while waiting:
             lane = trailing_zeros(waiting)
             waiting &= waiting - 1
-            support = _block_support(words, level, lane, header, first, is_weighted) if own or is_new else 0
+            support = _block_support(words, level, lane, header, first) if own or is_new else 0
             bound = signed(words[unsigned(bounds + lane)]) + support - own
             words[unsigned(bounds + lane)], words[unsigned(supports + lane * blocks + block)] = bound, support
             lanes ^= ((bound < least) & (not is_new or block == blocks - 1)) << lane

@@ -13,6 +13,7 @@ from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_short
 from epimine.search.query import Query
 from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
+from epimine.search.serial.shapes import MOST_PLANES
 from epimine.search.serial.stacks import aligned
 from epimine.search.serial.state import (
     BY_TYPE,
@@ -122,6 +123,9 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
     # An absorbed prefix's extensions must all have room for one more step.
     prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
     counts_starts = takes_whole_groups or measure.counts_starts
+    allows_ticks = measure.counts_windows and line.window <= MOST_PLANES
+    if allows_ticks and log.ties != "unordered":
+        allows_ticks = not (log.times[1:] == log.times[:-1]).any()
     return Setting(
         measure=line.measure,
         window=line.window,
@@ -130,6 +134,7 @@ def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, m
         counts_starts=counts_starts,
         coarseness=((line.window - 1) // (FAR - 2)).bit_length() if measure.counts_windows else 0,
         adds_starts=(counts_starts or measure.counts_windows) and not (prunes or scope.has_gaps),
+        allows_ticks=allows_ticks,
         min_size=query.min_size,
         repeats=bool(query.repeats),
         last_type=log.type_codes[query.ends_with] if query.ends_with else -1,

@@ -27,7 +27,7 @@ from epimine.runtime.vectors import (
     store,
     tally_at_most,
 )
-from epimine.search.serial.lists import bits_of, order_of
+from epimine.search.serial.lists import ahead_of, bits_of, order_of, prefetch_ahead
 from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
 
 LANES, FAR = VECTOR_BYTES, 255
@@ -35,7 +35,6 @@ MOST_SUM = 2**32 - 1  # a greater sum stays at this
 ROOM_BITS = 8
 MOST_PACKED = 2 ** (32 - ROOM_BITS)  # positions
 _ADVANCE = 2**ROOM_BITS - 1  # one position on, and so one less of room
-_AHEAD = unsigned(24)  # occurrences, whose rows are prefetched
 _BLOCK = 64  # occurrences between two looks at whether any type can still be frequent
 # Row n is 0 in lane n and FAR elsewhere. The last row is for types without a lane.
 _ALL_BUT = (FAR - FAR * np.eye(LANES + 1, LANES, dtype=np.uint8)).ravel()
@@ -164,9 +163,10 @@ def weigh_followers(
     for done in range(0, len(starts), FAR):
         weights = as_shorts(all_bytes(0))
         for index in range(unsigned(done), unsigned(min(done + FAR, len(starts)))):
-            later = ends[min(index + _AHEAD, last)]
+            later = ahead_of(ends, index)
             prefetch(log.delays, rows + later * width)
             prefetch(log.clock, later)
+            prefetch_ahead(log.clock, starts, index)
             began = log.clock[starts[index]] >> coarseness
             ended, room = next_ended, max(began + span - next_ended, 0)
             next_ended = log.clock[ends[index + unsigned(1)]] >> coarseness if index < last else ended + FAR
@@ -216,7 +216,8 @@ def find_lasts(log: Projection, level: Row, step: Row, is_coarse: bool, starts: 
         return
     scanned = 0
     for index in range(len(ends)):
-        prefetch(log.distances, column + ends[min(unsigned(index) + _AHEAD, unsigned(len(ends) - 1))] * width)
+        prefetch(log.distances, column + ahead_of(ends, index) * width)
+        prefetch_ahead(log.reach, starts, index)
         end, reach = signed(ends[index]), signed(log.reach[starts[index]])
         distance = log.distances[unsigned(column + end * width)]
         last = end + distance - 1

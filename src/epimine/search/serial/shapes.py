@@ -13,13 +13,14 @@ import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.jit import inline
-from epimine.search.serial.lists import full_weight, next_position
-from epimine.search.serial.planes import DIGITS, STARTS
+from epimine.search.serial.lists import full_weight, next_position, prefetch_ahead
+from epimine.search.serial.planes import BY_DIGITS, BY_TICKS, DIGITS, STARTS, UNWEIGHTED
 from epimine.search.serial.rows import remainder
 from epimine.search.serial.state import Projection, Words
 
-MOST_PLANES, KEYS = 255, 1024
-_MANY = 3  # times the mean
+MOST_PLANES, KEYS = 255, 4096
+_SAMPLED, _MOST_TICKS_PER_EVENT = 32, 1.5
+_MANY = 2  # times the mean
 # For each number of planes, one of 16 classes of about equal numbers. The greatest is class 0.
 _CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(MOST_PLANES + 1) + 1)), 0).astype(np.uint8)
 
@@ -27,6 +28,7 @@ _CLASS_OF = np.maximum(15 - np.round(2 * np.log2(np.arange(MOST_PLANES + 1) + 1)
 class Survey(NamedTuple):
     """The numbers of planes that the starts of a list need."""
 
+    weighting: int
     most: int
     mean: int
     total: int
@@ -35,14 +37,14 @@ class Survey(NamedTuple):
 
 
 class Parts(NamedTuple):
-    starts: int  # how many the list has
+    starts: int  # how many the list has, or 0 if they are merged
     shapes: Positions
-    owners: Positions  # for each part that follows the list, the place of its start
+    owners: Positions  # for each part that follows the list, the place of its start; if merged, its entry
     order: Positions  # that of their bits in the planes
 
 
 @inline
-def _shape(planes: int, weighted: int, runs: int) -> int:
+def shape_of(planes: int, weighted: int, runs: int) -> int:
     """A byte each for the runs of digits that the weights need, and the two numbers of planes."""
     return runs << 16 | min(weighted, MOST_PLANES) << 8 | min(planes, MOST_PLANES)
 
@@ -69,13 +71,42 @@ def find_shapes(
     """A start has its full weight wherever the start before can reach."""
     most = total = weighted_total = reached = 0
     for index in range(len(ends)):
+        if not is_packed:
+            prefetch_ahead(log.reach, starts, index)
+            prefetch_ahead(log.clock, starts, index)
         first, stop = remainder(log, starts, ends, index, is_packed)
         planes, weighted, runs = stop - next_position(log, first) + 1 if first < stop else 0, 0, 0
         if len(log.clock):
             weighted, runs = min(planes, stop - reached + 1), runs_in(full_weight(log, starts, index, window), window)
         most, total, weighted_total, reached = max(most, planes), total + planes, weighted_total + weighted, stop
-        shapes[index] = _shape(planes, weighted, runs)
-    return Survey(most, total // len(ends), total, weighted_total, _MANY * weighted_total // len(ends) + 2)
+        shapes[index] = shape_of(planes, weighted, runs)
+    weighting, many_weighted = BY_DIGITS if len(log.clock) else UNWEIGHTED, _MANY * weighted_total // len(ends) + 1
+    return Survey(weighting, most, total // len(ends), total, weighted_total, many_weighted)
+
+
+@inline
+def suits_ticks(log: Projection, starts: Positions, ends: Positions, window: int) -> bool:
+    """Whether most ticks of the remainders have an event, by a sample of them."""
+    ticks = events = 0
+    for index in range(0, len(ends), len(ends) // _SAMPLED + 1):
+        ticks += max(log.clock[starts[index]] + window - log.clock[ends[index]], 0)
+        events += signed(log.reach[starts[index]] - ends[index])
+    return ticks <= _MOST_TICKS_PER_EVENT * events
+
+
+@inline
+def find_tick_shapes(log: Projection, starts: Positions, ends: Positions, window: int, shapes: Positions) -> Survey:
+    """A start has a cap in each tick that the window of the start before does not reach."""
+    most = total = weighted_total = 0
+    previous = -window
+    for index in range(len(ends)):
+        prefetch_ahead(log.clock, ends, index)
+        began = log.clock[starts[index]]
+        planes = max(began + window - log.clock[ends[index]], 0)
+        weighted, previous = min(planes, began - previous), began
+        most, total, weighted_total = max(most, planes), total + planes, weighted_total + weighted
+        shapes[index] = shape_of(planes, weighted, 0)
+    return Survey(BY_TICKS, most, total // len(ends), total, weighted_total, most)
 
 
 @inline
@@ -85,19 +116,33 @@ def planes_needed(survey: Survey) -> int:
 
 
 @inline
-def split_heavy(log: Projection, ends: Positions, most_weighted: int, shapes: Positions, owners: Positions) -> int:
+def split_heavy(
+    window: int,
+    log: Projection,
+    starts: Positions,
+    ends: Positions,
+    most_weighted: int,
+    shapes: Positions,
+    owners: Positions,
+) -> int:
     """Returns the number of shapes. `owners` gets the start of each that is added."""
     count = len(ends)
     for index in range(len(ends)):
-        planes, weighted, runs = sizes_of(shapes[index])
+        planes, weighted, _ = sizes_of(shapes[index])
+        if weighted <= most_weighted:
+            continue
+        latest = log.clock[starts[index]] + window
+        earliest = latest - full_weight(log, starts, index, window)
         while weighted > most_weighted and count < len(shapes):
             stop = next_position(log, ends[index]) + planes - 1
             later = stop - next_position(log, stop - most_weighted)  # events, so that no instant is cut
             if not later:
                 break
-            shapes[unsigned(count)], owners[unsigned(count - len(ends))] = _shape(planes, later + 1, runs), index
+            cut = log.clock[unsigned(stop - later)]
+            shapes[unsigned(count)] = shape_of(planes, later + 1, runs_in(latest - cut, window))
+            owners[unsigned(count - len(ends))], latest = index, cut
             planes, weighted, count = planes - later, weighted - later, count + 1
-            shapes[index] = _shape(planes, weighted, runs)
+            shapes[index] = shape_of(planes, weighted, runs_in(cut - earliest, window))
     return count
 
 
@@ -108,26 +153,26 @@ def start_of(parts: Parts, part: int) -> int:
 
 
 @inline
-def _key_of(shape: int, long: int, most_runs: int) -> int:
+def _key_of(shape: int, long: int, heavy_runs: int) -> int:
     planes, weighted, runs = sizes_of(shape)
-    if not most_runs:
+    if not heavy_runs:
         return planes
-    key = 16 * (planes < long) + _CLASS_OF[unsigned(weighted)]
-    return 16 * (2 * key + (runs < most_runs)) + _CLASS_OF[unsigned(planes)]
+    key = 2 * (planes < long) + (runs < heavy_runs)
+    return 64 * (16 * key + _CLASS_OF[unsigned(weighted)]) + 63 - min(planes if planes < long else planes // 4, 63)
 
 
 @inline
-def sort_parts(parts: Parts, mean_planes: int, most_runs: int, places: Words) -> None:
-    """With weights, all the long ones come first, and so lengthen only the first blocks."""
+def sort_parts(parts: Parts, mean_planes: int, heavy_runs: int, places: Words) -> None:
+    """With digits, the long ones come first and then those with `heavy_runs`, so that few blocks have either."""
     long = 3 * mean_planes // 2 + 2
     for key in range(KEYS):
         places[key] = 0
     for shape in parts.shapes:
-        places[unsigned(_key_of(shape, long, most_runs))] += unsigned(1)
+        places[unsigned(_key_of(shape, long, heavy_runs))] += unsigned(1)
     place = unsigned(0)
     for key in range(KEYS):
         places[key], place = place, place + places[key]
     for part in range(len(parts.shapes)):
-        key = unsigned(_key_of(parts.shapes[part], long, most_runs))
+        key = unsigned(_key_of(parts.shapes[part], long, heavy_runs))
         parts.order[places[key]] = part
         places[key] += unsigned(1)

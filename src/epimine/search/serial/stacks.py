@@ -149,7 +149,11 @@ class Workspace:
         steps = self.stack.steps[first : level["last_step"]]
         weights = steps["end"] - steps["begin"]
         kept = weights[: stop - first].cumsum() + weights[stop - first :].sum()
-        cut = min(first + kept.searchsorted(kept[-1] // 2) + (not staying[depth]), stop - 1)
+        # The step in hand is taken to be half done, so that a few light ones after a heavy one go all at once.
+        begun, has_weight = self.stack.steps[first - 1], level["method"] != AUTOMATA and waiting[depth + 1 :].any()
+        in_hand = (begun["end"] - begun["begin"]) // 2 if has_weight else 0
+        keeps_one = not (staying[depth] or in_hand)
+        cut = min(first + kept.searchsorted((kept[-1] - in_hand) // 2) + keeps_one, stop - 1)
 
         self._copy_to(other, depth, steps[cut - first : stop - first])
         theirs = other.stack.levels

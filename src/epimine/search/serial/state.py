@@ -65,6 +65,7 @@ LEVEL = _fields(
     "type_rows",
     "row_words",
     "first_plane",
+    "weighting",
     "states",  # see `automata`
     "unit_bits",
     "waiting",
@@ -97,6 +98,7 @@ class Setting(NamedTuple):
     counts_starts: bool  # whether a support is its list's length: under `head`, or if windows take in whole groups
     coarseness: int  # under `windows`, bounds count time in units of 2**coarseness ticks
     adds_starts: bool  # whether each start adds to a support on its own, and nothing else needs the lists
+    allows_ticks: bool  # as planes: under `windows`, if it is short enough and no tick has several instants
     min_size: int
     repeats: bool
     last_type: int  # that of --ends-with, or -1
@@ -113,6 +115,7 @@ class Types(NamedTuple):
 
 MOST_LANES = 64  # of planes and automata, with a bit for each in one word
 NO_LANE = 255
+MIXER = 0x1E3779B97F4A7C15  # for hashes: any odd number with well-spread bits
 UNBOUNDED = 2**63 - 1
 NOWHERE = 2**32 - 1  # as a position
 SLACK = 64  # at the end of an array or a list, for vectors that pass it

@@ -33,19 +33,28 @@ def give_steps(stack: Stack, level: Row, lanes: int) -> None:
 
 
 @inline
-def renumber_lanes(level: Row, steps: Records, slots: Positions) -> None:
-    """Make a level's steps its lanes. Until `clear_slots`, `slots` has one more than the lane of each code."""
-    level.lanes, level.type_table = 0, level.next_step
-    for lane in range(len(steps)):
-        steps[lane].lane = steps[lane].lane + 1 if level.is_projected else steps[lane].code  # its code in the log
-        slots[steps[lane].lane] = lane + 1
-        level.lanes |= 1 << lane
+def _code_in_log(level: Row, step: Row) -> int:
+    return step.lane + 1 if level.is_projected else step.code
 
 
 @inline
-def clear_slots(steps: Records, slots: Positions) -> None:
+def set_slots(level: Row, steps: Records, slots: Positions) -> None:
+    """Until `clear_slots`, `slots` has for each code of the level's log one more than the place of its step."""
+    for place in range(len(steps)):
+        slots[_code_in_log(level, steps[place])] = place + 1
+
+
+@inline
+def clear_slots(level: Row, steps: Records, slots: Positions) -> None:
     for step in steps:
-        slots[step.lane] = 0
+        slots[_code_in_log(level, step)] = 0
+
+
+@inline
+def take_steps_as_lanes(level: Row, method: int) -> None:
+    level.method, level.type_table, level.lanes = method, level.next_step, 0
+    for lane in range(level.last_step - level.next_step):
+        level.lanes |= 1 << lane
 
 
 @inline

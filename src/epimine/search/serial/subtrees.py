@@ -9,12 +9,11 @@ from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
 from epimine.search.serial.automata import AT_ONCE, follow, give_automata_steps
-from epimine.search.serial.state import AUTOMATA, MOST_LANES, SLACK, Goal, Row, Stack
+from epimine.search.serial.state import AUTOMATA, MIXER, MOST_LANES, SLACK, Goal, Row, Stack
 from epimine.search.serial.steps import should_pause
 from epimine.search.threshold import least_support
 
 _WORK_PER_RECORD = 8
-_MIXER = 0x1E3779B97F4A7C15  # any odd number with well-spread bits
 
 
 @inline
@@ -23,7 +22,7 @@ def _digest_of(states: Positions, begin: int, support: int) -> int:
     mixed = support << 3
     for offset in range(AT_ONCE):
         mixed += states[unsigned(begin + offset)] << 13 * offset
-    return mixed * _MIXER
+    return mixed * MIXER
 
 
 @inline

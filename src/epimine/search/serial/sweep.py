@@ -15,11 +15,10 @@ from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, all_like, as_ints, lane_of, load, load_double, permute, store
-from epimine.search.serial.lists import next_position, order_of
+from epimine.search.serial.lists import ahead_of, next_position, order_of
 from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
 
 _LONG_REMAINDER = 32  # events
-_AHEAD = unsigned(12)  # occurrences, whose events are prefetched
 _COUNTING = np.arange(8, dtype=np.uint32)
 # Row n has, for each bit of the byte n, how many lower bits are set.
 _RANKS_OF = np.bitwise_count(np.arange(256)[:, None] & (1 << np.arange(8)) - 1).astype(np.uint32).ravel()
@@ -104,7 +103,7 @@ def find_types(
     codes, weights, tallies = scratch.codes, scratch.marks, scratch.tallies
     events = 0
     for index in range(len(ends)):
-        ahead = ends[min(unsigned(index) + _AHEAD, unsigned(len(ends) - 1))]
+        ahead = ahead_of(ends, index)
         prefetch(log.codes, ahead)
         if len(log.clock):
             for line in range(0, 24, 8):

@@ -21,7 +21,7 @@ from epimine.search.serial.state import (
     Setting,
     Stack,
 )
-from epimine.search.serial.steps import clear_slots, has_many_extensions, renumber_lanes
+from epimine.search.serial.steps import clear_slots, has_many_extensions, set_slots, take_steps_as_lanes
 
 _LAST_STATE = MOST_LANES + 1  # as a slot
 # For each slot, the lanes in which a state's row differs from the next state's: none, its event's, or all.
@@ -114,9 +114,10 @@ def build_automata(window: int, log: Projection, stack: Stack, slots: Positions,
     """Give a level automata, and its list their first states. Its steps become their lanes."""
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     steps, automata = stack.steps[level.next_step : level.last_step], stack.automata
-    renumber_lanes(level, steps, slots)
+    set_slots(level, steps, slots)
     level.states, level.width = _lay_out(window, log, automata, slots, starts, ends, level), len(steps)
-    clear_slots(steps, slots)
+    clear_slots(level, steps, slots)
+    take_steps_as_lanes(level, AUTOMATA)
     level.unit_bits = 0
     while (support >> level.unit_bits) + len(ends) >= MOST_SHORT:
         level.unit_bits += 1
@@ -124,5 +125,5 @@ def build_automata(window: int, log: Projection, stack: Stack, slots: Positions,
         _fill_table(automata, level.states, first_lane, level.unit_bits)
     store(stack.ends, level.end, all_ints(0))
     level.end += -len(ends) & AT_ONCE - 1
-    level.method, level.list_top = AUTOMATA, level.end + SLACK
+    level.list_top = level.end + SLACK
     stack.status[0].work += level.states
