@@ -1,6 +1,7 @@
 """What the search works out once for a log: how to count, the whole log as a projection, and its rows."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 import numpy as np
 
@@ -8,11 +9,11 @@ from epimine.counting.scope import Scope
 from epimine.counting.supports import windows_added
 from epimine.counting.timeline import EVENTS_WORTH_THREADS, Timeline, build_timeline
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Longs, Positions, grown, signed
+from epimine.runtime.arrays import Bytes, Longs, Positions, grown, signed
 from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_short
 from epimine.search.query import Query
-from epimine.search.serial.rows import FAR, LANES, fill_rows, width_for
+from epimine.search.serial.rows import FAR, LANES, fill_columns, fill_rows, width_for
 from epimine.search.serial.shapes import MOST_PLANES
 from epimine.search.serial.stacks import aligned
 from epimine.search.serial.state import (
@@ -30,6 +31,7 @@ from epimine.search.serial.state import (
 _SHARE_WITH_LANES = 0.75  # of the events, for the whole log to get rows
 _FREE_ROW_BYTES, _ROW_BYTES_PER_EVENT = 2**26, 32  # for each table, and for all together
 _SHORT_REMAINDER = 32  # events
+_FEW_LANES = 12
 
 
 class PreparedLog:
@@ -73,7 +75,11 @@ class PreparedLog:
         root, lanes = stack.levels[0], self.types.lane_of[followers]
         root["method"], root["missing"], root["types"] = BY_TYPE, len(self._query.include), len(self.counts)
         root["next_step"], root["last_step"], root["step_top"] = LANES, LANES + len(firsts), LANES + len(firsts)
-        root["rows"], root["width"], root["has_far"] = LANES, width_for(len(self._lane_types)), self._most_events > FAR
+        root["rows"], root["width"], root["has_far"] = (
+            LANES,
+            _shared_width(len(self._lane_types)),
+            self._most_events > FAR,
+        )
         if (lanes != NO_LANE).all():
             root["lanes"] = sum(1 << lane for lane in lanes.tolist())
 
@@ -98,22 +104,33 @@ class PreparedLog:
         has_them = (self.types.lane_of[followers] != NO_LANE).all()
         if has_them or self.counts[followers].sum() < _SHARE_WITH_LANES * counts.sum():
             return
-        width, slots = width_for(len(followers)), np.zeros(len(self.counts), np.uint32)
+        width, slots = _shared_width(len(followers)), np.zeros(len(self.counts), np.uint32)
         slots[followers] = np.arange(1, len(followers) + 1)
         length = (events + 1) * width + 2 * LANES
-        if length > len(whole.distances):
-            delays = aligned(length if tables == 2 else 0, np.uint8)
-            self.whole = whole._replace(distances=aligned(length, np.uint8), delays=delays)
-
-        def fill(part: Projection) -> None:
-            _fill_shared_rows(part, slots, np.empty(events, np.uint32), width, self.setting.coarseness)
-
-        if tables == 2 and self.is_worth_threads:
-            left_out = np.empty(0, np.uint8)
-            run_short(fill, [self.whole._replace(distances=left_out), self.whole._replace(delays=left_out)], 2)
+        if tables == 1:
+            self.whole = whole._replace(distances=_at_least(whole.distances, length))
+            _fill_shared_rows(self.whole, slots, np.empty(events, np.uint32), width, 0)
         else:
-            fill(self.whole)
+            distances = _at_least(whole.distances, len(followers) * (events + 1 + LANES))
+            self.whole = whole._replace(distances=distances, delays=_at_least(whole.delays, length))
+            only_delays = self.whole._replace(distances=distances[:0])
+            fills = [
+                partial(
+                    _fill_shared_rows, only_delays, slots, np.empty(events, np.uint32), width, self.setting.coarseness
+                ),
+                partial(fill_columns, self.types.by_type, self._type_steps(followers), events, distances),
+            ]
+            run_short(call, fills, 2 if self.is_worth_threads else 1)
         self._lane_types, self.types = followers, self.types._replace(lane_of=(slots - 1).astype(np.uint8))
+
+
+def _shared_width(lanes: int) -> int:
+    """Few lanes make long lists, which read nearly every row. Others read few, and none should straddle two lines."""
+    return lanes if lanes <= _FEW_LANES else width_for(lanes)
+
+
+def _at_least(table: Bytes, length: int) -> Bytes:
+    return table if len(table) >= length else aligned(length, np.uint8)
 
 
 def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, most_events: int) -> Setting:

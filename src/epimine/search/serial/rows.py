@@ -2,7 +2,10 @@
 
 Each type has a *lane*, and each position a *row* with a byte for each lane: the number of events up to and with the
 next one of that type, or FAR if it is that many or more. Under `windows` a second row has the time until then, in
-units so coarse that a window fits a byte. Rows are 8, 16 or 32 bytes wide, and a vector's further lanes mean nothing.
+units so coarse that a window fits a byte. Rows are up to 32 bytes wide, and a vector's further lanes mean nothing.
+
+Under `windows` only one lane's distances are read at a time. So the whole log has a *column* of them for each lane,
+which stays in the cache where its rows would not.
 
 An occurrence's *room* is the length of its remainder. Where only the number of starts counts, a list is *packed* into
 its ends: each holds the position, and below that the room.
@@ -10,9 +13,9 @@ its ends: each holds the position, and below that the room.
 
 import numpy as np
 
-from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.arrays import Bytes, Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
-from epimine.runtime.jit import helper, inline
+from epimine.runtime.jit import helper, inline, kernel
 from epimine.runtime.vectors import (
     VECTOR_BYTES,
     all_bytes,
@@ -28,7 +31,7 @@ from epimine.runtime.vectors import (
     tally_at_most,
 )
 from epimine.search.serial.lists import ahead_of, bits_of, order_of, prefetch_ahead
-from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Row
+from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Records, Row
 
 LANES, FAR = VECTOR_BYTES, 255
 MOST_SUM = 2**32 - 1  # a greater sum stays at this
@@ -38,6 +41,7 @@ _ADVANCE = 2**ROOM_BITS - 1  # one position on, and so one less of room
 _BLOCK = 64  # occurrences between two looks at whether any type can still be frequent
 # Row n is 0 in lane n and FAR elsewhere. The last row is for types without a lane.
 _ALL_BUT = (FAR - FAR * np.eye(LANES + 1, LANES, dtype=np.uint8)).ravel()
+_COUNTDOWN = np.arange(LANES, 0, -1, dtype=np.uint8)
 
 
 @inline
@@ -66,6 +70,26 @@ def fill_rows(log: Projection, slots: Positions, first: int, stop: int, rows: in
             passed = (log.clock[unsigned(position + 1)] >> coarseness) - (log.clock[unsigned(position)] >> coarseness)
             delays = capped_sum(delays, all_bytes(min(passed, FAR))) & load(_ALL_BUT, (spill + lane) * LANES)
             store(log.delays, rows + position * width - spill, delays)
+
+
+@inline
+def column_of(lane: int, events: int) -> int:
+    """Where its first position is. Room for one vector comes before."""
+    return lane * (events + 1 + LANES) + LANES
+
+
+@kernel
+def fill_columns(by_type: Positions, steps: Records, events: int, distances: Bytes) -> None:
+    """For each lane's step, backwards from one of its events to the next. What a vector spills over is written next."""
+    for lane in range(len(steps)):
+        column, positions = column_of(lane, events), by_type[steps[lane].begin : steps[lane].end]
+        stop, nearest = events + 1, all_bytes(FAR)
+        for index in range(len(positions), -1, -1):
+            first, some = signed(positions[index - 1]) + 1 if index else 0, nearest
+            for end in range(stop, first, -LANES):
+                store(distances, column + end - LANES, some)
+                some = capped_sum(some, all_bytes(LANES))
+            stop, nearest = first, load(_COUNTDOWN, 0)
 
 
 @inline
@@ -206,6 +230,8 @@ def extend_packed(log: Projection, level: Row, lane: int, packed: Positions, mas
 def find_lasts(log: Projection, level: Row, step: Row, is_coarse: bool, starts: Positions, ends: Positions) -> None:
     """Replace each end by the step's next event, or by NOWHERE if that is out of reach."""
     column, width = level.rows + step.lane, level.width
+    if len(log.delays) and not level.is_projected:
+        column, width = column_of(step.lane, len(log.reach)), 1
     code = step.lane + 1 if level.is_projected else step.code
     if not level.has_far:
         for index in range(len(ends)):
