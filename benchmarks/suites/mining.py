@@ -35,6 +35,9 @@ TUNED_ON = [
 # Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
 HELD_OUT = [
     ("lambda", 16, 299),
+    ("microwave", 450, 1876),
+    ("wireless", 600, 21),
+    ("moby-dick letters", 9, 2194),
 ]
 FOR_SPMF = [("lambda", 12, 2000), ("wireless", 300, 20), ("moby-dick", 15, 1500)]
 

@@ -37,6 +37,12 @@ def test_a_difference_in_order_or_delay_is_the_first_row(difference, wrong_label
         assert found.scores.order_helps
 
 
+@pytest.mark.parametrize("seed", [80, 939841195, 939841236])
+def test_an_absence_that_fits_some_wrong_labels_by_chance_is_not_added(seed):
+    events, labels = simulated_cases(seed, "delay", wrong_labels=0.1)
+    assert rows_of(epimine.compare(log_of(events), labels=labels, window=WINDOWS)) == [("A -> B", "10")]
+
+
 def test_shuffled_labels_give_no_row():
     events, labels = simulated_cases(1, groups=100, noise="C")
     log = log_of(events)

@@ -79,7 +79,8 @@ def test_the_bound_loses_nothing_that_a_list_of_every_candidate_finds(seed):
     for (text, *layer), window in product(candidates("ABC", 2), ("inf", 3)):
         held, tried = column(text, window), correction(*layer, "ABC", 2, 2)
         if fisher(held, labels) * tried <= Fraction(1, 100):
-            merits[text, window] = information(held, labels) - math.log(tried)
+            additions, layers = sum(layer) - 1, 4
+            merits[text, window] = information(held, labels) - math.log(tried * (100 * layers) ** additions)
     log = log_of(events, ties=ties)
     scopes = [Scope.of_log(log, window, "groups") for window in ("inf", 3)]
     search = ContrastSearch(Cases(log, np.arange(90), np.array(labels)), scopes, SearchSettings(1, 2), 1)

@@ -60,6 +60,7 @@ class Layer:
     size: int
     has_absence: bool
     penalty: float  # ln of what a p-value is multiplied by, so that all layers together have a 1 in 100 of a false row
+    handicap: float  # what is taken from a gain before it is compared with those of other layers
     work_limit: float
     work_done: int = 0
     tried: dict[Candidate, set[int]] = field(default_factory=lambda: defaultdict(set))  # the types added to each parent
@@ -95,11 +96,14 @@ class ContrastSearch:
         longest = int(np.diff(events.group_starts).max())
         present = np.flatnonzero(self._events_of_type).tolist()
         self._layers: dict[tuple[int, bool], Layer] = {}
+        # Each further step or absence must be as significant as a row, or chance would now and then add one.
+        per_addition = LEAST_EVIDENCE + math.log(2 * max_size) if settings.is_strict else 0
         for size in range(1, min(max_size, longest) + 1):
             for has_absence in (False, True) if settings.with_absences else (False,):
                 penalty = _penalty(size, has_absence, len(present), len(scopes), max_size)
+                handicap = penalty + (size - 1 + has_absence) * per_addition
                 work_limit = work / max(size + has_absence - 1, 1)
-                self._layers[size, has_absence] = Layer(size, has_absence, penalty, work_limit)
+                self._layers[size, has_absence] = Layer(size, has_absence, penalty, handicap, work_limit)
         self._simplest_first = sorted(self._layers.values(), key=lambda layer: (layer.penalty, layer.size))
         self._open = self._simplest_first  # the layers that the present search may choose from
         self._singles = self._layers[1, False]
@@ -113,7 +117,7 @@ class ContrastSearch:
         return len(self._layers)
 
     def best(self, strata: Strata, layers: int, shown: Progress) -> Iterator[BestEpisode]:
-        """The candidate whose gain most exceeds its penalty, and then the next for as long as it is refused.
+        """The candidate whose gain most exceeds its handicap, and then the next for as long as it is refused.
 
         It comes from so many of the simplest layers.
         """
@@ -139,7 +143,7 @@ class ContrastSearch:
         gains = self._gains[layer.counted["column"]]
         may_be_row = self._is_significant(layer, np.minimum(layer.counted["evidence"], gains)) & (gains > _LEAST_GAIN)
         may_be_row &= ~np.isin(layer.counted["column"], self._refused)
-        return np.where(may_be_row, (gains - layer.penalty).round(6), -np.inf)
+        return np.where(may_be_row, (gains - layer.handicap).round(6), -np.inf)
 
     def _is_significant(self, layer: Layer, evidence: Floats) -> Flags:
         return evidence >= (layer.penalty + LEAST_EVIDENCE if self._is_strict else 0)
@@ -230,8 +234,8 @@ class ContrastSearch:
 
     def _needed_gain(self, layer: Layer) -> float:
         """What a candidate of the layer must gain to be the best. It allows for rounding, so that equals are found."""
-        least = LEAST_EVIDENCE if self._is_strict else -np.inf
-        return max(max(self._best_merit(), least) + layer.penalty - 1e-5, _LEAST_GAIN)
+        significant = layer.penalty + LEAST_EVIDENCE if self._is_strict else -np.inf
+        return max(max(self._best_merit() + layer.handicap, significant) - 1e-5, _LEAST_GAIN)
 
     def _growths(self, layer: Layer, needed: float) -> Iterator[tuple[Candidate, float, int, set[int]]]:
         """Each parent whose bound reaches `needed`, with that bound, its groups, and the types worth adding."""
