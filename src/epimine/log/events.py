@@ -133,7 +133,13 @@ class SortedEvents(Events):
 
     def regrouped(self, which: NDArray[np.integer] | slice, starts: NDArray[np.int64]) -> "SortedEvents":
         """The times and types of the given events, in new groups."""
-        times, types, starts = self.times[which], self.types[which], without_empty_groups(starts)
+        return self.with_events(self.times[which], self.types[which], starts)
+
+    def with_events(
+        self, times: NDArray[np.int64], types: NDArray[np.int32], starts: NDArray[np.int64]
+    ) -> "SortedEvents":
+        """Other events of the same types and clock. Empty groups are left out."""
+        starts = without_empty_groups(starts)
         return SortedEvents(
             times, types, starts, self.type_names, self.clock, self.ties, self.start, self.end, self.span
         )

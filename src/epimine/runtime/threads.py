@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -131,10 +131,25 @@ def run_short(task: Callable[[Item], Result], items: Iterable[Item], threads: in
     """As `run_all`, for tasks that each end within a moment. The calling thread is one of those that work."""
     if threads == 1:
         return list(map(task, items))
+    waiting, results = deque(enumerate(items)), {}
+
+    def work() -> None:
+        while not _own_pool.is_abandoned.is_set():
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = task(item)
+
+    count = len(waiting)
     with _reused_pool(threads - 1) as pool:
-        submitted = [(item, pool.submit(task, item)) for item in items]
-        own = {future: task(item) for item, future in submitted if future.cancel()}
-        return [own[future] if future in own else future.result() for _, future in submitted]
+        helpers = [pool.submit(work) for _ in range(min(threads, count) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    _raise_if_failed(())
+    return [results[number] for number in range(count)]
 
 
 def equal_cuts(count: int, shares: int) -> list[int]:

@@ -71,6 +71,7 @@ class MemoryBackend(Backend):
     def __init__(self, log: SortedEvents, threads: int) -> None:
         self.log, self.threads = log, threads
         self.clock, self.ties, self.type_names = log.clock, log.ties, log.type_names
+        self._divisors: dict[Scope, int] = {}
 
     def scope(
         self, window: Duration, measure: Measure | str, min_gap: Duration | None, max_gap: Duration | None
@@ -83,7 +84,9 @@ class MemoryBackend(Backend):
         return LogCounter(self.log, scope, self.threads)
 
     def divisor(self, scope: Scope) -> int:
-        return divisor_of(self.log, scope)
+        if scope not in self._divisors:
+            self._divisors[scope] = divisor_of(self.log, scope)
+        return self._divisors[scope]
 
     def whole_log(self, scope: Scope) -> SortedEvents:
         return self.log

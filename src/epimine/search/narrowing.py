@@ -9,6 +9,8 @@ from epimine.counting.neighbourhoods import mark_near
 from epimine.counting.scope import Scope
 from epimine.counting.timeline import build_timeline
 from epimine.log.events import SortedEvents
+from epimine.runtime.arrays import Flags, Ints, Longs, unsigned
+from epimine.runtime.jit import kernel
 from epimine.search.query import Query
 
 _WORTH_SAMPLING, _ONE_IN, _STRETCHES = 100_000, 16, 8
@@ -31,15 +33,40 @@ def narrowed(log: SortedEvents, scope: Scope, query: Query, least_support: int, 
     fewest_events = 1 if scope.measure.rare_types_may_follow else -(-least_support // scope.most_per_event)
     most_dropped = (fewest_events - 1) * len(log.type_names)
     if most_dropped > _WORTH_DROPPING * len(log) or query.exclude:
-        counts = np.bincount(log.types, minlength=len(log.type_names))
+        counts = np.zeros(len(log.type_names), np.int64)
+        _count_types(log.types, counts)
         useful = counts >= min(fewest_events, len(log) + 1)
         excluded = [log.type_codes[name] for name in query.exclude if name in log.type_codes]
         useful[excluded] = False
         # The serial search passes over a few rare events at no cost. Other searches and --keep may gain from any.
         is_serial = query.kind == "serial" and not query.simultaneous and query.keep == "all"
         if excluded or counts[~useful].sum() > _WORTH_DROPPING * len(log) * is_serial:
-            log = log.where(useful[log.types])
+            log = with_types(log, useful, int(counts[useful].sum()))
     return near_needed(log, scope, needs_of(query, log.type_names), threads)
+
+
+def with_types(log: SortedEvents, is_kept: Flags, events: int) -> SortedEvents:
+    """The times and types of the `events` whose types are kept."""
+    times, types, starts = np.empty(events + 1, np.int64), np.empty(events + 1, np.int32), log.group_starts.copy()
+    _copy_kept(log.times, log.types, is_kept, times, types, starts)
+    return log.with_events(times[:events], types[:events], starts)
+
+
+@kernel
+def _count_types(types: Ints, counts: Longs) -> None:
+    for code in types:
+        counts[unsigned(code)] += 1
+
+
+@kernel
+def _copy_kept(times: Longs, types: Ints, is_kept: Flags, new_times: Longs, new_types: Ints, starts: Longs) -> None:
+    """The new arrays need room for one more. `starts` are moved with their events."""
+    first, place = unsigned(0), unsigned(0)
+    for group in range(1, len(starts)):
+        for event in range(first, unsigned(starts[group])):
+            new_times[place], new_types[place] = times[event], types[event]
+            place += unsigned(is_kept[unsigned(types[event])])
+        first, starts[group] = unsigned(starts[group]), place
 
 
 def needs_of(query: Query, type_names: Sequence[str]) -> tuple[Need, ...]:

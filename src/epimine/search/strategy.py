@@ -76,7 +76,7 @@ def _search_of(
     backend: Backend, scope: Scope, query: Query, least: int, before_levels: Callable[[], object] = lambda: None
 ) -> Search:
     """`before_levels` may refuse an answer that a levelwise search would take many passes to find too large."""
-    if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.log, scope, least):
+    if isinstance(backend, MemoryBackend) and _is_plain(query) and _suits_depth_first(backend.divisor(scope), least):
         return SerialSearch(backend.log, scope, query, backend.threads)
     suits_parts = (_is_plain(query) or query.kind == "parallel") and backend.divisor(scope) < 2**62
     if suits_parts and (by_parts := backend.search_by_parts(scope, query, before_levels)):
@@ -93,9 +93,9 @@ def _is_plain(query: Query) -> bool:
     return query.kind == "serial" and not query.simultaneous
 
 
-def _suits_depth_first(log: SortedEvents, scope: Scope, least: int) -> bool:
+def _suits_depth_first(divisor: int, least: int) -> bool:
     """Its kernels hold a support in one word."""
-    return max(least, divisor_of(log, scope)) < 2**62
+    return max(least, divisor) < 2**62
 
 
 def _may_run_away(query: Query) -> bool:
@@ -124,7 +124,11 @@ def _preview(
             if (guess := guess_from(search, everything, least_in_sample)) or not is_whole:
                 return _Preview(least, guess)
     # Plain serial episodes are part of any other answer but a parallel one, and much the quickest part to find.
-    if (is_whole and _is_plain(query)) or query.kind == "parallel" or not _suits_depth_first(log, scope, least):
+    if (
+        (is_whole and _is_plain(query))
+        or query.kind == "parallel"
+        or not _suits_depth_first(divisor_of(log, scope), least)
+    ):
         return _Preview(least)
     if _may_run_away(query):
         if query.keep != "all":  # the levels list them all, however few are kept

@@ -24,7 +24,7 @@ from epimine.search.serial.ordering import Classes, Share, order_of, shares_of
 from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
-_ROWS_WORTH_THREADS = 30_000
+_ROWS_WORTH_THREADS, _ROWS_WORTH_SORTERS = 30_000, 120_000
 _ROWS_PER_SHARE = 10_000  # of texts, whose lengths differ too much for equal shares to end together
 _BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
 _ARROW_BYTES = len(ARROW)
@@ -51,8 +51,9 @@ def sorted_columns(
     def survey(some: list[Piece]) -> list[tuple[int, int, int]]:
         return [_survey(piece.records, piece.answers, is_used) for piece in some]
 
-    parts = [pieces[first:stop] for first, stop in pairwise(equal_cuts(len(pieces), threads))]
-    counts, highests, largests = zip((0, 0, 0), *chain(*run_short(survey, parts, threads)), strict=True)
+    sorters = threads if records > _ROWS_WORTH_SORTERS else 1
+    parts = [pieces[first:stop] for first, stop in pairwise(equal_cuts(len(pieces), sorters))]
+    counts, highests, largests = zip((0, 0, 0), *chain(*run_short(survey, parts, sorters)), strict=True)
     rows, largest = sum(counts), max(largests)
     classes = Classes(max(highests), largest.bit_length())
     if not rows or records >= 2**32 or classes.number << (records + len(type_names)).bit_length() > 2**63:
@@ -61,7 +62,7 @@ def sorted_columns(
     texts = [quote(type_names[code]) for code in codes.tolist()]
     answers, ranks = list(counts[1:]), None if in_dictionary_order(texts) else text_ranks()
     require_memory(_BYTES_PER_ROW * rows)
-    order = order_of(shares_of(pieces, answers, threads), classes, ranks, threads)
+    order = order_of(shares_of(pieces, answers, sorters), classes, ranks, sorters)
     words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
     return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
 

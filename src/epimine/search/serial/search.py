@@ -10,6 +10,7 @@ from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import POLL_SECONDS, run_together
+from epimine.search.narrowing import with_types
 from epimine.search.query import Query
 from epimine.search.serial.descend import descend
 from epimine.search.serial.listing import Listing
@@ -55,7 +56,7 @@ class SerialSearch:
         lacks_some = (counts < self._counts)[is_frequent].any()
         if lacks_some or counts[is_frequent].sum() < _WORTH_DROPPING * counts.sum():
             del self.prepared, self.workspaces
-            self._prepare(self._log.where(is_frequent[self._log.types]))
+            self._prepare(with_types(self._log, is_frequent, int(self._counts[is_frequent].sum())))
 
     def first_limits(self, top: int) -> tuple[int, int]:
         supports = self.type_supports
