@@ -42,12 +42,12 @@ class Matrix(NamedTuple):
     planes: Longs
 
     @classmethod
-    def of_zeros(cls, words: int, baskets: int, weighing: int, ranking: Ranking, is_scanned: bool) -> "Matrix":
+    def of_zeros(cls, words: int, baskets: int, weighing: int, ranking: Ranking, has_origins: bool) -> "Matrix":
         bits = 64 * words_for(baskets)
         return cls(
             bits=np.zeros(words, np.int64),
             is_used=unshared_zeros(len(ranking.labels) + VECTOR_BYTES, np.uint8),
-            origins=np.empty(bits if is_scanned or weighing != BY_COUNT else 0, np.int32),
+            origins=np.empty(bits if has_origins else 0, np.int32),
             values=np.empty(0 if weighing == BY_COUNT else bits, np.int64),
             planes=np.empty(bits // 64 * ranking.planes, np.int64),
         )
@@ -108,13 +108,13 @@ def _add_range(baskets: Baskets, matrix: Matrix, stride: int, rows: int, first: 
 
 
 @helper
-def _weigh(baskets: Baskets, matrix: Matrix, count: int, planes: int) -> None:
-    """Set the values and the planes of the first `count` bits."""
+def _weigh(baskets: Baskets, matrix: Matrix, first: int, count: int, planes: int) -> None:
+    """Set the values and the planes of the first `count` bits. Without origins, those are the baskets from `first`."""
     if baskets.weighing == BY_COUNT:
         return
     values, words = matrix.values, (count + 63) >> 6
     for bit in range(unsigned(count)):
-        basket = unsigned(matrix.origins[bit])
+        basket = unsigned(matrix.origins[bit]) if len(matrix.origins) else unsigned(first) + bit
         mark = baskets.marks[basket]
         values[bit] = baskets.marks[basket + unsigned(1)] - mark if baskets.weighing == BY_LENGTH else mark
     for word in range(words):
@@ -154,7 +154,7 @@ def fill_shared(baskets: Baskets, ranking: Ranking, matrix: Matrix, threads: int
 def _fill_range(baskets: Baskets, ranking: Ranking, matrix: Matrix, first: int, stop: int) -> None:
     """`matrix` begins at the basket `first`."""
     _add_range(baskets, matrix, words_for(len(baskets.event_firsts)), ranking.shared, first, stop, signed(0))
-    _weigh(baskets, matrix, stop - first, ranking.planes)
+    _weigh(baskets, matrix, first, stop - first, ranking.planes)
 
 
 @inline
@@ -205,4 +205,4 @@ def fill_for_type(baskets: Baskets, ranking: Ranking, matrix: Matrix, rank: int)
         if stop > first:
             _add_range(baskets, matrix, stride, rank, first, stop, place)
             place += stop - first
-    _weigh(baskets, matrix, place, ranking.planes)
+    _weigh(baskets, matrix, signed(0), place, ranking.planes)

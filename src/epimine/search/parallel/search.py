@@ -15,7 +15,7 @@ from epimine.runtime.messages import Progress, progress
 from epimine.runtime.threads import run_together
 from epimine.search.parallel import state
 from epimine.search.parallel.answer import FoundSets
-from epimine.search.parallel.baskets import BY_GROUP
+from epimine.search.parallel.baskets import BY_COUNT, BY_GROUP
 from epimine.search.parallel.descend import descend
 from epimine.search.parallel.listing import BLOCK
 from epimine.search.parallel.matrix import Matrix, fill_shared, words_for
@@ -42,12 +42,14 @@ class ParallelSearch:
         self.work = 0  # over all runs
         baskets, ranking = prepared.baskets, prepared.ranking
         count = len(baskets.event_firsts)
-        self.shared = self.new_matrix((ranking.shared + 1) * words_for(count), count)
+        self.shared = self.new_matrix((ranking.shared + 1) * words_for(count), count, is_shared=True)
         fill_shared(baskets, ranking, self.shared, threads_to_prepare(len(baskets.types), threads))
 
-    def new_matrix(self, words: int, baskets: int) -> Matrix:
-        prepared = self.prepared
-        return Matrix.of_zeros(words, baskets, prepared.baskets.weighing, prepared.ranking, self.query.keep != "all")
+    def new_matrix(self, words: int, baskets: int, is_shared: bool) -> Matrix:
+        """Origins serve the scans for `keep`, and the weighing of a matrix that has only some of the baskets."""
+        weighing = self.prepared.baskets.weighing
+        has_origins = self.query.keep != "all" or not (is_shared or weighing == BY_COUNT)
+        return Matrix.of_zeros(words, baskets, weighing, self.prepared.ranking, has_origins)
 
     def first_limits(self, top: int) -> tuple[int, int]:
         """A short `top` is quickest in one run from the least support."""
@@ -93,7 +95,9 @@ class _Run:
     def _work(self) -> Iterator[None]:
         search, prepared = self._search, self._search.prepared
         ranking = prepared.ranking
-        own = search.new_matrix(prepared.own_words, int(ranking.sizes[ranking.shared :].max(initial=0)))
+        own = search.new_matrix(
+            prepared.own_words, int(ranking.sizes[ranking.shared :].max(initial=0)), is_shared=False
+        )
         width = (min(len(prepared.codes), search.query.max_size) // BLOCK + 1) * BLOCK
         stack = _new_stack(prepared, width)
         status = stack.status[0]
