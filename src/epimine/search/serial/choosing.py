@@ -3,6 +3,7 @@
 from math import sqrt
 
 from epimine.counting.measures import WINDOWS_CODE
+from epimine.runtime.arrays import unsigned
 from epimine.runtime.jit import inline
 from epimine.search.serial.bases import build_base
 from epimine.search.serial.planes import BY_DIGITS, BY_TICKS, STARTS, UNWEIGHTED
@@ -35,6 +36,7 @@ _FEW_TYPES = 8
 _FEWEST_STARTS = 200
 # How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
 _WORTH_A_BASE, _WORTH_A_TYPE, _WORTH_MERGING = 20, 4, 200
+_ALIKE = 0.8  # of a support
 _LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata
 _LONG_REMAINDER = 40  # planes; few of those are equal
 # Work, in planes of one type and one block. An occurrence is in a short list or a long one, then with weights.
@@ -66,15 +68,16 @@ def _try_planes(
     support: int,
     least: int,
     steps_left: int,
+    known: int,
 ) -> None:
-    """For a level that has steps, from rows or hits."""
+    """For a level that has steps, from rows or hits, and is `known` to have about so many extensions."""
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     steps, window, is_weighted = stack.steps[level.next_step : level.last_step], setting.window, len(log.clock) > 0
     by_ticks = setting.allows_ticks and suits_ticks(log, starts, ends, window)
     runs = runs_in(window, window) if is_weighted and not by_ticks else 1
     many = (_WORTH_A_BASE + _WORTH_A_TYPE * len(steps)) * runs / (2 if is_weighted and len(starts) > _LONG_LIST else 1)
     whole = len(starts) if level.method == HITS else support / (1 << setting.coarseness)
-    if not has_many_extensions(steps, whole, support, least, steps_left, many):
+    if known < many and not has_many_extensions(steps, whole, support, least, steps_left, many):
         return
     if by_ticks:
         survey = find_tick_shapes(log, starts, ends, window, scratch.offsets)
@@ -87,6 +90,18 @@ def _try_planes(
     set_slots(level, steps, scratch.slots)
     build_base(window, log, stack, scratch, level, survey, support, steps_left, tries_merging)
     clear_slots(level, steps, scratch.slots)
+
+
+@inline
+def _extensions_of_sibling(stack: Stack, prefix: Row, level: Row, support: int) -> int:
+    """How many prefixes were extended in planes after the step before, if that had about as much support. Else 0.
+
+    The shares that steps keep say too little where much of a support is soon lost, and the rest comes from storms.
+    """
+    in_planes, is_alike = stack.status[0].in_planes, support >= _ALIKE * prefix.earlier_support
+    extensions = (in_planes - prefix.earlier_in_planes) * is_alike
+    prefix.earlier_support, prefix.earlier_in_planes, level.earlier_in_planes = support, in_planes, in_planes
+    return extensions
 
 
 @inline
@@ -104,13 +119,14 @@ def speed_up(
     """Give a level that has steps planes or automata, if either promises to be quicker than its rows or hits."""
     steps, is_weighted = level.last_step - level.next_step, setting.measure == WINDOWS_CODE
     least, steps_left = least_support(goal, size + 1), goal.max_size - size
+    known = _extensions_of_sibling(stack, stack.levels[unsigned(size - 1)], level, support)
     # Among few types, a single one has far more minimal occurrences than its extensions.
     will_shrink = is_weighted and size == 1 and steps <= _FEW_TYPES
     if setting.adds_starts and 1 < steps <= MOST_LANES and not (will_shrink or needs_automata):
         # Without weights, a list with rows stays unpacked only if a remainder is too long for planes.
         suits_planes = level.method in (HITS, PACKED_ROWS) or (level.method == ROWS and is_weighted)
         if suits_planes and level.end - level.begin >= _FEWEST_STARTS:
-            _try_planes(setting, log, stack, scratch, level, support, least, steps_left)
+            _try_planes(setting, log, stack, scratch, level, support, least, steps_left, known)
         if level.method in (ROWS, PACKED_ROWS):
             needs_automata = is_worth_automata(setting, log, stack, level, support, least, steps_left)
     if needs_automata:

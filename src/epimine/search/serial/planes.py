@@ -119,6 +119,7 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
     """
     words, lanes, blocks, bounds = stack.words, level.lanes, level.blocks, level.base
     stack.status[0].work += count_ones(lanes) * level.row_words // WORDS
+    stack.status[0].in_planes += 1
     is_new = prefix.method != PLANES
     own_supports, supports = prefix.state + level.row_words + own_lane * blocks, level.state + level.row_words
     for lane in range(0, MOST_LANES if lanes >> LANES else LANES, WORDS):

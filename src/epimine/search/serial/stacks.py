@@ -168,7 +168,7 @@ class Workspace:
         ours, level = self.stack, self.stack.levels[depth]
         other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
         theirs = other.stack
-        theirs.status["depth"] = depth
+        theirs.status["depth"], theirs.status["in_planes"] = depth, ours.status["in_planes"]
         _copy(ours, theirs, ("levels", "path"), depth + 1)
         _copy(ours, theirs, ("steps",), level["step_top"])
         _copy(ours, theirs, ("words",), level["plane_top"])

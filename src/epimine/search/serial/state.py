@@ -66,6 +66,8 @@ LEVEL = _fields(
     "row_words",
     "first_plane",
     "weighting",
+    "earlier_support",  # of the last step that was extended; see `choosing`
+    "earlier_in_planes",  # and the status's `in_planes` before that
     "states",  # see `automata`
     "unit_bits",
     "waiting",
@@ -83,7 +85,7 @@ BY_TYPE, JOINED, HITS, ROWS, PACKED_ROWS, PLANES, AUTOMATA = range(7)
 STEP = _fields("code", "bound", "lane", "begin", "end")
 # Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
 RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
-STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed", "visit")
+STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed", "visit", "in_planes")
 # A list of states whose extensions were recorded, and its prefix's record. It holds for one visit to `subtrees`.
 MET = _fields("visit", "digest", "begin", "end", "record")
 
