@@ -17,6 +17,8 @@ import epimine
 from epimine.counting.measures import DISJOINT, GROUPS, MEASURES
 from epimine.runtime.messages import silenced
 from epimine.runtime.precompile import precompiling
+from epimine.search.serial.listing import Listing
+from epimine.search.serial.state import RECORD, Piece
 
 _WINDOW = 8
 _EPISODES = ["A -> B -> C", "{A, B} -> C", "A & B"]
@@ -73,6 +75,13 @@ def _serial() -> None:
     epimine.mine(_log(), window=_WINDOW, max_gap=3, min_frequency=0.01, keep="closed")
     # One thread gives the other some steps, and the supports are too many to sort by counting.
     epimine.mine(_sparse_log(events=80_000), window=40_500, starts_with="A", min_support=1, max_size=4, threads=2)
+
+
+def _serial_table() -> None:
+    """What follows a serial search, without the search. Few classes are sorted by counting, and many by keys."""
+    for support in (1, 2**20):
+        records = np.array([(support, 0, 1)], RECORD)
+        Listing(["A"], [Piece(np.empty(0, np.uint32), records, np.ones(1, np.bool_))], is_pruned=False).columns(1)
 
 
 def _parallel() -> None:
@@ -182,6 +191,7 @@ JOBS: dict[str, Callable[[], object]] = {
     "predict": _predict,
     "partitions": _partitions,
     "reading": _reading,
+    "serial table": _serial_table,
 }
 
 

@@ -57,8 +57,8 @@ def mine(
 def _jobs_ahead(search: Search, shows_occurrences: bool) -> list[str]:
     """The kernels that are needed last. A levelwise search begins with those of the serial one."""
     if search.kind == "composite" or search.simultaneous:
-        return ["composite"]
-    return ["count"] if shows_occurrences else []
+        return ["serial table", "composite"]
+    return ["serial table"] * (search.kind == "serial") + ["count"] * shows_occurrences
 
 
 def _with_occurrences(frame: "pl.DataFrame", occurrences: "pl.Series") -> "pl.DataFrame":

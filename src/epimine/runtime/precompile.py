@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from epimine.runtime.threads import thread_count
 
 # The jobs of `epimine.warm_up` whose kernels a script is likely to need next.
-_COMMON_JOBS = ("count", "composite", "summarize", "rules", "serial", "predict")
+_COMMON_JOBS = ("serial table", "count", "composite", "summarize", "rules", "serial", "predict")
 
 _plans: list[Sequence[str]] = []
 _running: list[subprocess.Popen[bytes]] = []
