@@ -35,11 +35,17 @@ def copy_bytes(source: Bytes, begin: int, end: int, target: Bytes, place: int) -
 @inline
 def write_view(text: Bytes, place: int, length: int, view: Ints) -> None:
     """`text` must go on for 12 bytes from `place`."""
-    view[0], view[1] = length, _four_bytes(text, place, length)
+    write_view_from(text, place, place, length, view)
+
+
+@inline
+def write_view_from(copy: Bytes, begin: int, place: int, length: int, view: Ints) -> None:
+    """As `write_view`, but the first bytes are read in a copy of the text."""
+    view[0], view[1] = length, _four_bytes(copy, begin, length)
     if length > _MOST_INLINE:
         view[2], view[3] = place >> _BUFFER_BITS, place & (1 << _BUFFER_BITS) - 1
     else:
-        view[2], view[3] = _four_bytes(text, place + 4, length - 4), _four_bytes(text, place + 8, length - 8)
+        view[2], view[3] = _four_bytes(copy, begin + 4, length - 4), _four_bytes(copy, begin + 8, length - 8)
 
 
 @inline

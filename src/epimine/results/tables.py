@@ -16,7 +16,7 @@ _MOST_SHARES = 4  # each writes the texts of its episodes' parts again
 
 def support_column(supports: Supports, name: str = "support") -> pl.Series:
     """Exact at any size: Int64 where all fit, else Int128, else decimal text."""
-    largest = supports.max(initial=0)
+    largest = 0 if supports.dtype == np.int64 else supports.max(initial=0)
     if largest < 2**63:
         return pl.Series(name, supports.astype(np.int64, copy=False))
     if largest < 2**127:

@@ -13,7 +13,7 @@ import polars as pl
 from epimine.episodes import quote
 from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
-from epimine.graph.views import copy_bytes, from_views, write_view
+from epimine.graph.views import copy_bytes, from_views, write_view_from
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unshared_zeros, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
@@ -79,10 +79,8 @@ def _texts_of(words: _Words, shares: list[Share], places: Positions, largest: in
     def write(number: int) -> None:
         step_ends, begin = unshared_zeros(largest + 1, np.int64), begins[number]
         line = unshared_zeros(largest * int(words.lengths.max()) + 2 * VECTOR_BYTES, np.uint8)
-        spans = np.empty((max(len(piece.records) for piece in shares[number].pieces), 2), np.int64)
         for piece, rows in zip(*shares[number], strict=True):
-            begin = _write_texts(words, *piece, step_ends, line, text, begin, spans)
-            _write_views(text, spans, places[rows], views)
+            begin = _write_texts(words, *piece, step_ends, line, text, begin, places[rows], views)
 
     run_short(write, np.argsort(-np.diff(begins)).tolist(), threads)  # the longest first
     return from_views(views, text)
@@ -156,12 +154,13 @@ def _write_texts(
     line: Bytes,
     text: Bytes,
     place: int,
-    spans: Longs,
+    places: Positions,
+    views: Ints,
 ) -> int:
-    """Write the answers' texts from `place` on, and in `spans` the place and length of each. Returns where they end.
+    """Write the answers' texts from `place` on, and their views at their `places`. Returns where they end.
 
     `line` holds the text in hand, and `ends` where its steps end there. `shared` says how much of it the
-    last text written still is.
+    last text written still is. A view reads the line, since reading a text straight after its small writes would stall.
     """
     for step in range(len(prefix)):
         word, length = _word_at(words, prefix[step], step + 1)
@@ -178,14 +177,7 @@ def _write_texts(
             first_place = first_place if shared else place
             copy_bytes(line, shared & -VECTOR_BYTES, begin + length, text, first_place + (shared & -VECTOR_BYTES))
             place, shared = first_place + begin + length, begin + length
-            spans[unsigned(row), 0], spans[unsigned(row), 1] = first_place, shared
+            prefetch(views, 4 * places[unsigned(min(row + _AHEAD, len(places) - 1))])
+            write_view_from(line, 0, first_place, shared, views[places[unsigned(row)]])
             row += 1
     return place
-
-
-@kernel
-def _write_views(text: Bytes, spans: Longs, places: Positions, views: Ints) -> None:
-    """A pass of its own, since reading a text straight after its many small writes would stall."""
-    for row in range(len(places)):
-        prefetch(views, 4 * places[unsigned(min(row + _AHEAD, len(places) - 1))])
-        write_view(text, spans[row, 0], spans[row, 1], views[places[row]])
