@@ -20,7 +20,7 @@ from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import equal_cuts, run_short
 from epimine.runtime.vectors import VECTOR_BYTES, load, store
-from epimine.search.serial.ordering import Classes, Share, order_of, shares_of
+from epimine.search.serial.ordering import Classes, Share, order_rows, shares_of
 from epimine.search.serial.state import Piece, Records
 from epimine.search.threshold import Columns
 
@@ -62,7 +62,7 @@ def sorted_columns(
     texts = [quote(type_names[code]) for code in codes.tolist()]
     answers, ranks = list(counts[1:]), None if in_dictionary_order(texts) else text_ranks()
     require_memory(_BYTES_PER_ROW * rows)
-    order = order_of(shares_of(pieces, answers, sorters), classes, ranks, sorters)
+    order = order_rows(shares_of(pieces, answers, sorters), classes, ranks, sorters)
     words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
     return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
 

@@ -12,14 +12,16 @@ from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Setting, Stack
 
 # How many occurrences ahead their places in the log are prefetched. Memory takes as long as dozens of them do.
-AHEAD = 48
+AHEAD, _LONG_LIST = 48, 1024
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
 
 
 @inline
 def ahead_of(positions: Positions, index: int) -> int:
-    return positions[min(unsigned(index + AHEAD), unsigned(len(positions) - 1))]
+    """Nothing prefetches for the first few, so a short list looks less far."""
+    ahead = AHEAD if len(positions) > _LONG_LIST else AHEAD // 4
+    return positions[min(unsigned(index + ahead), unsigned(len(positions) - 1))]
 
 
 @inline

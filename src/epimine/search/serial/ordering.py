@@ -53,7 +53,7 @@ def shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share
     return [Share(pieces[first:stop], rows[first:stop]) for first, stop in pairwise(cuts)]
 
 
-def order_of(shares: list[Share], classes: Classes, text_ranks: Longs | None, threads: int) -> Order:
+def order_rows(shares: list[Share], classes: Classes, text_ranks: Longs | None, threads: int) -> Order:
     """`text_ranks` orders the answers' texts, where dictionary order does not. Keys must fit 63 bits."""
     rows = shares[-1].rows[-1].stop
     if text_ranks is None and classes.number * len(shares) <= max(2 * rows, _FEW_CLASSES):
