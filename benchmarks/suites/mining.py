@@ -31,11 +31,12 @@ TUNED_ON = [
     ("moby-dick letters", 10, 3718),
     ("moby-dick", 25, 54),
     ("microwave", 300, 1871),
+    ("microwave", 450, 1876),
 ]
 # Chosen by the size of their answers, before they were timed. One that is ever tuned on moves to the list above.
 HELD_OUT = [
     ("lambda", 16, 299),
-    ("microwave", 450, 1876),
+    ("microwave", 900, 3431),
     ("wireless", 600, 21),
     ("moby-dick letters", 9, 2194),
 ]
