@@ -12,6 +12,7 @@ from epimine.runtime.jit import inline
 from epimine.runtime.vectors import VECTOR_BYTES, load, store
 
 _BUFFER_BITS = 30  # a view has 31 bits for its place, so a buffer begins every 2**_BUFFER_BITS bytes
+_STRING_VIEW = nanoarrow.c_schema(nanoarrow.string_view())
 _MOST_INLINE = 12  # so short a text lies in its view
 
 
@@ -20,8 +21,7 @@ def from_views(views: Ints, text: Bytes) -> pl.Series:
     step = 2**_BUFFER_BITS
     buffers = [text[first : first + 2 * step - 1] for first in range(0, len(text), step)]
     parts = [None, views.ravel(), *buffers, np.array([len(buffer) for buffer in buffers], np.int64)]
-    array = nanoarrow.c_array_from_buffers(nanoarrow.string_view(), len(views), parts, validation_level="none")
-    return pl.Series(array)
+    return pl.Series(nanoarrow.c_array_from_buffers(_STRING_VIEW, len(views), parts, validation_level="none"))
 
 
 @inline

@@ -44,20 +44,18 @@ def _frequencies(supports: Supports, divisor: int, threads: int) -> np.ndarray:
 def episode_table(
     texts: pl.Series, sizes: Integers, supports: Supports, divisor: int, threads: int = 1
 ) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "episode": texts,
-            "size": sizes.astype(np.int64, copy=False),
-            "support": support_column(supports),
-            "frequency": _frequencies(supports, max(divisor, 1), threads),
-        }
-    )
+    numbers = [
+        pl.Series("size", sizes.astype(np.int64, copy=False)),
+        support_column(supports),
+        pl.Series("frequency", _frequencies(supports, max(divisor, 1), threads)),
+    ]
+    return texts.to_frame("episode").hstack(numbers)
 
 
 def first_rows(answer: Answer, top: int | None, threads: int) -> Columns:
     """As `ranked`, for a caller that needs no graph."""
     if columns := answer.columns(threads):
-        return Columns(columns.texts[:top], columns.sizes[:top], columns.supports[:top])
+        return columns if top is None else Columns(columns.texts[:top], columns.sizes[:top], columns.supports[:top])
     found, texts = ranked(answer, top, threads)
     return Columns(texts, found.sizes, found.supports)
 

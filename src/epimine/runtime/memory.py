@@ -1,7 +1,9 @@
 """How much memory this process may still take."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from epimine.errors import EpimineError
@@ -45,23 +47,30 @@ def free_memory() -> int:
 
 
 def _container_limits() -> Iterator[int]:
-    """The limits of this process's control group and of those above it, under either version of cgroups."""
+    for file in _limit_files(_CGROUPS, _MEMBERSHIPS):
+        with suppress(OSError, ValueError):  # the group is gone, or has "max"
+            yield int(file.read_bytes())
+
+
+@cache
+def _limit_files(cgroups: Path, membership_list: Path) -> list[Path]:
+    """Those of this process's control group and of the groups above it, under either version of cgroups."""
     try:
-        memberships = [line.split(":", 2) for line in _MEMBERSHIPS.read_text().splitlines()]
+        memberships = [line.split(":", 2) for line in membership_list.read_text().splitlines()]
     except OSError:
-        return
+        return []
+    files = []
     for _, controllers, group in memberships:
         if not controllers:
-            root, name = _CGROUPS, "memory.max"
+            root, name = cgroups, "memory.max"
         elif "memory" in controllers.split(","):
-            root, name = _CGROUPS / "memory", "memory.limit_in_bytes"
+            root, name = cgroups / "memory", "memory.limit_in_bytes"
         else:
             continue
         # A container may be told its group's full path, and yet see that group as the root.
         own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents):
-            with suppress(OSError, ValueError):  # no such group here, or "max"
-                yield int((root / folder / name).read_text())
+        files += [root / folder / name for folder in (own, *own.parents)]
+    return list(filter(os.path.exists, files))
 
 
 def _room_for(needed: int) -> int:
