@@ -17,8 +17,8 @@ import epimine
 from epimine.counting.measures import DISJOINT, GROUPS, MEASURES
 from epimine.runtime.messages import silenced
 from epimine.runtime.precompile import precompiling
-from epimine.search.serial.listing import Listing
-from epimine.search.serial.state import RECORD, Piece
+from epimine.search.serial.listing import Listing, survey
+from epimine.search.serial.state import RECORD, Extent, Piece
 
 _WINDOW = 8
 _EPISODES = ["A -> B -> C", "{A, B} -> C", "A & B"]
@@ -80,8 +80,9 @@ def _serial() -> None:
 def _serial_table() -> None:
     """What follows a serial search, without the search. Few classes are sorted by counting, and many by keys."""
     for support in (1, 2**20):
-        records = np.array([(support, 0, 1)], RECORD)
-        Listing(["A"], [Piece(np.empty(0, np.uint32), records, np.ones(1, np.bool_))], is_pruned=False).columns(1)
+        records, is_used = np.array([(support, 0, 1)], RECORD), np.zeros(1, np.bool_)
+        piece = Piece(np.empty(0, np.uint32), records, np.ones(1, np.bool_))
+        Listing(["A"], [piece], Extent(*survey(records, is_used), is_used), is_pruned=False).columns(1)
 
 
 def _parallel() -> None:

@@ -101,10 +101,12 @@ class Threshold:
     def passed_by(self, supports: Supports, sizes: Integers) -> np.ndarray:
         return (supports > self.floor) | ((supports == self.floor) & (sizes <= self.floor_size))
 
-    def admit(self, supports: Supports, sizes: Integers, is_answer: np.ndarray, passed_over: int = 0) -> None:
+    def admit(
+        self, supports: Supports, sizes: Integers, is_answer: np.ndarray, passed_over: int = 0, largest: int = 0
+    ) -> None:
         """Take note of new frequent episodes, and of how many more were passed over and take no memory.
 
-        Raises the floor, or an error if there are too many.
+        Raises the floor, or an error if there are too many. `largest` is the greatest of the sizes, if that is known.
         """
         self.passed_over += passed_over
         self.visited += len(supports)
@@ -112,7 +114,7 @@ class Threshold:
             wanted = self.visited + self.visited // 4
             known_to_fit = require_memory(wanted * _BYTES_PER_EPISODE) // _BYTES_PER_EPISODE
             self._room = max(wanted, known_to_fit // 4)  # other work takes memory too
-        self.largest = max(self.largest, int(sizes.max(initial=0)))
+        self.largest = max(self.largest, largest or int(sizes.max(initial=0)))
         if self.top is None:
             self.answers += int(np.count_nonzero(is_answer))
         else:

@@ -4,32 +4,34 @@ An episode's text is the beginning of its first extension's, and shares its byte
 """
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, pairwise
+from functools import partial
+from itertools import accumulate
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from epimine.episodes import quote
 from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
-from epimine.graph.views import copy_bytes, from_views, write_view_from
+from epimine.graph.views import from_views, write_view_from
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unshared_zeros, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.threads import equal_cuts, run_short
+from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES, load, store
 from epimine.search.serial.ordering import Classes, Share, order_rows, shares_of
-from epimine.search.serial.state import Piece, Records
+from epimine.search.serial.state import Extent, Piece, Records
 from epimine.search.threshold import Columns
 
-_ROWS_WORTH_THREADS, _ROWS_WORTH_SORTERS = 30_000, 120_000
+_ROWS_WORTH_THREADS = 30_000
 _ROWS_PER_SHARE = 10_000  # of texts, whose lengths differ too much for equal shares to end together
-_BYTES_PER_ROW = 24  # for its order, and again for its view and its frequency
+_BYTES_PER_ROW = 40  # for its view and its three numbers
 _ARROW_BYTES = len(ARROW)
 # From n before its middle, this is a mask for a vector's first n bytes.
 _KEPT = np.repeat(np.array([255, 0], np.uint8), VECTOR_BYTES)
+_COPIED_AT_ONCE = 4 * VECTOR_BYTES  # most texts then take one pass of a loop, which is well predicted
 _AHEAD = 16  # rows, whose views are prefetched
 
 
@@ -39,73 +41,60 @@ class _Words(NamedTuple):
     text: Bytes
     begins: Longs
     lengths: Longs
+    longest: int
+
+
+class _Target(NamedTuple):
+    text: Bytes
+    views: Ints
+    places: Positions  # for each answer, the row of its view
 
 
 def sorted_columns(
-    type_names: Sequence[str], pieces: list[Piece], text_ranks: Callable[[], Longs], threads: int
+    type_names: Sequence[str], pieces: list[Piece], extent: Extent, text_ranks: Callable[[], Longs], threads: int
 ) -> Columns | None:
     """None where keys would not fit. `text_ranks` is asked where dictionary order is not that of the texts."""
     records = sum(len(piece.records) for piece in pieces)
-    threads, is_used = threads if records > _ROWS_WORTH_THREADS else 1, np.zeros(len(type_names), np.bool_)
-
-    def survey(some: list[Piece]) -> list[tuple[int, int, int]]:
-        return [_survey(piece.records, piece.answers, is_used) for piece in some]
-
-    sorters = threads if records > _ROWS_WORTH_SORTERS else 1
-    parts = [pieces[first:stop] for first, stop in pairwise(equal_cuts(len(pieces), sorters))]
-    counts, highests, largests = zip((0, 0, 0), *chain(*run_short(survey, parts, sorters)), strict=True)
-    rows, largest = sum(counts), max(largests)
-    classes = Classes(max(highests), largest.bit_length())
+    answers = [int(np.count_nonzero(piece.answers)) for piece in pieces]
+    rows, classes = sum(answers), Classes(extent.highest, extent.largest.bit_length())
     if not rows or records >= 2**32 or classes.number << (records + len(type_names)).bit_length() > 2**63:
         return None
-    codes = np.flatnonzero(is_used)
+    threads, codes = threads if records > _ROWS_WORTH_THREADS else 1, np.flatnonzero(extent.is_used)
     texts = [quote(type_names[code]) for code in codes.tolist()]
-    answers, ranks = list(counts[1:]), None if in_dictionary_order(texts) else text_ranks()
-    require_memory(_BYTES_PER_ROW * rows)
-    order = order_rows(shares_of(pieces, answers, sorters), classes, ranks, sorters)
-    words, shares = _words_of(texts, codes, len(type_names)), shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1)
-    return Columns(_texts_of(words, shares, order.places, largest, threads), order.sizes, order.supports)
+    words, ranks = _words_of(texts, codes, len(type_names)), None if in_dictionary_order(texts) else text_ranks()
+    shares = shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1 if threads > 1 else 1)
+
+    # Threads take long to wake, so each round has tasks of two kinds.
+    tasks: list[Callable] = [partial(order_rows, pieces, answers, classes, ranks, threads)]
+    tasks += [partial(_measure_texts, words, share, extent.largest) for share in shares]
+    order, *lengths = run_short(call, tasks, threads)
+    begins = [0, *accumulate(lengths)]
+    require_memory(begins[-1] + _BYTES_PER_ROW * rows)
+    target = _Target(np.empty(begins[-1], np.uint8), np.empty((rows, 4), np.int32), order.places)
+    longest_first = sorted(range(len(shares)), key=lengths.__getitem__, reverse=True)
+    tasks = [partial(_write_share, words, shares[each], extent.largest, target, begins[each]) for each in longest_first]
+    run_short(call, tasks + order.unfinished, threads)
+    return Columns(from_views(target.views, target.text), order.sizes, order.supports)
 
 
-def _texts_of(words: _Words, shares: list[Share], places: Positions, largest: int, threads: int) -> pl.Series:
-    def measure(share: Share) -> int:
-        step_ends = unshared_zeros(largest + 1, np.int64)
-        return sum(_text_length(words, *piece, step_ends) for piece in share.pieces) + VECTOR_BYTES
+def _measure_texts(words: _Words, share: Share, largest: int) -> int:
+    step_ends = unshared_zeros(largest + 1, np.int64)
+    return sum(_text_length(words, *piece, step_ends) for piece in share.pieces) + _COPIED_AT_ONCE
 
-    begins = [0, *accumulate(run_short(measure, shares, threads))]
-    require_memory(begins[-1] + _BYTES_PER_ROW * len(places))
-    text, views = np.empty(begins[-1], np.uint8), np.empty((len(places), 4), np.int32)
 
-    def write(number: int) -> None:
-        step_ends, begin = unshared_zeros(largest + 1, np.int64), begins[number]
-        line = unshared_zeros(largest * int(words.lengths.max()) + 2 * VECTOR_BYTES, np.uint8)
-        for piece, rows in zip(*shares[number], strict=True):
-            begin = _write_texts(words, *piece, step_ends, line, text, begin, places[rows], views)
-
-    run_short(write, np.argsort(-np.diff(begins)).tolist(), threads)  # the longest first
-    return from_views(views, text)
+def _write_share(words: _Words, share: Share, largest: int, target: _Target, begin: int) -> None:
+    step_ends = unshared_zeros(largest + 1, np.int64)
+    line = unshared_zeros(largest * words.longest + _COPIED_AT_ONCE + VECTOR_BYTES, np.uint8)
+    for piece, rows in zip(*share, strict=True):
+        begin = _write_texts(words, *piece, step_ends, line, target.text, begin, target.places[rows], target.views)
 
 
 def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
     words = [(ARROW + text).encode() for text in texts]
-    begins, lengths = np.zeros((2, types), np.int64)
-    lengths[codes] = list(map(len, words))
-    begins[codes] = VECTOR_BYTES + np.cumsum(lengths[codes]) - lengths[codes]
-    return _Words(
-        np.frombuffer(b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), np.uint8), begins, lengths
-    )
-
-
-@kernel
-def _survey(records: Records, answers: Flags, is_used: Flags) -> tuple[int, int, int]:
-    """Mark the records' types. Returns the number of answers, the highest support and the largest size."""
-    count = highest = largest = 0
-    for index in range(len(records)):
-        record = records[index]
-        count, highest, largest = count + answers[index], max(highest, record.support), max(largest, record.size)
-        if not is_used[unsigned(record.code)]:  # threads share it
-            is_used[unsigned(record.code)] = True
-    return count, highest, largest
+    text, own_lengths = b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), list(map(len, words))
+    begins, lengths = np.zeros(types, np.int64), np.zeros(types, np.int64)
+    begins[codes], lengths[codes] = list(accumulate(own_lengths[:-1], initial=VECTOR_BYTES)), own_lengths
+    return _Words(np.frombuffer(text, np.uint8), begins, lengths, max(own_lengths))
 
 
 @inline
@@ -126,6 +115,17 @@ def _write_step(words: Bytes, word: int, length: int, line: Bytes, begin: int) -
         place += VECTOR_BYTES
         store(line, place, load(words, word + place - begin))
         if place + VECTOR_BYTES >= begin + length:
+            return
+
+
+@inline
+def _copy_line(line: Bytes, begin: int, end: int, text: Bytes, place: int) -> None:
+    """A part of it, as if the whole were copied to `place`. It may write up to _COPIED_AT_ONCE too many."""
+    while True:
+        for offset in range(0, _COPIED_AT_ONCE, VECTOR_BYTES):
+            store(text, place + begin + offset, load(line, begin + offset))
+        begin += _COPIED_AT_ONCE
+        if begin >= end:
             return
 
 
@@ -175,7 +175,7 @@ def _write_texts(
         shared *= shared <= begin
         if answers[index]:
             first_place = first_place if shared else place
-            copy_bytes(line, shared & -VECTOR_BYTES, begin + length, text, first_place + (shared & -VECTOR_BYTES))
+            _copy_line(line, shared & -VECTOR_BYTES, begin + length, text, first_place)
             place, shared = first_place + begin + length, begin + length
             prefetch(views, 4 * places[unsigned(min(row + _AHEAD, len(places) - 1))])
             write_view_from(line, 0, first_place, shared, views[places[unsigned(row)]])

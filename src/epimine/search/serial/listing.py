@@ -7,18 +7,18 @@ import numpy as np
 
 from epimine.graph.graph import EpisodeGraph
 from epimine.graph.nodes import SERIAL
-from epimine.runtime.arrays import Ints, Longs
+from epimine.runtime.arrays import Flags, Ints, Longs, unsigned
 from epimine.runtime.jit import kernel
 from epimine.search.serial.columns import sorted_columns
-from epimine.search.serial.state import RECORD, Piece
+from epimine.search.serial.state import RECORD, Extent, Piece, Records
 from epimine.search.threshold import Columns, Found
 
 
 class Listing:
     """An `Answer`. If it `is_pruned`, it lacks episodes that are neither closed nor maximal."""
 
-    def __init__(self, type_names: Sequence[str], pieces: list[Piece], is_pruned: bool) -> None:
-        self._type_names, self.is_pruned = type_names, is_pruned
+    def __init__(self, type_names: Sequence[str], pieces: list[Piece], extent: Extent, is_pruned: bool) -> None:
+        self._type_names, self._extent, self.is_pruned = type_names, extent, is_pruned
         self._pieces = sorted(pieces, key=lambda piece: [*piece.prefix.tolist(), piece.records["code"][0]])
 
     def _joined(self, field: str, only_answers: bool = False) -> np.ndarray:
@@ -43,13 +43,25 @@ class Listing:
         return Found(graph, nodes[answers], self.supports)
 
     def columns(self, threads: int) -> Columns | None:
-        return sorted_columns(self._type_names, self._pieces, self._text_ranks, threads)
+        return sorted_columns(self._type_names, self._pieces, self._extent, self._text_ranks, threads)
 
     def _text_ranks(self) -> Longs:
         found = self.found()
         ranks = found.graph.text_ranks()
         assert ranks is not None
         return ranks[found.nodes]
+
+
+@kernel
+def survey(records: Records, is_used: Flags) -> tuple[int, int]:
+    """Mark the records' types. Returns their highest support and their largest size."""
+    highest = largest = 0
+    for index in range(len(records)):
+        record = records[index]
+        highest, largest = max(highest, record.support), max(largest, record.size)
+        if not is_used[unsigned(record.code)]:  # threads share it
+            is_used[unsigned(record.code)] = True
+    return highest, largest
 
 
 @kernel

@@ -7,7 +7,6 @@ Records come in dictionary order, which as a rule is also that of their texts am
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,8 @@ from epimine.runtime.sorting import sort_in_shares
 from epimine.runtime.threads import equal_cuts, run_short
 from epimine.search.serial.state import Piece, Records, Row
 
-_FEW_CLASSES = 2**14
+_FEW_CLASSES, _CLASSES_PER_ROW = 2**14, 2
+_ROWS_WORTH_SORTERS = 120_000
 
 
 class Classes(NamedTuple):
@@ -43,6 +43,7 @@ class Order(NamedTuple):
     places: Positions  # for each answer, in the order of the records
     sizes: Longs  # this and the next in the order of the table
     supports: Longs
+    unfinished: list[Callable[[], None]]  # tasks that fill those two in, for any thread to run
 
 
 def shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share]:
@@ -53,12 +54,16 @@ def shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share
     return [Share(pieces[first:stop], rows[first:stop]) for first, stop in pairwise(cuts)]
 
 
-def order_rows(shares: list[Share], classes: Classes, text_ranks: Longs | None, threads: int) -> Order:
+def order_rows(
+    pieces: list[Piece], answers: list[int], classes: Classes, text_ranks: Longs | None, threads: int
+) -> Order:
     """`text_ranks` orders the answers' texts, where dictionary order does not. Keys must fit 63 bits."""
-    rows = shares[-1].rows[-1].stop
-    if text_ranks is None and classes.number * len(shares) <= max(2 * rows, _FEW_CLASSES):
-        return _by_counting(shares, classes, rows, threads)
-    return _by_sorting(shares, classes, rows, text_ranks, threads)
+    rows = sum(answers)
+    sorters = threads if rows > _ROWS_WORTH_SORTERS else 1
+    counters = max(sorters // 2, 1)  # counting takes as long as measuring the texts, which the others do meanwhile
+    if text_ranks is None and classes.number * counters <= max(_CLASSES_PER_ROW * rows, _FEW_CLASSES):
+        return _by_counting(shares_of(pieces, answers, counters), classes, rows, counters)
+    return _by_sorting(shares_of(pieces, answers, sorters), classes, rows, text_ranks, sorters)
 
 
 def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int) -> Order:
@@ -73,18 +78,16 @@ def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int)
             _take_places(piece.records, piece.answers, classes, counts[number], places[own])
 
     run_short(count, range(len(shares)), threads)
-    # Each count gives way to the share's first place in its class. Few of the classes have any rows.
-    present = np.flatnonzero(counts.any(axis=0))
-    by_class = counts[:, present].T
-    counts[:, present] = (by_class.cumsum().reshape(by_class.shape) - by_class).T
-    totals, sizes, supports = by_class.sum(axis=1, dtype=np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
-    tasks: list[Callable] = [
-        *(partial(place, number) for number in range(len(shares))),
+    most_present = min(rows, classes.number)
+    present, totals = np.empty(most_present, np.int64), np.empty(most_present, np.int64)
+    present = present[: _find_first_places(counts, present, totals)]
+    run_short(place, range(len(shares)), threads)
+    sizes, supports = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    fills: list[Callable[[], None]] = [
         partial(_repeat, present & (1 << classes.size_bits) - 1, totals, sizes),
         partial(_repeat, classes.highest - (present >> classes.size_bits), totals, supports),
     ]
-    run_short(call, tasks, threads)
-    return Order(places, sizes, supports)
+    return Order(places, sizes, supports, fills)
 
 
 def _by_sorting(shares: list[Share], classes: Classes, rows: int, text_ranks: Longs | None, threads: int) -> Order:
@@ -101,7 +104,7 @@ def _by_sorting(shares: list[Share], classes: Classes, rows: int, text_ranks: Lo
     run_short(write, shares, threads)
     sort_in_shares(keys, cuts, threads)
     run_short(lambda ends: _read_keys(keys, *ends, classes, rank_bits, places, sizes), pairwise(cuts), threads)
-    return Order(places if text_ranks is None else places[text_ranks], sizes, keys)
+    return Order(places if text_ranks is None else places[text_ranks], sizes, keys, [])
 
 
 @inline
@@ -113,6 +116,20 @@ def _class_of(record: Row, classes: Classes) -> int:
 def _count_classes(records: Records, answers: Flags, classes: Classes, counts: Positions) -> None:
     for index in range(len(records)):
         counts[unsigned(_class_of(records[index], classes))] += answers[index]
+
+
+@kernel
+def _find_first_places(counts: Positions, present: Longs, totals: Longs) -> int:
+    """Each share's count gives way to its first place in the class. Lists the classes that have rows, which are few."""
+    place = found = 0
+    for own_class in range(counts.shape[1]):
+        first = place
+        for share in range(len(counts)):
+            counts[share, own_class], place = place, place + counts[share, own_class]
+        if place > first:
+            present[unsigned(found)], totals[unsigned(found)] = own_class, place - first
+            found += 1
+    return found
 
 
 @kernel

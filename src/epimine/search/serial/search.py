@@ -13,10 +13,10 @@ from epimine.runtime.threads import POLL_SECONDS, run_together
 from epimine.search.narrowing import with_types
 from epimine.search.query import Query
 from epimine.search.serial.descend import descend
-from epimine.search.serial.listing import Listing
+from epimine.search.serial.listing import Listing, survey
 from epimine.search.serial.preparing import PreparedLog
 from epimine.search.serial.stacks import Workspace
-from epimine.search.serial.state import Goal, Piece
+from epimine.search.serial.state import Extent, Goal, Piece
 from epimine.search.threshold import Threshold
 
 _RECORDS_PER_CALL = 2**16
@@ -80,6 +80,7 @@ class _Run:
         self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
         self._changed = threading.Condition()
         self._pieces: list[Piece] = []
+        self._highest, self._is_used = 0, np.zeros(len(search.type_names), np.bool_)
         self._is_pruned = False
 
     def finish(self) -> Listing:
@@ -94,7 +95,8 @@ class _Run:
         if threshold.top:
             for _, records, answers in self._pieces:
                 answers &= threshold.passed_by(records["support"], records["size"])
-        return Listing(self._search.type_names, self._pieces, self._is_pruned)
+        extent = Extent(self._highest, threshold.largest, self._is_used)
+        return Listing(self._search.type_names, self._pieces, extent, self._is_pruned)
 
     def _work(self) -> Iterator[None]:
         while not self._is_done():
@@ -142,10 +144,12 @@ class _Run:
         descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch)
         records, answers = workspace.take_records()
         self._share(workspace)
+        highest, largest = survey(records, self._is_used)  # while they are in the cache
         with self._changed:
+            self._highest = max(self._highest, highest)
             if len(records):
                 self._pieces.append(Piece(path[: records["size"][0] - 1], records, answers))
-                threshold.admit(records["support"], records["size"], answers)
+                threshold.admit(records["support"], records["size"], answers, largest=largest)
             self._is_pruned |= bool(status["absorbed"])
             search.work += int(status["work"])
             threshold.limit_work(search.work, _WORK_PER_EVENT * search.events)

@@ -186,3 +186,11 @@ class Piece(NamedTuple):
     prefix: Positions  # of the first
     records: Records
     answers: Flags
+
+
+class Extent(NamedTuple):
+    """Of all the records of a search."""
+
+    highest: int  # support
+    largest: int  # size
+    is_used: Flags  # for each type
