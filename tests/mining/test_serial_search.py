@@ -104,7 +104,7 @@ def random_case(rng, measure):
 
 @pytest.mark.parametrize("measure", MEASURES)
 def test_every_path_agrees_with_the_levelwise_search(measure, seen, monkeypatch):
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 50)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 50)
     for seed in range(40):
         rng = random.Random(f"{measure} {seed}")
         log, options = random_case(rng, measure)
@@ -142,7 +142,7 @@ def test_repeats_in_long_groups_do_not_keep_a_prefix_from_rows(seen):
 @pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
 def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeypatch):
     monkeypatch.setattr(stacks, "_FREE_EVENTS", 0)
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 7)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 7)
     monkeypatch.setattr(search, "_LONG_LIST", 100)
     for seed in range(30):
         rng = random.Random(f"joined {measure} {seed}")
@@ -228,7 +228,7 @@ def test_planes_split_the_few_starts_that_have_many_weights(tick, ties, seen):
 @pytest.mark.parametrize("steps", [[1], [1] * 9 + [2, 3], [0, 0, 1, 1, 2], [1] * 300 + [500]])
 @pytest.mark.parametrize(("types", "ties"), [(12, "unordered"), (12, "row-order"), (200, "unordered")])
 def test_planes_are_ticks_where_most_ticks_have_one_instant(types, ties, steps, window, seen, monkeypatch):
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 5)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 5)
     log = simulated(window, 20_000, types, steps, group=900, skew=1.05 if types == 12 else 1.7, ties=ties)
     options = {"window": window}
     options["min_support"] = support_for(3000, log, options)
@@ -253,7 +253,7 @@ def flapping(seed, types, tick, ties):
 @pytest.mark.parametrize(("measure", "tick"), [("head", 1), ("windows", 1), ("windows", 2**36 + 1)])
 def test_equal_remainders_are_merged(measure, tick, types, length, ties, seen, monkeypatch):
     """The longer ones do not fit one key."""
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 20)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 20)
     log, options = flapping(types, types, tick, ties), {"measure": measure, "window": length * tick + 1}
     options["min_support"] = support_for(3000, log, options)
     seen.clear()
@@ -272,7 +272,7 @@ def test_equal_remainders_are_merged(measure, tick, types, length, ties, seen, m
     ],
 )
 def test_planes_take_more_types_than_rows_do(measure, types, steps, seen, monkeypatch):
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 50)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 50)
     log, options = simulated(7, 30_000, types, steps, group=3000), {"measure": measure, "window": 12}
     options["min_support"] = support_for(4000, log, options)
     seen.clear()
@@ -293,7 +293,7 @@ def test_automata_agree_with_the_levelwise_search(measure, seen, monkeypatch):
         draws = {"min_size": 3, "max_size": 5, "top": 900, "repeats": False, "include": ["1"], "ends_with": "2"}
         options |= {name: value for name, value in draws.items() if rng.random() < 0.15}
         with monkeypatch.context() as patch:
-            patch.setattr(search, "_RECORDS_PER_CALL", rng.choice([9, 300, 2**16]))
+            patch.setattr(search, "_RECORDS_PER_PIECE", rng.choice([9, 300, 2**16]))
             patch.setattr(stacks, "_LEVELS", rng.choice([3, 64]))
             patch.setattr(stacks, "_ENTRIES_MET", rng.choice([0, 2**17]))
             mined = epimine.mine(log, threads=rng.choice([1, 2, 5]), **options)
@@ -433,7 +433,7 @@ def test_texts_of_any_length_and_script():
 def test_names_that_begin_others_sort_as_texts(measure, score, monkeypatch):
     """'a' comes before 'a (x)', but 'a -> b' after 'a (x) -> b'."""
     monkeypatch.setattr(columns, "_ROWS_WORTH_THREADS", 0)
-    monkeypatch.setattr(search, "_RECORDS_PER_CALL", 20)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 20)
     events = random_log(random.Random(3), 14, ["a", "a (x)", "a (x) !", "a - b", "a b", "b"], 1)
     options = {"window": 30, "measure": measure, "min_support": 1, "max_size": 4}
     mined = call(epimine.mine, events, threads=3, score=score, **options)

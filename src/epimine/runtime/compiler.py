@@ -43,6 +43,15 @@ class _KernelLibrary(codegen.JITCodeLibrary):
         passes.add_instruction_combine_pass()
         passes.run(module, self._codegen._pass_builder())
 
+    def _optimize_final_module(self) -> None:
+        """A call passes seven fields of every array in its tuples. LLVM drops the unused ones of private functions."""
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+                if "7epimine" in function.name and b"alwaysinline" not in b" ".join(function.attributes):
+                    function.add_function_attribute("noinline")
+        super()._optimize_final_module()
+
 
 class _HelperLibrary(_KernelLibrary):
     """Code that is only linked into a kernel, and optimised as part of it.

@@ -1,4 +1,4 @@
-"""Processor instructions that Numba does not offer: counting the bits of a word, prefetching, and an atomic count."""
+"""Processor instructions that Numba does not offer: counting bits, an atomic count, prefetching and copying."""
 
 from typing import Any
 
@@ -49,3 +49,22 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate
+
+
+@intrinsic
+def copy_span(typing: Any, source: Any, target: Any, first: Any, stop: Any) -> Any:
+    """`target[first:stop] = source[first:stop]`, which compiles far more slowly. Both must be contiguous."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = [context.make_array(source)(context, builder, each) for each in arguments[:2]]
+        first, stop = arguments[2:]
+        stop = builder.select(builder.icmp_signed("<", stop, arrays[0].nitems), stop, arrays[0].nitems)
+        with builder.if_then(builder.icmp_signed("<", first, stop)):
+            if context.enable_boundscheck:
+                for end in (first, builder.sub(stop, stop.type(1))):
+                    cgutils.do_boundscheck(context, builder, end, arrays[1].nitems)
+            origin, place = (builder.gep(array.data, [first]) for array in arrays)
+            cgutils.raw_memcpy(builder, place, origin, builder.sub(stop, first), arrays[0].itemsize)
+        return context.get_dummy_value()
+
+    return (types.void(source, target, types.int64, types.int64), generate) if source == target else None

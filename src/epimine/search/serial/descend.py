@@ -29,7 +29,7 @@ from epimine.search.serial.state import (
     Stack,
     Types,
 )
-from epimine.search.serial.steps import should_pause
+from epimine.search.serial.steps import WORK_BEFORE_SHARING, is_piece_full, should_pause
 from epimine.search.serial.subtrees import record_extensions
 from epimine.search.threshold import least_support
 
@@ -101,13 +101,14 @@ def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
 
 
 @kernel
-def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack: Stack, scratch: Scratch) -> None:
-    """Take the stack's steps, and record the frequent ones. The records of one call are in dictionary order.
+def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack: Stack, scratch: Scratch) -> bool:
+    """Take the stack's steps, and add the frequent ones to a piece of records in dictionary order.
 
-    It pauses after enough records or a moment's work, when another thread is idle, and when an array may be too short.
+    It ends the piece after enough records or a moment's work, and when an array may be too short. It also pauses when
+    another thread is idle, and returns True if that was the only reason.
     """
     status = stack.status[0]
-    status.records = status.work = 0
+    status.shares_from = status.work + WORK_BEFORE_SHARING
     is_constrained = setting.last_type >= 0 or stack.levels[0].missing > 0
     # Without --max-gap, a type that cannot follow a prefix cannot follow a longer one either. Bounds show most of
     # those; the supports of the needed types are then probed first, unless more steps can raise them.
@@ -115,18 +116,18 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
     probes = prunes_by_needs and setting.measure != MINIMAL_CODE
     is_weighted = setting.measure == WINDOWS_CODE
     log, is_projected = whole, 0  # choosing anew for every step would copy all its fields
-    while status.depth >= 0 and not should_pause(goal, status.records, status.work):
+    while status.depth >= 0 and not should_pause(goal, status.records, status.work, status.shares_from):
         depth = status.depth
         level, size = stack.levels[unsigned(depth)], depth + 1
         if _breaks_order(level) and status.records:
-            return
+            return False
         if level.next_step == level.last_step:
             status.depth -= 1
             continue
         if level.is_projected != is_projected:
             log, is_projected = stack.own if level.is_projected else whole, level.is_projected
         if not _has_room(stack, scratch, level, depth):
-            return
+            return False
         is_probe = 0 < level.next_probe < level.last_step
         step = stack.steps[unsigned(level.next_probe if is_probe else level.next_step)]
         level.next_probe += is_probe
@@ -199,3 +200,4 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
                 child.next_probe = child.next_step
             if length > goal.long_list:
                 _put_heaviest_last(stack, child)
+    return status.depth >= 0 and not is_piece_full(goal, status.records, status.work)

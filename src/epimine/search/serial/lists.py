@@ -7,7 +7,7 @@ import numpy as np
 from epimine.counting.measures import DISJOINT_CODE, GROUPS_CODE, WINDOWS_CODE
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
-from epimine.runtime.jit import helper, inline, kernel
+from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Setting, Stack
 
@@ -77,20 +77,6 @@ def select(starts: Positions, ends: Positions, masks: Positions, begin: int, end
             store(ends, place, permute(load(ends, index + part), order))
             place += count_ones(chosen >> part & 255)
     return place - target
-
-
-@kernel
-def copy_followed(
-    source: tuple[Positions, ...], target: tuple[Positions, ...], begin: int, end: int, lanes: int
-) -> int:
-    """Copy a list's starts, ends and masks, but only where one of the lanes may follow. Returns where the copy ends."""
-    place = begin
-    for index in range(begin, end, 8):
-        chosen = (load(source[2], index) & all_ints(lanes) >= all_ints(1)) & (1 << min(end - index, 8)) - 1
-        for column in range(3):
-            store(target[column], place, permute(load(source[column], index), order_of(chosen)))
-        place += count_ones(chosen)
-    return place
 
 
 @inline

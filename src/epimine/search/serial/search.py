@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterator
+from queue import Empty, SimpleQueue
 
 import numpy as np
 
 from epimine.counting.scope import Scope
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Longs
+from epimine.runtime.arrays import Longs, unshared_zeros
 from epimine.runtime.messages import progress
 from epimine.runtime.threads import POLL_SECONDS, run_together
 from epimine.search.narrowing import with_types
@@ -19,7 +20,7 @@ from epimine.search.serial.stacks import Workspace
 from epimine.search.serial.state import Extent, Goal, Piece
 from epimine.search.threshold import Threshold
 
-_RECORDS_PER_CALL = 2**16
+_RECORDS_PER_PIECE = 2**16
 _LONG_LIST = 2**16
 _LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
 _VERY_LONG_LOG = 1_500_000
@@ -75,21 +76,22 @@ class _Run:
 
     def __init__(self, search: SerialSearch, threshold: Threshold) -> None:
         self._search, self._threshold = search, threshold
-        self._ready, self._spare = search.workspaces[:1], search.workspaces[1:]
-        self._idle = np.array([len(self._spare)])
-        self._enough = min(_RECORDS_PER_CALL, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_CALL
-        self._changed = threading.Condition()
+        self._spare, self._idle = search.workspaces[1:], unshared_zeros(1, np.int64)
+        self._idle[0] = len(self._spare)
+        self._ready: SimpleQueue[Workspace | None] = SimpleQueue()  # None says that the search is done
+        self._enough = min(_RECORDS_PER_PIECE, max(64, threshold.top // 8)) if threshold.top else _RECORDS_PER_PIECE
+        self._lock = threading.Lock()
         self._pieces: list[Piece] = []
         self._highest, self._is_used = 0, np.zeros(len(search.type_names), np.bool_)
         self._is_pruned = False
 
     def finish(self) -> Listing:
-        threshold, threads, first = self._threshold, self._search.threads, self._ready[0]
-        if self._search.prepared.is_worth_threads:
-            self._share(first)
-        else:
-            self._advance(first)  # many runs end sooner than a thread starts
+        threshold, threads, first = self._threshold, self._search.threads, self._search.workspaces[0]
+        if not self._search.prepared.is_worth_threads:
+            self._add_piece(first, may_share=False)  # many runs end sooner than a thread starts
         if not first.is_done:
+            self._ready.put(first)
+            self._share(first)
             with progress("Mining") as shown:
                 run_together(self._work, threads, lambda: shown.advance(0, f"{threshold.visited:,} episodes"))
         if threshold.top:
@@ -99,57 +101,56 @@ class _Run:
         return Listing(self._search.type_names, self._pieces, extent, self._is_pruned)
 
     def _work(self) -> Iterator[None]:
-        while not self._is_done():
-            with self._changed:
-                self._changed.wait_for(lambda: self._ready or self._is_done(), POLL_SECONDS)
-                workspace = self._ready.pop() if self._ready else None
-            if workspace:
-                yield from self._finish_share(workspace)
-            else:
+        while True:
+            try:
+                workspace = self._ready.get(timeout=POLL_SECONDS)
+            except Empty:
                 yield
+                continue
+            if workspace is None:
+                self._ready.put(None)
+                return
+            while not workspace.is_done:
+                self._add_piece(workspace, may_share=True)
+                if not workspace.is_done:
+                    self._share(workspace)
+                    yield
+            self._make_spare(workspace)
 
-    def _is_done(self) -> bool:
-        return len(self._spare) == len(self._search.workspaces)
-
-    def _finish_share(self, workspace: Workspace) -> Iterator[None]:
-        while not workspace.is_done:
-            self._advance(workspace)
-            yield
-        with self._changed:
+    def _make_spare(self, workspace: Workspace) -> None:
+        with self._lock:
             self._spare.append(workspace)
             self._idle[0] = len(self._spare)
-            self._changed.notify_all()
+            if len(self._spare) == len(self._search.workspaces):
+                self._ready.put(None)
 
     def _share(self, workspace: Workspace) -> None:
-        """Without the lock while it copies, since the other threads need that between their calls."""
-        with self._changed:
-            if workspace.is_done or not self._spare:
+        with self._lock:
+            if not self._spare:
                 return
             other = self._spare.pop()
             self._idle[0] = len(self._spare)
-        is_shared = workspace.share_with(other)
-        with self._changed:
-            (self._ready if is_shared else self._spare).append(other)
-            self._idle[0] = len(self._spare)
-            self._changed.notify()
+        if workspace.share_with(other):
+            self._ready.put(other)
+        else:
+            self._make_spare(other)
 
-    def _advance(self, workspace: Workspace) -> None:
-        search, log, threshold = self._search, self._search.prepared, self._threshold
+    def _add_piece(self, workspace: Workspace, may_share: bool) -> None:
+        search, log, threshold, status = self._search, self._search.prepared, self._threshold, workspace.status
         workspace.make_room(2 * self._enough)
-        stack = workspace.stack
-        status = stack.status[0]
+        stack, status["records"], status["work"] = workspace.stack, 0, 0
         path = stack.path[: status["depth"]].copy()
-        with self._changed:
+        with self._lock:
             goal = Goal(threshold.floor, threshold.floor_size, threshold.max_size, self._enough, _LONG_LIST, self._idle)
-        descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch)
+        while descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch) and may_share:
+            self._share(workspace)
         records, answers = workspace.take_records()
-        self._share(workspace)
         highest, largest = survey(records, self._is_used)  # while they are in the cache
-        with self._changed:
-            self._highest = max(self._highest, highest)
+        with self._lock:
             if len(records):
                 self._pieces.append(Piece(path[: records["size"][0] - 1], records, answers))
                 threshold.admit(records["support"], records["size"], answers, largest=largest)
+            self._highest = max(self._highest, highest)
             self._is_pruned |= bool(status["absorbed"])
             search.work += int(status["work"])
             threshold.limit_work(search.work, _WORK_PER_EVENT * search.events)

@@ -1,22 +1,19 @@
-"""The stacks of the search: making them, growing them, and sharing their steps between threads."""
+"""The stacks of the search: making them and growing them."""
 
 import numpy as np
 
-from epimine.runtime.arrays import Flags, grown
+from epimine.runtime.arrays import Flags, Positions, grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.automata import ROW_LANES
-from epimine.search.serial.lists import copy_followed
 from epimine.search.serial.rows import LANES, MOST_PACKED
+from epimine.search.serial.sharing import share
 from epimine.search.serial.state import (
     AUTOMATA,
-    JOINED,
     LEVEL,
     MET,
     MOST_LANES,
-    PACKED_ROWS,
     RECORD,
-    ROWS,
     SLACK,
     STATUS,
     STEP,
@@ -49,6 +46,9 @@ class Workspace:
         def positions(length: int) -> np.ndarray:
             return np.empty(length, np.uint32)
 
+        def few_positions(length: int) -> Positions:
+            return unshared_zeros(length, np.uint32)
+
         def like(column: np.ndarray) -> np.ndarray:
             return np.empty(own_events if len(column) else 0, column.dtype)
 
@@ -65,9 +65,9 @@ class Workspace:
         )
         lists = 2 * (events + flat + 3 * SLACK) + _ENTRIES_MET
         self.stack = Stack(
-            status=np.zeros(1, STATUS),
+            status=unshared_zeros(1, STATUS),
             levels=np.zeros(_LEVELS, LEVEL),
-            path=positions(_LEVELS),
+            path=few_positions(_LEVELS),
             steps=np.empty(4 * (types + 2 * SLACK) + _LEVELS * MOST_LANES, STEP),
             starts=positions(lists),
             ends=positions(lists),
@@ -76,11 +76,11 @@ class Workspace:
             words=aligned(min(256 * events, max(_FREE_WORDS, events)), np.uint64),
             automata=_empty_automata(is_weighted=len(whole.clock) > 0),
             tables=positions(_MOST_TABLES * (events + 1) if events > own_events else 0),
-            methods=np.zeros(AUTOMATA + 1, np.int64),
+            methods=unshared_zeros(AUTOMATA + 1, np.int64),
             records=np.empty(0, RECORD),
             answers=np.empty(0, np.bool_),
         )
-        self._recorded, self._table_length = 0, events + 1
+        self._recorded, self._events = 0, events
         self.scratch = Scratch(
             offsets=positions(events + 1),
             codes=positions(flat),
@@ -90,31 +90,33 @@ class Workspace:
             ranks=positions(flat),
             weights=positions(events + 1),
             chosen=positions(flat // 32 + 1),
-            tallies=np.zeros(types + SLACK, np.uint64),
-            slots=np.zeros(types + 1, np.uint32),
-            kept=positions(types + SLACK),
-            totals=positions(types + LANES),
+            tallies=unshared_zeros(types + SLACK, np.uint64),
+            slots=few_positions(types + 1),
+            kept=few_positions(types + SLACK),
+            totals=few_positions(types + LANES),
             gaps=positions(2 * (MOST_FITS + _LEVELS)),
         )
+        self.status = self.stack.status[0]
 
     @property
     def is_done(self) -> bool:
-        return bool(self.stack.status["depth"][0] < 0)
+        return bool(self.status["depth"] < 0)
 
     def take_records(self) -> tuple[Records, Flags]:
-        """Those of the last call, and which are answers. The next call writes on after them, so they need no copy."""
-        stack, count = self.stack, self.stack.status["records"][0]
+        """Those since the last call, and which are answers. Later ones are written after them, so they need no copy."""
+        stack, count = self.stack, int(self.status["records"])
         self.stack = stack._replace(records=stack.records[count:], answers=stack.answers[count:])
         self._recorded += count
         return stack.records[:count], stack.answers[:count]
 
     def make_room(self, records: int) -> None:
         """For so many records, and in whatever made the kernel pause."""
-        if len(self.stack.records) < records:
+        stack, status = self.stack, self.status
+        if len(stack.records) < records:
             length = 2 * records + min(4 * self._recorded, _MOST_RECORDS_AHEAD)
-            self.stack = self.stack._replace(records=np.empty(length, RECORD), answers=np.empty(length, np.bool_))
-        depth, lists, steps = self.stack.status[["depth", "lists_wanted", "steps_wanted"]].item()
-        self._grow(depth + 2, lists, steps, used=self.stack.levels[max(depth, 0)]["list_top"])
+            self.stack = stack._replace(records=np.empty(length, RECORD), answers=np.empty(length, np.bool_))
+        depth = max(int(status["depth"]), 0)
+        self._grow(depth + 2, status["lists_wanted"], status["steps_wanted"], used=stack.levels[depth]["list_top"])
 
     def _grow(self, levels: int, lists: int, steps: int, used: int) -> None:
         stack = self.stack
@@ -133,60 +135,11 @@ class Workspace:
         self.stack = stack
 
     def share_with(self, other: "Workspace") -> bool:
-        """Give away about half of the shortest prefix's waiting steps, if that leaves some work here.
-
-        A step that was put last for its weight stays, so that only one thread needs room for the longest lists.
-        """
-        levels = self.stack.levels[: self.stack.status["depth"][0] + 1]
-        waiting = levels["last_step"] - levels["next_step"]
-        staying = levels["moved_to"] == levels["last_step"] - 1
-        can_give = waiting > staying
-        if waiting.sum() < 2 or not can_give.any():
-            return False
-        depth = int(can_give.argmax())
-        level = levels[depth]
-        first, stop = level["next_step"], level["last_step"] - staying[depth]
-        steps = self.stack.steps[first : level["last_step"]]
-        weights = steps["end"] - steps["begin"]
-        kept = weights[: stop - first].cumsum() + weights[stop - first :].sum()
-        # The step in hand is taken to be half done, so that a few light ones after a heavy one go all at once.
-        begun, has_weight = self.stack.steps[first - 1], level["method"] != AUTOMATA and waiting[depth + 1 :].any()
-        in_hand = (begun["end"] - begun["begin"]) // 2 if has_weight else 0
-        keeps_one = not (staying[depth] or in_hand)
-        cut = min(first + kept.searchsorted((kept[-1] - in_hand) // 2) + keeps_one, stop - 1)
-
-        self._copy_to(other, depth, steps[cut - first : stop - first])
-        theirs = other.stack.levels
-        theirs["next_step"][:depth] = theirs["last_step"][:depth]
-        theirs[depth]["next_step"], theirs[depth]["last_step"], level["last_step"] = cut, stop, cut
-        if staying[depth]:
-            steps[cut - first], level["moved_to"], level["last_step"] = steps[-1], cut, cut + 1
-        return True
-
-    def _copy_to(self, other: "Workspace", depth: int, steps: Records) -> None:
-        """All that these steps of one level need."""
-        ours, level = self.stack, self.stack.levels[depth]
-        other._grow(depth + 2, int(level["list_top"]), int(level["step_top"]), used=0)
-        theirs = other.stack
-        theirs.status["depth"], theirs.status["in_planes"] = depth, ours.status["in_planes"]
-        _copy(ours, theirs, ("levels", "path"), depth + 1)
-        _copy(ours, theirs, ("steps",), level["step_top"])
-        _copy(ours, theirs, ("words",), level["plane_top"])
-        if level["method"] in (ROWS, PACKED_ROWS):
-            source, target = ((stack.starts, stack.ends, stack.masks) for stack in (ours, theirs))
-            lanes = (1 << steps["lane"]).sum()
-            theirs.levels[depth]["end"] = copy_followed(source, target, level["begin"], level["end"], lanes)
-            theirs.levels[depth]["next_probe"] = 0  # the other steps would seem too rare
-        else:
-            _copy(ours, theirs, ("starts", "ends", "masks"), level["list_top"], level["begin"])
-        if level["method"] == JOINED:
-            _copy(ours, theirs, ("tables",), level["table_top"], level["table_top"] - self._table_length)
-        if level["method"] == AUTOMATA:
-            entries = (level["width"] + ROW_LANES - 1 & -ROW_LANES) * level["states"]
-            _copy(ours.automata, theirs.automata, ("targets", "target_weights"), entries)
-            _copy(ours.automata, theirs.automata, ("weights",), level["states"])
-        _copy(ours.own, theirs.own, ("codes", "follows", "reach", "clock", "origin"), level["event_top"])
-        _copy(ours.own, theirs.own, ("distances", "delays"), level["row_top"])
+        """Give it some of the waiting steps, if that leaves work here."""
+        depth = int(self.status["depth"])
+        deepest = self.stack.levels[depth]
+        other._grow(depth + 2, deepest["list_top"], deepest["step_top"], used=0)
+        return share(self.stack, other.stack, self._events)
 
 
 def _empty_automata(is_weighted: bool) -> Automata:
@@ -198,11 +151,6 @@ def _empty_automata(is_weighted: bool) -> Automata:
         target_weights=aligned(_STATES * ROW_LANES * is_weighted, np.uint16),
         met=np.zeros(_LISTS_MET, MET),
     )
-
-
-def _copy(source: tuple, target: tuple, names: tuple[str, ...], stop: int, first: int = 0) -> None:
-    for name in names:
-        getattr(target, name)[first:stop] = getattr(source, name)[first:stop]
 
 
 def aligned(length: int, dtype: type) -> np.ndarray:

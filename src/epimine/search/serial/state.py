@@ -85,7 +85,17 @@ BY_TYPE, JOINED, HITS, ROWS, PACKED_ROWS, PLANES, AUTOMATA = range(7)
 STEP = _fields("code", "bound", "lane", "begin", "end")
 # Frequent episodes, in dictionary order: each one's prefix is the last before it that is one smaller.
 RECORD = np.dtype([("support", np.int64), ("code", np.int32), ("size", np.int32)], align=True)
-STATUS = _fields("depth", "records", "work", "lists_wanted", "steps_wanted", "absorbed", "visit", "in_planes")
+STATUS = _fields(
+    "depth",
+    "records",  # this and the next since the records were last taken
+    "work",
+    "shares_from",  # see `should_pause`
+    "lists_wanted",
+    "steps_wanted",
+    "absorbed",
+    "visit",
+    "in_planes",
+)
 # A list of states whose extensions were recorded, and its prefix's record. It holds for one visit to `subtrees`.
 MET = _fields("visit", "digest", "begin", "end", "record")
 
@@ -127,7 +137,7 @@ class Goal(NamedTuple):
     floor: int  # the first three are as in `Threshold`
     floor_size: int
     max_size: int
-    enough: int  # records for one call
+    enough: int  # records for one piece
     long_list: int  # one that is worth dropping early
     idle_threads: Longs  # one number, which other threads change at any time
 

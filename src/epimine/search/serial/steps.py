@@ -8,15 +8,18 @@ from epimine.runtime.jit import inline
 from epimine.search.serial.state import Goal, Records, Row, Stack
 
 # Work is counted in occurrences and events visited.
-_WORK_PER_CALL, _WORK_BEFORE_SHARING = 10_000_000, 50_000
+_WORK_PER_PIECE, WORK_BEFORE_SHARING = 10_000_000, 50_000
 
 
 @inline
-def should_pause(goal: Goal, records: int, work: int) -> bool:
-    """After so many records and so much work in one call."""
-    return records >= goal.enough or (
-        work > _WORK_BEFORE_SHARING and (work > _WORK_PER_CALL or goal.idle_threads[0] > 0)
-    )
+def is_piece_full(goal: Goal, records: int, work: int) -> bool:
+    return records >= goal.enough or work > _WORK_PER_PIECE
+
+
+@inline
+def should_pause(goal: Goal, records: int, work: int, shares_from: int) -> bool:
+    """An idle thread is heeded only once the work has passed `shares_from`."""
+    return is_piece_full(goal, records, work) or (work > shares_from and goal.idle_threads[0] > 0)
 
 
 @inline

@@ -59,12 +59,12 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
     status, base, automata, states = stack.status[0], stack.levels[unsigned(first)], stack.automata, stack.ends
     deepest = min(first + (len(stack.steps) - base.step_top) // MOST_LANES, len(stack.levels)) - 1
     top, last_top = base.list_top, len(states) - (base.end - base.begin) - SLACK
-    count, work = status.records, status.work
+    count, work, shares_from = status.records, status.work, status.shares_from
     status.visit += 1
     # Under a limit on size, a longer prefix's extensions may lack some that a shorter one needs.
     is_unlimited = min(goal.max_size, goal.floor_size) >= ANY_SIZE
     depth, begin, end, lanes, waiting = first, base.begin, base.end, base.lanes, base.lanes
-    while depth < deepest and top < last_top and not should_pause(goal, count, work):
+    while depth < deepest and top < last_top and not should_pause(goal, count, work, shares_from):
         lane, size = trailing_zeros(waiting), depth + 1
         waiting &= waiting - 1
         least = least_support(goal, size + 1)
