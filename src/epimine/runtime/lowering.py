@@ -1,12 +1,13 @@
-"""Numba's translation to LLVM, with short cuts for what kernels do most. LLVM makes the same of both in the end."""
+"""Numba's translation to LLVM, with short cuts for what kernels do most, and a hint for their loops."""
 
 import operator
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import ir
 from numba import types
-from numba.core import compiler_machinery, lowering, typed_passes
+from numba.core import analysis, compiler_machinery, lowering, typed_passes
 from numba.extending import models, register_model
 
 
@@ -39,11 +40,28 @@ def _is_of_one_item(signature: Any) -> bool:
     return isinstance(array, types.Array) and array.ndim == 1 and array.aligned and isinstance(index, types.Integer)
 
 
+def _without_unrolling(module: Any) -> Any:
+    """Most loops of kernels are short, so unrolling those of unknown length only adds branches to mispredict."""
+    hint = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)  # LLVM knows a loop's node by its naming itself first
+    return loop
+
+
 class _Lower(lowering.Lower):
     def init(self) -> None:
         super().init()
+        headers = analysis.compute_cfg_from_blocks(self.blocks).loops()
+        self._loop_hints = {header: _without_unrolling(self.module) for header in headers}
         if self.fndesc.inline:
             self.fndesc.argtypes = tuple(map(_Unsplit, self.fndesc.argtypes))
+
+    def lower_inst(self, instruction: Any) -> None:
+        """LLVM reads a loop's hints from the jumps to its beginning."""
+        super().lower_inst(instruction)
+        for target in instruction.get_targets() if instruction.is_terminator else ():
+            if target in self._loop_hints:
+                self.builder.block.terminator.set_metadata("llvm.loop", self._loop_hints[target])
 
     def delvar(self, name: str) -> None:
         """No references are counted, so the end of a variable needs no code."""
