@@ -146,7 +146,8 @@ class Question:
 
     def ask(self, source: OpenLog) -> tuple[Backend, Scope]:
         """Check the question, then read the log wherever it is kept."""
-        self.check(preview(source.log))
+        if source.asks_for_partitions or isinstance(source.log, ScannedLog):  # otherwise no reading can be spared
+            self.check(preview(source.log))
         return source.backend, self._scope_in(source.backend)
 
     def load(self, log: Log, known: Preview | None = None) -> tuple[EventLog, Scope]:

@@ -189,7 +189,7 @@ def named_bounds(episode: Episode) -> Iterator[tuple[str, str]]:
 
 
 def divisor_of(log: SortedEvents, scope: Scope) -> int:
-    firsts, lasts = map(exact_sum, log.first_and_last_times())
+    firsts, lasts = map(exact_sum, log.first_and_last_times()) if scope.measure.counts_windows else (0, 0)
     return scope.divisor((log.start, log.end), len(log), log.group_count, firsts, lasts)
 
 

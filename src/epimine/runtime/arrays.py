@@ -36,6 +36,12 @@ def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
     return larger
 
 
+def aligned(length: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An empty array with cache lines of its own. No row of it then straddles two, and no other thread's shares one."""
+    memory = np.empty(length * np.dtype(dtype).itemsize + 2 * _CACHE_LINES, np.uint8)
+    return np.ndarray(length, dtype, memory, -memory.__array_interface__["data"][0] % _CACHE_LINES)
+
+
 def unshared_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros for one thread to write to often. A small array could share a cache line with another thread's."""
     margin = _CACHE_LINES // np.dtype(dtype).itemsize + 1

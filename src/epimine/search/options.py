@@ -92,12 +92,12 @@ declare_options(SearchOptions)
 
 
 def checked_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The values that a user gave, each checked and converted. Those that are None by default and here are left out."""
-    unchecked, checked = SearchOptions(**given), {}
+    """The values that a user gave, each checked and converted. Those that are None here and by default are left out."""
+    checked = {}
     for option in fields(SearchOptions):
-        value, flag = getattr(unchecked, option.name), flag_of(option.name)
-        if value is None and option.default is None:
+        if option.name not in given or (given[option.name] is None and option.default is None):
             continue
+        value, flag = given[option.name], flag_of(option.name)
         if option.type is bool:
             checked[option.name] = yes_or_no(value, option.name)
         elif get_origin(option.type) is Literal:

@@ -30,7 +30,7 @@ class Query(SearchOptions):
         """The query that a user's options ask for, or the reason why there is none."""
         options = checked_options(given)
         if "min_support" not in options and "min_frequency" not in options:
-            if options["keep"] == "maximal":
+            if options.get("keep") == "maximal":
                 raise EpimineError(
                     "--keep maximal needs a threshold to be maximal at: add --min-support or --min-frequency."
                 )

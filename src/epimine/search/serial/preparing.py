@@ -9,13 +9,12 @@ from epimine.counting.scope import Scope
 from epimine.counting.supports import windows_added
 from epimine.counting.timeline import EVENTS_WORTH_THREADS, Timeline, build_timeline
 from epimine.log.events import SortedEvents
-from epimine.runtime.arrays import Bytes, Longs, Positions, grown, signed
+from epimine.runtime.arrays import Bytes, Longs, Positions, aligned, grown, signed
 from epimine.runtime.jit import kernel
 from epimine.runtime.threads import run_short
 from epimine.search.query import Query
 from epimine.search.serial.rows import FAR, LANES, fill_columns, fill_rows, width_for
 from epimine.search.serial.shapes import MOST_PLANES
-from epimine.search.serial.stacks import aligned
 from epimine.search.serial.state import (
     BY_TYPE,
     NO_LANE,
@@ -136,7 +135,8 @@ def _at_least(table: Bytes, length: int) -> Bytes:
 def _setting_of(log: SortedEvents, line: Timeline, scope: Scope, query: Query, most_events: int) -> Setting:
     measure, has_max_gap = scope.measure, scope.max_gap is not None
     takes_whole_groups = measure.once_per_group and not has_max_gap
-    takes_whole_groups &= bool((line.reach[log.group_starts[:-1]] == log.group_starts[1:]).all())
+    if takes_whole_groups and scope.window is not None:
+        takes_whole_groups = bool((line.reach[log.group_starts[:-1]] == log.group_starts[1:]).all())
     # An absorbed prefix's extensions must all have room for one more step.
     prunes = query.keep != "all" and query.max_size >= most_events and not has_max_gap
     counts_starts = takes_whole_groups or measure.counts_starts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epimine.runtime.arrays import Flags, Positions, grown, unshared_zeros
+from epimine.runtime.arrays import Flags, Positions, aligned, grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.automata import ROW_LANES
@@ -31,7 +31,6 @@ _STATES = 2**14  # in all tables of automata together, which then stay in the pr
 _LISTS_MET, _ENTRIES_MET = 2**10, 2**17  # of states, that are kept to be compared with later ones
 _MOST_TABLES = 4
 _LEVELS = 64  # at first
-_CACHE_LINE = 64  # bytes
 
 
 class Workspace:
@@ -151,9 +150,3 @@ def _empty_automata(is_weighted: bool) -> Automata:
         target_weights=aligned(_STATES * ROW_LANES * is_weighted, np.uint16),
         met=np.zeros(_LISTS_MET, MET),
     )
-
-
-def aligned(length: int, dtype: type) -> np.ndarray:
-    """An array that begins a cache line, so that no row or block of a plane straddles two."""
-    memory = np.empty(length * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][: len(memory) - _CACHE_LINE].view(dtype)
