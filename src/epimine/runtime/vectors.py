@@ -62,6 +62,27 @@ load, load_double = _loader(VECTOR_BYTES), _loader(2 * VECTOR_BYTES)
 
 
 @intrinsic
+def load_like(context: Any, vector: Any, array: Any, index: Any) -> Any:
+    """A vector of the same type, from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments[1:], vector), align=1)
+
+    return (vector(vector, array, types.int64), emit) if array.dtype == vector.dtype else None
+
+
+@intrinsic
+def doubled(context: Any, vector: Any) -> Any:
+    """Its lanes, and then the same again."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = list(range(2 * vector.lanes))
+        return builder.shuffle_vector(*arguments, *arguments, ir.VectorType(_INDEX, len(lanes))(lanes))
+
+    return Vector(vector.dtype, 2 * vector.lanes)(vector), emit
+
+
+@intrinsic
 def lane_of(context: Any, vector: Any, lane: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.extract_element(*arguments)

@@ -3,7 +3,7 @@
 from epimine.runtime.intrinsics import copy_span, count_ones
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.vectors import all_ints, load, permute, store
-from epimine.search.serial.automata import ROW_LANES
+from epimine.search.serial.automata import NARROW
 from epimine.search.serial.lists import order_of
 from epimine.search.serial.state import AUTOMATA, JOINED, PACKED_ROWS, ROWS, Row, Stack
 
@@ -54,10 +54,10 @@ def _copy_tables(ours: Stack, theirs: Stack, level: Row, events: int) -> None:
     if level.method == JOINED:
         copy_span(ours.tables, theirs.tables, level.table_top - events - 1, level.table_top)
     if level.method == AUTOMATA:
-        entries = (level.width + ROW_LANES - 1 & -ROW_LANES) * level.states
+        entries = level.width * level.states
         copy_span(ours.automata.targets, theirs.automata.targets, 0, entries)
         copy_span(ours.automata.target_weights, theirs.automata.target_weights, 0, entries)
-        copy_span(ours.automata.weights, theirs.automata.weights, 0, level.states)
+        copy_span(ours.automata.weights, theirs.automata.weights, 0, entries // NARROW)
     copy_span(ours.own.codes, theirs.own.codes, 0, level.event_top)
     copy_span(ours.own.follows, theirs.own.follows, 0, level.event_top)
     copy_span(ours.own.reach, theirs.own.reach, 0, level.event_top)

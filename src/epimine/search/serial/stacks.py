@@ -5,7 +5,7 @@ import numpy as np
 from epimine.runtime.arrays import Flags, Positions, aligned, grown, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
-from epimine.search.serial.automata import ROW_LANES
+from epimine.search.serial.automata import NARROW
 from epimine.search.serial.rows import LANES, MOST_PACKED
 from epimine.search.serial.sharing import share
 from epimine.search.serial.state import (
@@ -27,7 +27,7 @@ from epimine.search.serial.state import (
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
 _MOST_RECORDS_AHEAD = 2**20
-_STATES = 2**14  # in all tables of automata together, which then stay in the processor's cache
+_STATES = 2**14  # of automata with narrow rows, which then have 16-bit names and stay in the processor's cache
 _LISTS_MET, _ENTRIES_MET = 2**10, 2**17  # of states, that are kept to be compared with later ones
 _MOST_TABLES = 4
 _LEVELS = 64  # at first
@@ -145,8 +145,9 @@ def _empty_automata(is_weighted: bool) -> Automata:
     return Automata(
         slots=np.empty(_STATES, np.uint8),
         nexts=np.empty(_STATES, np.uint16),
-        targets=aligned(_STATES * ROW_LANES, np.uint16),
+        targets=aligned(_STATES * NARROW + SLACK, np.uint16),
         weights=np.zeros(_STATES * is_weighted, np.int64),
-        target_weights=aligned(_STATES * ROW_LANES * is_weighted, np.uint16),
+        target_weights=aligned(_STATES * NARROW * is_weighted, np.uint16),
+        totals=aligned(_LEVELS * MOST_LANES, np.uint16),
         met=np.zeros(_LISTS_MET, MET),
     )

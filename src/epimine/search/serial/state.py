@@ -143,13 +143,14 @@ class Goal(NamedTuple):
 
 
 class Automata(NamedTuple):
-    """The tables of the one prefix on a thread's path that has automata. See `automata`."""
+    """The rows of the one prefix on a thread's path that has automata. See `automata`."""
 
     slots: Bytes  # for each state, one more than the lane of the event that comes next,
     nexts: Shorts  # and the state after that event's instant
     targets: Shorts
     weights: Longs  # this and the next only under `windows`
     target_weights: Shorts
+    totals: Shorts  # for each level of a visit to `subtrees`, the sum of its list's rows
     met: Records  # by some bits of their digests
 
 

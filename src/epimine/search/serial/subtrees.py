@@ -8,7 +8,7 @@ from epimine.runtime.arrays import Positions, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
-from epimine.search.serial.automata import AT_ONCE, follow, give_automata_steps
+from epimine.search.serial.automata import AT_ONCE, MOST_SHORT, follow, give_automata_steps, sum_needed, sum_rows
 from epimine.search.serial.state import AUTOMATA, MIXER, MOST_LANES, SLACK, Goal, Row, Stack
 from epimine.search.serial.steps import should_pause
 from epimine.search.threshold import least_support
@@ -57,18 +57,25 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
     Lists stay where they are once their levels are done, to be compared with later ones.
     """
     status, base, automata, states = stack.status[0], stack.levels[unsigned(first)], stack.automata, stack.ends
-    deepest = min(first + (len(stack.steps) - base.step_top) // MOST_LANES, len(stack.levels)) - 1
+    deepest = (
+        min(first + min(len(stack.steps) - base.step_top, len(automata.totals)) // MOST_LANES, len(stack.levels)) - 1
+    )
     top, last_top = base.list_top, len(states) - (base.end - base.begin) - SLACK
     count, work, shares_from = status.records, status.work, status.shares_from
     status.visit += 1
     # Under a limit on size, a longer prefix's extensions may lack some that a shorter one needs.
     is_unlimited = min(goal.max_size, goal.floor_size) >= ANY_SIZE
     depth, begin, end, lanes, waiting = first, base.begin, base.end, base.lanes, base.lanes
+    if not is_weighted:
+        sum_rows(automata, states, begin, end, lanes, 0, 1, False)
     while depth < deepest and top < last_top and not should_pause(goal, count, work, shares_from):
         lane, size = trailing_zeros(waiting), depth + 1
         waiting &= waiting - 1
         least = least_support(goal, size + 1)
-        stop, support, followers = follow(automata, base, states, begin, end, lanes, lane, top, least, is_weighted)
+        totals, needed = (size - first) * MOST_LANES, sum_needed(base, least) if is_weighted else min(least, MOST_SHORT)
+        stop, support, followers = follow(automata, states, begin, end, lanes, lane, top, totals, needed, is_weighted)
+        if not is_weighted:  # then `follow` is compiled without its own count
+            support = automata.totals[unsigned(totals - MOST_LANES + lane)]
         work += end - begin + _WORK_PER_RECORD
         record = stack.records[unsigned(count)]
         record.support, record.size = support, size

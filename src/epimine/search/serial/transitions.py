@@ -1,13 +1,14 @@
 """Deciding whether a list should get automata, and writing their tables."""
 
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
-from epimine.runtime.arrays import Positions, unsigned
+from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.jit import inline
-from epimine.runtime.vectors import all_ints, all_shorts, load, store
-from epimine.search.serial.automata import AT_ONCE, MOST_SHORT, ROW_LANES
+from epimine.runtime.vectors import all_ints, all_like, all_shorts, doubled, load_like, store
+from epimine.search.serial.automata import AT_ONCE, LANES_PER_UNIT, MOST_SHORT, NARROW, WIDE, row_lanes, weight_place
 from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.rows import remainder
 from epimine.search.serial.state import (
@@ -37,8 +38,7 @@ _SAVING_PER_EXTENSION, _SAVING_PER_OCCURRENCE, _SAVING_PER_WEIGHTED_OCCURRENCE =
 @inline
 def automata_fit(automata: Automata, occurrences: int, events: int, lanes: int) -> bool:
     """For remainders with so many events in all."""
-    tables = (lanes + ROW_LANES - 1) // ROW_LANES
-    return lanes <= MOST_LANES and (occurrences + events + 1) * tables <= len(automata.slots)
+    return lanes <= MOST_LANES and (occurrences + events + 1) * row_lanes(lanes) <= len(automata.slots) * NARROW
 
 
 @inline
@@ -79,33 +79,37 @@ def _lay_out(
     window: int, log: Projection, automata: Automata, slots: Positions, starts: Positions, ends: Positions, level: Row
 ) -> int:
     """Note each state's next event, and replace each end by its first state. Returns the number of states."""
-    automata.slots[0], automata.nexts[0], state = _LAST_STATE, 0, 1
+    automata.slots[0], automata.nexts[0], number = _LAST_STATE, 0, 1
+    units, is_packed = level.width // LANES_PER_UNIT, level.method == PACKED_ROWS
     for index in range(len(ends)):
-        first, stop = remainder(log, starts, ends, index, level.method == PACKED_ROWS)
-        ends[index], shift = state, state - first
+        first, stop = remainder(log, starts, ends, index, is_packed)
+        ends[index], shift = number * units, number - first
         for event in range(first, stop):
             automata.slots[unsigned(event + shift)] = slots[log.codes[unsigned(event)]]
-            automata.nexts[unsigned(event + shift)] = next_position(log, event) + shift
+            automata.nexts[unsigned(event + shift)] = (next_position(log, event) + shift) * units
         if len(log.clock):
             closing, full = log.clock[starts[index]] + window, full_weight(log, starts, index, window)
             for event in range(first, stop):
-                automata.weights[unsigned(event + shift + 1)] = min(closing - log.clock[unsigned(event)], full)
+                weight = min(closing - log.clock[unsigned(event)], full)
+                automata.weights[weight_place((event + shift + 1) * units)] = weight
         automata.slots[unsigned(stop + shift)], automata.nexts[unsigned(stop + shift)] = _LAST_STATE, 0
-        state = stop + shift + 1
-    return state
+        number = stop + shift + 1
+    return number
 
 
 @inline
-def _fill_table(automata: Automata, states: int, first_lane: int, unit_bits: int) -> None:
-    targets = weights = all_shorts(0)
-    for state in range(states - 1, -1, -1):
-        replaced = load(_REPLACED, automata.slots[unsigned(state)] * MOST_LANES + first_lane)
-        target, row = automata.nexts[unsigned(state)], first_lane * states + state * ROW_LANES
-        targets = targets ^ (targets ^ all_shorts(target)) & replaced
+def _fill_rows(automata: Automata, level: Row, first_lane: int, nothing: Any) -> None:
+    """As many lanes of each as the vector has."""
+    targets = weights = nothing
+    width, unit_bits = level.width, level.unit_bits
+    for number in range(level.states - 1, -1, -1):
+        replaced = load_like(nothing, _REPLACED, automata.slots[unsigned(number)] * MOST_LANES + first_lane)
+        target, row = automata.nexts[unsigned(number)], number * width + first_lane
+        targets = targets ^ (targets ^ all_like(nothing, target)) & replaced
         store(automata.targets, row, targets)
         if len(automata.target_weights):
-            weight = automata.weights[target] + (1 << unit_bits) - 1 >> unit_bits
-            weights = weights ^ (weights ^ all_shorts(weight)) & replaced
+            weight = automata.weights[weight_place(signed(target))] + (1 << unit_bits) - 1 >> unit_bits
+            weights = weights ^ (weights ^ all_like(nothing, weight)) & replaced
             store(automata.target_weights, row, weights)
 
 
@@ -115,14 +119,17 @@ def build_automata(window: int, log: Projection, stack: Stack, slots: Positions,
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
     steps, automata = stack.steps[level.next_step : level.last_step], stack.automata
     set_slots(level, steps, slots)
-    level.states, level.width = _lay_out(window, log, automata, slots, starts, ends, level), len(steps)
+    level.width = row_lanes(len(steps))
+    level.states = _lay_out(window, log, automata, slots, starts, ends, level)
     clear_slots(level, steps, slots)
     take_steps_as_lanes(level, AUTOMATA)
     level.unit_bits = 0
     while (support >> level.unit_bits) + len(ends) >= MOST_SHORT:
         level.unit_bits += 1
-    for first_lane in range(0, len(steps), ROW_LANES):
-        _fill_table(automata, level.states, first_lane, level.unit_bits)
+    if level.width == NARROW:
+        _fill_rows(automata, level, 0, all_shorts(0))
+    for first_lane in range(0, level.width & -WIDE, WIDE):
+        _fill_rows(automata, level, first_lane, doubled(all_shorts(0)))
     store(stack.ends, level.end, all_ints(0))
     level.end += -len(ends) & AT_ONCE - 1
     level.list_top = level.end + SLACK
