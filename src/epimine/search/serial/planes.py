@@ -57,15 +57,16 @@ def _step_state(words: Words, level: Row, lane: int, first: int, end: int, targe
     state, steps = level.state, _row_of(level, lane)
     before = load_double(words, state + first - WORDS)
     matched = all_like(before, 0)
-    for word in range(first, end, WORDS):
-        matched, before = matched | before & load_double(words, steps + word), load_double(words, state + word)
-        store(words, target + word, matched)
+    while first < end:
+        matched, before = matched | before & load_double(words, steps + first), load_double(words, state + first)
+        store(words, target + first, matched)
+        first += WORDS
 
 
 @inline
-def _count_ticks(words: Words, level: Row, lane: int, header: int, first: int, matched: Any) -> int:
+def _count_ticks(words: Words, state: int, steps: int, header: int, first: int, matched: Any) -> int:
     """Planes are counted in pairs. Once a start counts it goes on counting, so at most one pair has it singly."""
-    state, steps, end = level.state - WORDS, _row_of(level, lane), field(words, header, END)
+    end = field(words, header, END)
     caps = field(words, header, WEIGHTS_END) - end
     singles = pairs = all_like(matched, 0)
     if end - first & WORDS:
@@ -81,21 +82,24 @@ def _count_ticks(words: Words, level: Row, lane: int, header: int, first: int, m
 
 
 @inline
-def _block_support(words: Words, level: Row, lane: int, header: int, first: int) -> int:
-    """Of a step, whose first possible plane begins at the word `first` of a row."""
-    state, steps = level.state - WORDS, _row_of(level, lane)
+def _block_support(words: Words, weighting: int, state: int, steps: int, header: int, first: int, weighted: int) -> int:
+    """Of the type whose row begins at `steps`, and whose first possible plane at the word `first` of that.
+
+    `state` is one plane before the prefix's row, and `weighted` is the header's field.
+    """
     early = total = nothing = all_like(load_double(words, 0), 0)
-    weighted, end = field(words, header, WEIGHTED), field(words, header, END)
-    for word in range(first, weighted, WORDS):
-        early = early | load_double(words, state + word) & load_double(words, steps + word)
-    if level.weighting == UNWEIGHTED:
+    while first < weighted:
+        early = early | load_double(words, state + first) & load_double(words, steps + first)
+        first += WORDS
+    if weighting == UNWEIGHTED:
         return lane_sum(ones_by_lane(early))
-    if level.weighting == BY_TICKS:
-        return _count_ticks(words, level, lane, header, max(first, weighted), early)
+    if weighting == BY_TICKS:
+        return _count_ticks(words, state, steps, header, first, early)
+    end = field(words, header, END)
     run, last_run = field(words, header, WEIGHTS), field(words, header, WEIGHTS_END)
     while run < last_run:
         matched, eights, fours, twos, ones = early, nothing, nothing, nothing, nothing
-        for word in range(max(first, weighted), end, WORDS):
+        for word in range(first, end, WORDS):
             matched = matched | load_double(words, state + word) & load_double(words, steps + word)
             digits = run + (word - weighted) * DIGITS
             eights = eights ^ matched & load_double(words, digits)
@@ -124,6 +128,8 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
     own_supports, supports = prefix.state + level.row_words + own_lane * blocks, level.state + level.row_words
     for lane in range(0, MOST_LANES if lanes >> LANES else LANES, WORDS):
         store(words, bounds + lane, all_like(load_double(words, 0), 0 if is_new else own_support))
+    # After each store, a field of the level would be read again.
+    weighting, state, last_row, row_words = level.weighting, level.state - WORDS, _row_of(level, 0), level.row_words
     for block in range(blocks):
         header, own = header_of(level, block), 0
         first = field(words, header, BEGIN) + level.first_plane * WORDS
@@ -131,14 +137,16 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
             own = signed(words[unsigned(own_supports + block)])
         if own:
             _step_state(words, prefix, own_lane, first - WORDS, field(words, header, END), level.state)
-        waiting = lanes
+        waiting, weighted = lanes, field(words, header, WEIGHTED)
+        needed = least if not is_new or block == blocks - 1 else 0
         while waiting:
             lane = trailing_zeros(waiting)
             waiting &= waiting - 1
-            support = _block_support(words, level, lane, header, first) if own or is_new else 0
+            steps = last_row - lane * row_words
+            support = _block_support(words, weighting, state, steps, header, first, weighted) if own or is_new else 0
             bound = signed(words[unsigned(bounds + lane)]) + support - own
             words[unsigned(bounds + lane)], words[unsigned(supports + lane * blocks + block)] = bound, support
-            lanes ^= ((bound < least) & (not is_new or block == blocks - 1)) << lane
+            lanes ^= (bound < needed) << lane
         if not lanes:
             break
     level.lanes = lanes
