@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from epimine.log.build import stable_order
-from epimine.runtime.arrays import Integers, Longs, Supports
+from epimine.runtime.arrays import Integers, Longs, Supports, in_huge_pages
 from epimine.runtime.threads import equal_cuts, run_all, run_short
 from epimine.search.threshold import Answer, Columns, Found
 
@@ -35,7 +35,8 @@ def _frequencies(supports: Supports, divisor: int, threads: int) -> np.ndarray:
     """No support passes the divisor."""
     if supports.dtype == object or divisor >= 2**53:
         return ratios(supports, divisor)
-    frequencies, threads = np.empty(len(supports)), min(threads, len(supports) // _ROWS_WORTH_DIVIDING + 1)
+    frequencies = in_huge_pages(len(supports), np.float64)
+    threads = min(threads, len(supports) // _ROWS_WORTH_DIVIDING + 1)
     shares = [slice(*ends) for ends in pairwise(equal_cuts(len(supports), threads))]
     run_short(lambda share: np.divide(supports[share], divisor, out=frequencies[share]), shares, threads)
     return frequencies

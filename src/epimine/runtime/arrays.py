@@ -20,6 +20,7 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 _CACHE_LINES = 128  # bytes; processors fetch lines in pairs
+_HUGE_PAGE = 2**21
 
 
 def spread(begins: Integers, ends: Integers) -> tuple[Longs, Longs]:
@@ -36,10 +37,20 @@ def grown(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
     return larger
 
 
-def aligned(length: int, dtype: DTypeLike) -> NDArray[Any]:
+def aligned(length: int, dtype: DTypeLike, unit: int = _CACHE_LINES) -> NDArray[Any]:
     """An empty array with cache lines of its own. No row of it then straddles two, and no other thread's shares one."""
-    memory = np.empty(length * np.dtype(dtype).itemsize + 2 * _CACHE_LINES, np.uint8)
-    return np.ndarray(length, dtype, memory, -memory.__array_interface__["data"][0] % _CACHE_LINES)
+    size = length * np.dtype(dtype).itemsize
+    memory = np.empty(size + -size % unit + unit, np.uint8)
+    return np.ndarray(length, dtype, memory, -memory.__array_interface__["data"][0] % unit)
+
+
+def in_huge_pages(length: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An empty array that will be filled. Memory takes several times as long to be given in small pages.
+
+    NumPy asks Linux for huge pages for an array as long as two, but gets only those that lie wholly within it.
+    """
+    is_large = length * np.dtype(dtype).itemsize > _HUGE_PAGE
+    return aligned(length, dtype, _HUGE_PAGE) if is_large else np.empty(length, dtype)
 
 
 def unshared_zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from epimine.episodes import quote
 from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
 from epimine.graph.views import from_views, write_view_from
-from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, signed, unshared_zeros, unsigned
+from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, in_huge_pages, signed, unshared_zeros, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
@@ -70,7 +70,8 @@ def sorted_columns(
     order, *lengths = run_short(call, tasks, threads)
     begins = [0, *accumulate(lengths)]
     require_memory(begins[-1] + _BYTES_PER_ROW * rows)
-    target = _Target(np.empty(begins[-1], np.uint8), np.empty((rows, 4), np.int32), order.places)
+    views = in_huge_pages(4 * rows, np.int32).reshape(rows, 4)
+    target = _Target(in_huge_pages(begins[-1], np.uint8), views, order.places)
     longest_first = sorted(range(len(shares)), key=lengths.__getitem__, reverse=True)
     tasks = [partial(_write_share, words, shares[each], extent.largest, target, begins[each]) for each in longest_first]
     run_short(call, tasks + order.unfinished, threads)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epimine.runtime.arrays import Flags, Longs, Positions, unsigned
+from epimine.runtime.arrays import Flags, Longs, Positions, in_huge_pages, unsigned
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.sorting import sort_in_shares
 from epimine.runtime.threads import equal_cuts, run_short
@@ -67,7 +67,7 @@ def order_rows(
 
 
 def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int) -> Order:
-    counts, places = np.zeros((len(shares), classes.number), np.uint32), np.empty(rows, np.uint32)
+    counts, places = np.zeros((len(shares), classes.number), np.uint32), in_huge_pages(rows, np.uint32)
 
     def count(number: int) -> None:
         for piece in shares[number].pieces:
@@ -82,7 +82,7 @@ def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int)
     present, totals = np.empty(most_present, np.int64), np.empty(most_present, np.int64)
     present = present[: _find_first_places(counts, present, totals)]
     run_short(place, range(len(shares)), threads)
-    sizes, supports = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    sizes, supports = in_huge_pages(rows, np.int64), in_huge_pages(rows, np.int64)
     fills: list[Callable[[], None]] = [
         partial(_repeat, present & (1 << classes.size_bits) - 1, totals, sizes),
         partial(_repeat, classes.highest - (present >> classes.size_bits), totals, supports),
@@ -93,7 +93,7 @@ def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int)
 def _by_sorting(shares: list[Share], classes: Classes, rows: int, text_ranks: Longs | None, threads: int) -> Order:
     """A key has a class, and below that a rank of the text."""
     ranks = rows if text_ranks is None else int(text_ranks.max()) + 1
-    keys, sizes, places = np.empty(rows, np.int64), np.empty(rows, np.int64), np.empty(ranks, np.uint32)
+    keys, sizes, places = in_huge_pages(rows, np.int64), in_huge_pages(rows, np.int64), in_huge_pages(ranks, np.uint32)
     rank_bits, cuts = ranks.bit_length(), equal_cuts(rows, threads)
 
     def write(share: Share) -> None:

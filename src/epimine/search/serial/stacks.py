@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epimine.runtime.arrays import Flags, Positions, aligned, grown, unshared_zeros
+from epimine.runtime.arrays import Flags, Positions, aligned, grown, in_huge_pages, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
 from epimine.search.serial.automata import NARROW
@@ -113,7 +113,7 @@ class Workspace:
         stack, status = self.stack, self.status
         if len(stack.records) < records:
             length = 2 * records + min(4 * self._recorded, _MOST_RECORDS_AHEAD)
-            self.stack = stack._replace(records=np.empty(length, RECORD), answers=np.empty(length, np.bool_))
+            self.stack = stack._replace(records=in_huge_pages(length, RECORD), answers=np.empty(length, np.bool_))
         depth = max(int(status["depth"]), 0)
         self._grow(depth + 2, status["lists_wanted"], status["steps_wanted"], used=stack.levels[depth]["list_top"])
 
