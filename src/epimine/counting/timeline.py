@@ -85,9 +85,13 @@ def _widest_span(log: SortedEvents) -> int:
 @kernel
 def _find_first_beyond(times: Longs, group_starts: Longs, length: int, firsts: Positions) -> None:
     for group in range(len(group_starts) - 1):
+        first = group_starts[group]
         stop = ahead = group_starts[group + 1]
+        if first < stop and unsigned(times[unsigned(stop - 1)] - times[unsigned(first)]) <= length:
+            firsts[first:stop] = stop
+            continue
         # Backwards, so that where events are evenly spaced `ahead` takes one step for each, which is well predicted.
-        for event in range(stop - 1, group_starts[group] - 1, -1):
+        for event in range(stop - 1, first - 1, -1):
             while unsigned(times[unsigned(ahead - 1)] - times[unsigned(event)]) > length:
                 ahead -= 1
             firsts[unsigned(event)] = ahead

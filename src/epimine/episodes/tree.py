@@ -143,7 +143,7 @@ class Episode:
 
 def quote(name: str) -> str:
     """A type as the notation writes it: bare, or a JSON string if it could pass for notation or a formula."""
-    if not _NEEDS_QUOTES.search(name):
+    if name.isalnum() or not _NEEDS_QUOTES.search(name):  # the first test is several times quicker
         return name
     return _CONTROLS_THAT_JSON_KEEPS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(name, ensure_ascii=False))
 

@@ -95,6 +95,11 @@ class Threshold:
     def met(self) -> int:
         return self.visited + self.passed_over
 
+    @property
+    def room(self) -> int:
+        """How many bytes are known to fit, for the episodes and their table."""
+        return self._room * _BYTES_PER_EPISODE
+
     def least(self, size: int) -> int:
         return least_support(self, size)
 

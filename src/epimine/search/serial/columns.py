@@ -69,7 +69,8 @@ def sorted_columns(
     tasks += [partial(_measure_texts, words, share, extent.largest) for share in shares]
     order, *lengths = run_short(call, tasks, threads)
     begins = [0, *accumulate(lengths)]
-    require_memory(begins[-1] + _BYTES_PER_ROW * rows)
+    if (needed := begins[-1] + _BYTES_PER_ROW * rows) > extent.room // 2:
+        require_memory(needed)
     views = in_huge_pages(4 * rows, np.int32).reshape(rows, 4)
     target = _Target(in_huge_pages(begins[-1], np.uint8), views, order.places)
     longest_first = sorted(range(len(shares)), key=lengths.__getitem__, reverse=True)

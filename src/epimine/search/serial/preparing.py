@@ -36,7 +36,7 @@ _FEW_LANES = 12
 class PreparedLog:
     def __init__(self, log: SortedEvents, scope: Scope, query: Query, threads: int) -> None:
         self._scope, self._query = scope, query
-        self.is_worth_threads = threads > 1 and len(log) > EVENTS_WORTH_THREADS
+        self._is_worth_threads = threads > 1 and len(log) > EVENTS_WORTH_THREADS
         line = build_timeline(log, scope, threads)
         self._type_starts, self.counts = line.type_starts, np.diff(line.type_starts)[:-1]
         self._most_events, has_ties = _survey(line)
@@ -119,7 +119,7 @@ class PreparedLog:
                 ),
                 partial(fill_columns, self.types.by_type, self._type_steps(followers), events, distances),
             ]
-            run_short(call, fills, 2 if self.is_worth_threads else 1)
+            run_short(call, fills, 2 if self._is_worth_threads else 1)
         self._lane_types, self.types = followers, self.types._replace(lane_of=(slots - 1).astype(np.uint8))
 
 

@@ -7,6 +7,7 @@ from queue import Empty, SimpleQueue
 import numpy as np
 
 from epimine.counting.scope import Scope
+from epimine.counting.timeline import EVENTS_WORTH_THREADS
 from epimine.log.events import SortedEvents
 from epimine.runtime.arrays import Longs, unshared_zeros
 from epimine.runtime.messages import progress
@@ -20,10 +21,10 @@ from epimine.search.serial.stacks import Workspace
 from epimine.search.serial.state import Extent, Goal, Piece
 from epimine.search.threshold import Threshold
 
-_RECORDS_PER_PIECE = 2**16
+_RECORDS_PER_PIECE = 2**17
 _LONG_LIST = 2**16
 _LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
-_VERY_LONG_LOG = 1_500_000
+_TINY_LOG, _VERY_LONG_LOG = 1000, 1_500_000
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
@@ -87,8 +88,8 @@ class _Run:
 
     def finish(self) -> Listing:
         threshold, threads, first = self._threshold, self._search.threads, self._search.workspaces[0]
-        if not self._search.prepared.is_worth_threads:
-            self._add_piece(first, may_share=False)  # many runs end sooner than a thread starts
+        if self._search.events < (EVENTS_WORTH_THREADS if threshold.top else _TINY_LOG):
+            self._add_piece(first, may_share=False)  # such runs often end sooner than a thread starts
         if not first.is_done:
             self._ready.put(first)
             self._share(first)
@@ -97,7 +98,7 @@ class _Run:
         if threshold.top:
             for _, records, answers in self._pieces:
                 answers &= threshold.passed_by(records["support"], records["size"])
-        extent = Extent(self._highest, threshold.largest, self._is_used)
+        extent = Extent(self._highest, threshold.largest, self._is_used, threshold.room)
         return Listing(self._search.type_names, self._pieces, extent, self._is_pruned)
 
     def _work(self) -> Iterator[None]:

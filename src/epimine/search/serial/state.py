@@ -205,3 +205,4 @@ class Extent(NamedTuple):
     highest: int  # support
     largest: int  # size
     is_used: Flags  # for each type
+    room: int = 0  # bytes that are known to fit in memory
