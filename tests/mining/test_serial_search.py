@@ -21,7 +21,7 @@ from epimine.counting.scope import Scope
 from epimine.graph import views
 from epimine.search import strategy, threshold
 from epimine.search.query import Query
-from epimine.search.serial import columns, planes, preparing, search, stacks, state
+from epimine.search.serial import columns, ordering, planes, preparing, search, stacks, state
 
 METHODS = {name: getattr(state, name) for name in ("JOINED", "HITS", "ROWS", "PACKED_ROWS", "PLANES", "AUTOMATA")}
 
@@ -33,12 +33,13 @@ def seen(monkeypatch):
 
     def watched(setting, types, whole, goal, stack, scratch):
         stack.methods[:] = 0
-        descend(setting, types, whole, goal, stack, scratch)
+        work, absorbed = int(stack.status["work"][0]), int(stack.status["absorbed"][0])
+        may_share = descend(setting, types, whole, goal, stack, scratch)
         levels = stack.levels[: stack.status["depth"][0] + 1]
         in_planes = levels[levels["method"] == state.PLANES]
         counts.update({name: int(stack.methods[method]) for name, method in METHODS.items()})
         counts.update(
-            absorbed=int(stack.status["absorbed"][0]),
+            absorbed=int(stack.status["absorbed"][0]) - absorbed,
             projected=int(levels["is_projected"].any()),
             shared_rows=int(((levels["lanes"] != 0) & (levels["is_projected"] == 0)).any()),
             far=int(((levels["method"] == state.ROWS) & (levels["has_far"] != 0)).any()),
@@ -46,9 +47,10 @@ def seen(monkeypatch):
             wide_planes=int((in_planes["lanes"] >> 32 != 0).any()),
             by_ticks=int((in_planes["weighting"] == planes.BY_TICKS).any()),
             merged=int((in_planes["weighting"] == planes.MERGED).any()),
-            work=int(stack.status["work"][0]),
+            work=int(stack.status["work"][0]) - work,
             reordered=int(levels["moved_to"].any()),
         )
+        return may_share
 
     def shared(self, other):
         counts["shared"] += (was_shared := share_with(self, other))
@@ -433,12 +435,28 @@ def test_texts_of_any_length_and_script():
 def test_names_that_begin_others_sort_as_texts(measure, score, monkeypatch):
     """'a' comes before 'a (x)', but 'a -> b' after 'a (x) -> b'."""
     monkeypatch.setattr(columns, "_ROWS_WORTH_THREADS", 0)
+    monkeypatch.setattr(ordering, "_ROWS_WORTH_SORTERS", 0)
     monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 20)
     events = random_log(random.Random(3), 14, ["a", "a (x)", "a (x) !", "a - b", "a b", "b"], 1)
     options = {"window": 30, "measure": measure, "min_support": 1, "max_size": 4}
     mined = call(epimine.mine, events, threads=3, score=score, **options)
     assert mined[:, :4].rows() == reference.mine(events, **options)
     assert mined.height > 100
+
+
+@pytest.mark.parametrize("threads", [2, 4, 7])
+@pytest.mark.parametrize(("measure", "tick"), [("head", 1), ("windows", 1), ("windows", 2**20)])
+def test_threads_write_the_table_that_one_does(measure, tick, threads, monkeypatch):
+    """From four threads on, several count the classes. With long ticks the classes are sorted instead."""
+    log, options = simulated(8, 600, 9, [tick]), {"window": 12 * tick, "measure": measure, "min_size": 2}
+    options["min_support"] = support_for(5000, log, options)
+    monkeypatch.setattr(columns, "_ROWS_WORTH_THREADS", 0)
+    monkeypatch.setattr(columns, "_ROWS_PER_SHARE", 300)
+    monkeypatch.setattr(ordering, "_ROWS_WORTH_SORTERS", 0)
+    monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 100)
+    mined = epimine.mine(log, threads=threads, **options)
+    assert mined.height > 2000
+    assert mined.equals(by_levels(log, **options))
 
 
 def test_views_reach_into_later_buffers(monkeypatch):
