@@ -43,9 +43,10 @@ class RowPlaces:
         self._steps.append(pl.DataFrame({"row": rows[steps], "offset": offsets[steps], "file": source}))
 
     def of(self, rows: NDArray[np.int64]) -> pl.DataFrame:
-        steps = pl.concat(self._steps)
-        found = steps[np.searchsorted(steps["row"].to_numpy(), rows, side="right") - 1]
-        return found.select("file", line=pl.col("offset").replace(self._NO_LINE, None) + pl.Series(rows))
+        steps = pl.concat(self._steps, rechunk=True)
+        found = pl.Series(np.searchsorted(steps["row"].to_numpy()[1:], rows, side="right"), dtype=pl.get_index_type())
+        offsets = steps["offset"].replace(self._NO_LINE, None)
+        return pl.DataFrame({"file": steps["file"].gather(found), "line": offsets.gather(found) + pl.Series(rows)})
 
 
 @dataclass(frozen=True)
