@@ -128,7 +128,7 @@ def test_the_regression_and_its_scores_are_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     table = rng.integers(0, 2, (200, 4)).astype(float)
     labels = table @ [2, -1, 0, 1] + rng.logistic(size=200) > 1
-    logits = regression.fit_cases(table, labels, 0.5).logits(table)
+    logits = regression.fit(table, labels, np.ones(len(table), int), 0.5).logits(table)
     assert logits == pytest.approx(
         LogisticRegression(C=2, tol=1e-9).fit(table, labels).decision_function(table), abs=1e-3
     )

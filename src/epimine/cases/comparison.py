@@ -9,18 +9,16 @@ import polars as pl
 
 from epimine.cases import regression
 from epimine.cases.classes import Cases, Classes
-from epimine.cases.features import Window, supports_at_windows
+from epimine.cases.features import Window
+from epimine.cases.profiles import profiles_of
 from epimine.cases.search import SearchSettings
 from epimine.cases.selection import Row, select
 from epimine.log.eventlog import EventLog
 from epimine.runtime.arrays import Flags, Floats
-from epimine.runtime.memory import require_memory
 from epimine.runtime.messages import counted
 
 TRAINING_SHARE = 0.7
-_MOST_COUNTED_TYPES = 100
 _RIDGES = (regression.WEAK_RIDGE, 1.0, 100.0)
-_COPIES_OF_A_TABLE = 4  # while it is fitted
 _STANDARD_ERRORS = 2
 _LEAST_SAVING = 0.02  # of the loss without any feature
 
@@ -108,7 +106,10 @@ def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Fl
     """The ridge of the counts is the one that does best on `is_tuning`, a part of the training groups."""
 
     def predicted(table: Floats, ridge: Floats | float, learnt_on: Flags) -> Floats:
-        return regression.fit_cases(table[learnt_on], cases.is_first[learnt_on], ridge).logits(table)
+        profiles = profile_of_case[learnt_on]
+        firsts = np.bincount(profiles, cases.is_first[learnt_on], len(table))
+        fitted = regression.fit(table, firsts, np.bincount(profiles, minlength=len(table)), ridge)
+        return fitted.logits(table)[profile_of_case]
 
     def tuning_loss(ridge: float) -> float:
         logits = predicted(counts, ridge, is_training & ~is_tuning)[is_tuning]
@@ -119,19 +120,21 @@ def _scores(cases: Cases, rows: Sequence[Row], is_training: Flags, is_tuning: Fl
         return regression.auc(logits[is_kept_out], is_first), regression.f1(logits[is_kept_out] > cut, is_first)
 
     is_kept_out = ~is_training
-    presences, counts = _presences(cases, rows, threads), _type_counts(cases, is_training)
+    profile_of_case, both = profiles_of(cases, rows, is_training, threads)
+    presences, counts = both[:, : len(rows)], both[:, len(rows) :]
     ridge, is_first = min(_RIDGES, key=tuning_loss), cases.is_first[is_kept_out]
     by_rows = predicted(presences, regression.WEAK_RIDGE, is_training)
     by_counts = predicted(counts, ridge, is_training)
     order_helps: bool | None = False
     if not all(map(_is_a_count, rows)):
         ridges = np.repeat([regression.WEAK_RIDGE, ridge], [len(rows), counts.shape[1]])
-        by_both = predicted(np.column_stack([presences, counts]), ridges, is_training)
+        by_both = predicted(both, ridges, is_training)
         savings = regression.losses(by_counts[is_kept_out], is_first) - regression.losses(
             by_both[is_kept_out], is_first
         )
         by_chance = _STANDARD_ERRORS * savings.std(ddof=1) / np.sqrt(len(savings))
-        negligible = _LEAST_SAVING * regression.fit_cases(np.empty((len(is_first), 0)), is_first).loss / len(is_first)
+        without_features = regression.fit(np.empty((len(is_first), 0)), is_first, np.ones(len(is_first), np.int64))
+        negligible = _LEAST_SAVING * without_features.loss / len(is_first)
         if savings.mean() > negligible:
             order_helps = True if savings.mean() > by_chance else None
     return Scores(*figures(by_rows), *figures(by_counts), order_helps)
@@ -141,33 +144,3 @@ def _is_a_count(row: Row) -> bool:
     """Whether it says only that a type occurs at least so many times."""
     is_one_type = len(set(row.episode.types)) == 1 and not row.episode.is_pattern
     return is_one_type and (row.episode.size == 1 or row.window.scope.window is None)
-
-
-def _presences(cases: Cases, rows: Sequence[Row], threads: int) -> Floats:
-    table = np.zeros((len(cases), len(rows)))
-    groups, columns, _ = supports_at_windows(cases.events, [(row.episode, row.window) for row in rows], threads)
-    table[cases.case_of_group[groups], columns] = 1
-    return table
-
-
-def _type_counts(cases: Cases, is_training: Flags) -> Floats:
-    """For each of the most telling types, the logarithm of how often a case has it, and whether it does."""
-    type_count = len(cases.events.type_names)
-    keys = cases.case_of_group[cases.events.group_numbers()] * type_count + cases.events.types
-    keys, counts = np.unique(keys, return_counts=True)
-    members, types = np.divmod(keys, type_count)
-    values = np.log1p(counts)
-    # The square of a correlation with the class, up to a factor that all types share.
-    centred = np.where(is_training, cases.is_first - cases.is_first[is_training].mean(), 0)
-    trained = values * is_training[members]
-    sums, squares = np.bincount(types, trained, type_count), np.bincount(types, trained**2, type_count)
-    spreads = squares - sums**2 / is_training.sum()
-    varying = np.flatnonzero(spreads > 1e-9 * squares)
-    strengths = np.bincount(types, values * centred[members], type_count)[varying] ** 2 / spreads[varying]
-    chosen = varying[np.argsort(-strengths, kind="stable")[:_MOST_COUNTED_TYPES]]
-    require_memory(_COPIES_OF_A_TABLE * len(cases) * 2 * len(chosen) * values.itemsize)
-    places = np.full(type_count, -1)
-    places[chosen] = np.arange(len(chosen))
-    table, is_chosen = np.zeros((len(cases), len(chosen))), places[types] >= 0
-    table[members[is_chosen], places[types[is_chosen]]] = values[is_chosen]
-    return np.column_stack([table, table > 0])

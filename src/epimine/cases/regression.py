@@ -25,15 +25,21 @@ def losses(logits: Floats, firsts: Integers, sizes: Longs | int = 1) -> Floats:
     return (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))) * sizes - logits * firsts
 
 
+def hash_factors(columns: int) -> Floats:
+    """Rows that differ have different products with these, all but surely."""
+    return np.random.default_rng(0).random(columns)
+
+
 def fit(
     table: Floats, firsts: Integers, sizes: Longs, ridge: ArrayLike = WEAK_RIDGE, start: Floats | None = None
 ) -> LogisticFit:
     """Newton's method. Each row of the table stands for `sizes` cases, of which `firsts` are in the first class."""
     # Most tables have few distinct rows, and each is fitted once. A hash is far quicker to sort than the rows are.
-    hashes = table @ np.random.default_rng(0).random(table.shape[1])
-    _, places, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    firsts, sizes = np.bincount(kinds, firsts), np.bincount(kinds, sizes)
-    design = np.column_stack([np.ones(len(places)), table[places]])
+    used = np.flatnonzero(sizes)
+    hashes = table @ hash_factors(table.shape[1])
+    _, places, kinds = np.unique(hashes[used], return_index=True, return_inverse=True)
+    firsts, sizes = np.bincount(kinds, firsts[used]), np.bincount(kinds, sizes[used])
+    design = np.column_stack([np.ones(len(places)), table[used[places]]])
     ridges = np.append(1e-9, np.broadcast_to(ridge, table.shape[1]))
 
     def objective(weights: Floats) -> float:
@@ -55,11 +61,6 @@ def fit(
             break
         weights, current = weights - step, reached
     return LogisticFit(weights, float(losses(design @ weights, firsts, sizes).sum()))
-
-
-def fit_cases(table: Floats, is_first: Flags, ridge: ArrayLike = WEAK_RIDGE) -> LogisticFit:
-    """As `fit`, with a row for each case."""
-    return fit(table, is_first, np.ones(len(table), np.int64), ridge)
 
 
 def auc(logits: Floats, is_first: Flags) -> float:
