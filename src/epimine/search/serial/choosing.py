@@ -35,7 +35,7 @@ from epimine.search.threshold import least_support
 _FEW_TYPES = 8
 _FEWEST_STARTS = 200
 # How many extensions are worth a base, and how many more for each type. Each run of weights costs as much again.
-_WORTH_A_BASE, _WORTH_A_TYPE, _WORTH_MERGING = 20, 4, 200
+_WORTH_A_BASE, _WORTH_A_TYPE = 20, 4
 _ALIKE = 0.8  # of a support
 _LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata
 _LONG_REMAINDER = 40  # planes; few of those are equal
@@ -85,8 +85,7 @@ def _try_planes(
         survey = find_shapes(log, starts, ends, level.method == PACKED_ROWS, window, scratch.offsets)
     if not _planes_are_quicker(survey, len(starts), len(steps), runs, sqrt(least / support)):
         return
-    may_repeat = len(steps) <= _FEW_TYPES and survey.mean <= _LONG_REMAINDER and len(starts) > STARTS
-    tries_merging = may_repeat and has_many_extensions(steps, whole, support, least, steps_left, _WORTH_MERGING)
+    tries_merging = len(steps) <= _FEW_TYPES and survey.mean <= _LONG_REMAINDER and len(starts) > STARTS
     set_slots(level, steps, scratch.slots)
     build_base(window, log, stack, scratch, level, survey, support, steps_left, tries_merging)
     clear_slots(level, steps, scratch.slots)

@@ -10,17 +10,23 @@ keys share a place in the index, a sequence may get several entries, which only 
 
 from math import ceil, log2
 
+import numpy as np
+
 from epimine.runtime.arrays import Positions, signed, unsigned
+from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
 from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.rows import remainder
-from epimine.search.serial.shapes import runs_in, shape_of
+from epimine.search.serial.shapes import MOST_PLANES, runs_in, shape_of
 from epimine.search.serial.state import MIXER, PACKED_ROWS, Projection, Row, Scratch, Stack, Words
 
 WEIGHT, KEY = range(2)
 ENTRY_WORDS = 2
 EMPTY_KEY = 2**17  # and so there are fewer entries than this
-_KEY_BITS = 63
+_SYMBOLS_PER_KEY = (63 - EMPTY_KEY.bit_length()) // np.arange(64).clip(1)  # by the bits of a symbol
+# The latest instants are kept above the level's top, each with its position and the symbols that end with its own.
+_POSITION, _SYMBOLS = range(2)
+_INSTANT_WORDS, _INSTANTS = 2, MOST_PLANES + 1
 _PLACES_PER_ENTRY = 8  # in the index
 _SAMPLED, _MOST_DISTINCT = 100, 0.9  # remainders, and the share of their sequences
 
@@ -47,43 +53,75 @@ def _enter(entries: Words, scratch: Scratch, count: int, key: int, weight: int, 
     return entry
 
 
+@inline
+def _slot_of(instant: int) -> int:
+    return unsigned(_INSTANT_WORDS * (instant & _INSTANTS - 1))
+
+
+@inline
+def _enter_sequence(
+    entries: Words, scratch: Scratch, count: int, recent: Words, first: int, stop: int, bits: int, weight: int
+) -> int:
+    """Add a weight to the sequence of the instants from `first` up to `stop`. Returns the new number of entries."""
+    entry, last, per_key = -1, first, _SYMBOLS_PER_KEY[unsigned(bits)]
+    while last < stop:
+        length = min(stop - last, per_key)
+        last += length
+        symbols = signed(recent[_slot_of(last - 1) + unsigned(_SYMBOLS)]) & (1 << length * bits) - 1
+        key = EMPTY_KEY + entry + 1 << length * bits | symbols
+        entry = _enter(entries, scratch, count, key, weight * (last == stop), last - first)
+        count = max(count, entry + 1)
+    return count
+
+
 @helper
 def _enter_sequences(
     window: int, log: Projection, stack: Stack, scratch: Scratch, level: Row, entries: Words, stride: int
 ) -> int:
-    """Of every so many occurrences. Returns the number of entries, or 0 if they do not fit or hardly any were equal."""
+    """Of every so many occurrences. Returns the number of entries, or 0 if they do not fit or hardly any were equal.
+
+    Remainders only move forward, so each event is read once, however many of them have it.
+    """
     starts, ends = stack.starts[level.begin : level.end], stack.ends[level.begin : level.end]
-    bits, count, entered = symbol_bits(log, level.last_step - level.next_step), 0, 0
+    bits, recent = symbol_bits(log, level.last_step - level.next_step), stack.words[level.plane_top :]
+    count = distinct = entered = event = passed = instants = symbols = 0
     for index in range(0, len(ends), stride):
         first, stop = remainder(log, starts, ends, index, level.method == PACKED_ROWS)
-        if ENTRY_WORDS * (count + stop - first) > len(entries):
-            return 0
+        while passed < instants and signed(recent[_slot_of(passed) + unsigned(_POSITION)]) < first:
+            passed += 1
         closing = weight = 1  # of the windows that have at least the sequence so far
         if len(log.clock):
             closing, weight = log.clock[starts[index]] + window, full_weight(log, starts, index, window)
-        key, instants, instant_end = EMPTY_KEY, 0, 0
-        for event in range(first, stop):
-            lane = signed(scratch.slots[log.codes[unsigned(event)]]) - 1
-            if lane < 0:
-                continue
-            if event >= instant_end:
-                longer = min(closing - log.clock[unsigned(event)], weight) if len(log.clock) else weight
-                is_full = key >> _KEY_BITS - bits > 0
-                if instants and (longer < weight or is_full):
-                    entry = _enter(entries, scratch, count, key, weight - longer, instants)
-                    count, entered = max(count, entry + 1), entered + 1
-                    key = EMPTY_KEY + entry + 1 if is_full else key
-                key, weight, instants, instant_end = key << bits, longer, instants + 1, next_position(log, event)
-            key |= 1 << lane if len(log.follows) else lane
-        if instants:
-            count, entered = max(count, _enter(entries, scratch, count, key, weight, instants) + 1), entered + 1
-    return count if count < _MOST_DISTINCT * entered else 0
+        event = max(event, first)
+        while weight:
+            position, present, longer = event, 0, 0
+            if event < stop:
+                instant_end = next_position(log, event)
+                while event < instant_end:
+                    present, event = present | 1 << scratch.slots[log.codes[unsigned(event)]] >> 1, event + 1
+                if not present:
+                    continue
+                longer = min(closing - log.clock[unsigned(position)], weight) if len(log.clock) else weight
+            if longer < weight and passed < instants:
+                if ENTRY_WORDS * (count + instants - passed) > len(entries):
+                    return 0
+                before = count
+                count = _enter_sequence(entries, scratch, count, recent, passed, instants, bits, weight - longer)
+                distinct, entered = distinct + (count > before), entered + 1
+            if present:
+                symbols = symbols << bits | (present if len(log.follows) else trailing_zeros(present))
+                slot, instants = _slot_of(instants), instants + 1
+                recent[slot + unsigned(_POSITION)], recent[slot + unsigned(_SYMBOLS)] = position, symbols
+            weight = longer
+    return count if distinct < _MOST_DISTINCT * entered else 0
 
 
 @inline
 def merge(window: int, log: Projection, stack: Stack, scratch: Scratch, level: Row, entries: Words) -> int:
     """Returns the number of entries, or 0 if that would not be worth it. `slots` must have the lanes."""
     count = 0
+    if level.plane_top + _INSTANT_WORDS * _INSTANTS + len(entries) > len(stack.words):
+        return count
     for stride in ((level.end - level.begin) // _SAMPLED + 1, 1):
         count = _enter_sequences(window, log, stack, scratch, level, entries, stride)
         if not count:
