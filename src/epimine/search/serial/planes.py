@@ -12,7 +12,7 @@ differ only in the last few planes, and a base keeps them in one of two ways.
 - BY_TICKS: where most ticks have an event, a plane is a tick instead of a position. One window ends there, and the
   plane's *cap* says for which starts it counts. A support is then the number of bits in all capped planes.
 
-MERGED starts (see `merging`) have weights under every measure, and keep them by digits.
+MERGED starts (see `merging`) have one weight each under every measure, with a plane for each of its digits.
 
 A *base* is what all extensions of one list share: a bound for each lane, a header for each block, the weights, and a
 row of planes for each type, the last lane first. A state is one such row, and then each lane's support in each block.
@@ -82,10 +82,25 @@ def _count_ticks(words: Words, state: int, steps: int, header: int, first: int, 
 
 
 @inline
+def _weigh_merged(words: Words, header: int, matched: Any) -> int:
+    """A merged part has one weight, in whichever plane it is matched."""
+    total = all_like(matched, 0)
+    run, last_run = field(words, header, WEIGHTS), field(words, header, WEIGHTS_END)
+    while run < last_run:
+        eights = ones_by_lane(matched & load_double(words, run))
+        fours = ones_by_lane(matched & load_double(words, run + WORDS))
+        twos = ones_by_lane(matched & load_double(words, run + 2 * WORDS))
+        ones = ones_by_lane(matched & load_double(words, run + 3 * WORDS))
+        digits = (eights + eights + fours << all_like(total, 2)) + (twos + twos + ones)
+        total, run = (total << all_like(total, DIGITS)) + digits, run + DIGITS * WORDS
+    return lane_sum(total)
+
+
+@inline
 def _block_support(words: Words, weighting: int, state: int, steps: int, header: int, first: int, weighted: int) -> int:
     """Of the type whose row begins at `steps`, and whose first possible plane at the word `first` of that.
 
-    `state` is one plane before the prefix's row, and `weighted` is the header's field.
+    `state` is one plane before the prefix's row, and `weighted` is where planes begin to differ in weight.
     """
     early = total = nothing = all_like(load_double(words, 0), 0)
     while first < weighted:
@@ -93,6 +108,8 @@ def _block_support(words: Words, weighting: int, state: int, steps: int, header:
         first += WORDS
     if weighting == UNWEIGHTED:
         return lane_sum(ones_by_lane(early))
+    if weighting == MERGED:
+        return _weigh_merged(words, header, early)
     if weighting == BY_TICKS:
         return _count_ticks(words, state, steps, header, first, early)
     end = field(words, header, END)
@@ -137,7 +154,7 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
             own = signed(words[unsigned(own_supports + block)])
         if own:
             _step_state(words, prefix, own_lane, first - WORDS, field(words, header, END), level.state)
-        waiting, weighted = lanes, field(words, header, WEIGHTED)
+        waiting, weighted = lanes, field(words, header, END if weighting == MERGED else WEIGHTED)
         needed = least if not is_new or block == blocks - 1 else 0
         while waiting:
             lane = trailing_zeros(waiting)
@@ -146,10 +163,10 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
             support = _block_support(words, weighting, state, steps, header, first, weighted) if own or is_new else 0
             bound = signed(words[unsigned(bounds + lane)]) + support - own
             words[unsigned(bounds + lane)], words[unsigned(supports + lane * blocks + block)] = bound, support
-            lanes ^= (bound < needed) << lane
+            if bound < needed:  # without a branch, the next block would wait for this one's support
+                lanes = level.lanes = lanes ^ 1 << lane
         if not lanes:
             break
-    level.lanes = lanes
     give_steps(stack, level, lanes)
     for step in stack.steps[level.next_step : level.last_step]:
         step.bound = step.end = words[unsigned(bounds + step.lane)]
