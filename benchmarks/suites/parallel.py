@@ -37,12 +37,12 @@ TUNED_ON = [
     Input("moby-dick", 15, 600),
     Input("moby-dick letters", 20, 3000),
     Input("turbines", 3600, 52_000),
-    Input("linux", 30, 18),
-    Input("openssh", 40, 4),
+    Input("linux", 30, 17),
+    Input("openssh", 40, 2),
 ]
 # One that is ever tuned on moves to the list above.
 HELD_OUT = [
-    Input("moby-dick paragraphs", None, 214),
+    Input("moby-dick paragraphs", None, 193),
     Input("moby-dick", 40, 3000),
     Input("lambda codons", 30, 424),
     Input("openstack", 10_000, 28_000),
