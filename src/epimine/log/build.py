@@ -33,21 +33,22 @@ def sort_events(batch: EventBatch) -> EventLog:
     else:
         members, group_names, lengths = _encode(batch.groups)
         group_starts = np.append(0, np.cumsum(lengths))
-    order = order_by_group_and_time(members, batch.times)
-    del members
     columns: dict[str, Any] = {"times": batch.times, "types": codes, **batch.further_columns()}
-    if order is None:
-        columns = {name: np.require(column, requirements=["C", "W"]) for name, column in columns.items()}
-    else:
-        columns = {name: _in_order(column, order) for name, column in columns.items()}
+    clock, texts = batch.clock, batch.columns
+    # Polars takes a second or so to give back what it frees, and a dictionary of very many groups is large.
+    del batch, codes
+    order = order_by_group_and_time(members, columns["times"])
+    del members
+    for name, column in columns.items():
+        columns[name] = np.require(column, requirements=["C", "W"]) if order is None else _in_order(column, order)
     kept = None
-    if batch.columns is not None:
-        kept = KeptColumns(np.arange(len(batch)), batch.columns if order is None else batch.columns[order])
+    if texts is not None:
+        kept = KeptColumns(np.arange(len(texts)), texts if order is None else texts[order])
     return EventLog(
         **columns,
         group_starts=group_starts,
         type_names=names.to_list(),
-        clock=batch.clock,
+        clock=clock,
         ties="row-order",
         group_names=group_names,
         kept=kept,
@@ -160,7 +161,7 @@ def _encode(
     for chunk in chunks:
         np.add.at(counts, chunk, 1)
     used = np.flatnonzero(counts)
-    found = dictionary.gather(used)
+    found = dictionary if len(used) == len(dictionary) else dictionary.gather(used)
     if arrange is None:
         used = used[found.arg_sort().to_numpy()]
     elif len(found):

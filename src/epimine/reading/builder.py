@@ -50,12 +50,14 @@ class LogBuilder:
 
     def build(self, clock: Clock, row_order: RowOrder | None = None) -> EventLog:
         """The sorted log, with its ties as their rows came, or in `row_order`. The builder is used up."""
+        return sort_events(self._give_up(clock, row_order))
+
+    def _give_up(self, clock: Clock, row_order: RowOrder | None) -> EventBatch:
+        """All events, to which no reference stays here, so that sorting can free each column in turn."""
         self._use(clock)
         batch = self._joined(clock)
-        self._numbers.clear()
-        if row_order:
-            batch = batch.take(stable_order(row_order.ranks(batch.rows)))
-        return sort_events(batch)
+        del self.types, self.groups, self._numbers
+        return batch.take(stable_order(row_order.ranks(batch.rows))) if row_order else batch
 
     def _joined(self, clock: Clock) -> EventBatch:
         """Its numbers share the builder's memory."""
