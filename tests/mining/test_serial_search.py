@@ -161,11 +161,18 @@ def test_a_prefix_that_occurs_nearly_everywhere_is_joined(measure, seen, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("measure", "window", "has_rows"), [("windows", 8, False), ("windows", 80, True), ("head", 8, True)]
+    ("measure", "window", "skew", "has_rows"),
+    [
+        ("windows", 8, 1.7, False),
+        ("windows", 80, 1.7, True),
+        ("head", 8, 1.7, True),
+        ("head", 8, 1.25, False),  # no type has a quarter of the events
+        ("head", 80, 1.25, True),
+    ],
 )
-def test_a_long_log_gets_rows_for_some_of_its_types_only_if_sweeps_cost_much(measure, window, has_rows, monkeypatch):
+def test_a_long_log_gets_rows_for_some_types_only_if_sweeps_cost_much(measure, window, skew, has_rows, monkeypatch):
     monkeypatch.setattr(preparing, "_FREE_ROW_BYTES", 0)
-    log = simulated(3, 3000, 60, skew=1.7)
+    log = simulated(3, 3000, 60, skew=skew)
     serial = search.SerialSearch(log, Scope.of_log(log, window, measure), Query.of(min_support=1), threads=1)
     serial.prepared.begin(serial.workspaces[0].stack, floor=1, max_size=3)
     assert bool(len(serial.prepared.whole.distances)) == has_rows
@@ -340,7 +347,6 @@ def test_a_thread_that_gets_part_of_a_list_does_not_probe_the_other_steps():
 @pytest.mark.parametrize("measure", [name for name in MEASURES if name != "head"])
 def test_a_long_log_is_searched_without_its_rare_types(measure, monkeypatch):
     monkeypatch.setattr(search, "_LONG_LOG", 0)
-    monkeypatch.setattr(search, "_VERY_LONG_LOG", 0)
     lengths, prepare = [], search.SerialSearch._prepare
     monkeypatch.setattr(
         search.SerialSearch, "_prepare", lambda self, log: (lengths.append(len(log)), prepare(self, log))

@@ -18,6 +18,7 @@ from epimine.search.serial.shapes import MOST_PLANES
 from epimine.search.serial.state import (
     BY_TYPE,
     NO_LANE,
+    PROJECTED_ONE_IN,
     SLACK,
     STEP,
     Projection,
@@ -95,9 +96,10 @@ class PreparedLog:
         lanes = LANES if LANES * events <= _FREE_ROW_BYTES else _ROW_BYTES_PER_EVENT // tables
         if len(followers) > lanes:
             # Every type then begins with a sweep. Short remainders are quicker to project than to find in a long log,
-            # provided that the longest lists can be joined.
+            # provided that the longest lists fit a projection or can be joined.
             is_long = LANES * events > _FREE_ROW_BYTES
-            if is_long and not self.has_long_windows and not self.setting.counts_starts:
+            has_unjoined_lists = self.setting.counts_starts and counts.max() > events // PROJECTED_ONE_IN
+            if is_long and not self.has_long_windows and not has_unjoined_lists:
                 return
             followers = np.sort(followers[np.argpartition(-counts, lanes)[:lanes]])
         has_them = (self.types.lane_of[followers] != NO_LANE).all()

@@ -24,7 +24,7 @@ from epimine.search.threshold import Threshold
 _RECORDS_PER_PIECE = 2**17
 _LONG_LIST = 2**16
 _LONG_LOG, _WORTH_DROPPING = 150_000, 0.8  # events, and the share of them that is left
-_TINY_LOG, _VERY_LONG_LOG = 1000, 1_500_000
+_TINY_LOG = 1000
 _WORK_PER_EVENT = 5000  # that a --top is allowed
 
 
@@ -45,9 +45,7 @@ class SerialSearch:
 
     def _prepare(self, log: SortedEvents) -> None:
         self.prepared = PreparedLog(log, self._scope, self.query, self.threads)
-        # One step in a very long log takes long, so a share waits ready for the next thread that runs out of prefixes.
-        shares = self.threads + (self.threads > 1 and len(log) > _VERY_LONG_LOG)
-        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(shares)]
+        self.workspaces = [Workspace(self.prepared.whole, len(log.type_names)) for _ in range(self.threads)]
 
     def _drop_rare_types(self, floor: int) -> None:
         """Prepare the log again with only the types that reach the floor, if it lacks some or has many others.

@@ -97,7 +97,6 @@ def share(ours: Stack, theirs: Stack, events: int) -> bool:
     else:
         copy_span(ours.starts, theirs.starts, level.begin, level.list_top)
         copy_span(ours.ends, theirs.ends, level.begin, level.list_top)
-        copy_span(ours.masks, theirs.masks, level.begin, level.list_top)
     _copy_tables(ours, theirs, level, events)
 
     if _staying(level):

@@ -13,6 +13,7 @@ from epimine.search.serial.state import (
     LEVEL,
     MET,
     MOST_LANES,
+    PROJECTED_ONE_IN,
     RECORD,
     SLACK,
     STATUS,
@@ -39,7 +40,7 @@ class Workspace:
     def __init__(self, whole: Projection, types: int) -> None:
         events = len(whole.reach)
         flat = max(events, min(2 * events, _FREE_EVENTS)) + SLACK
-        own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // 4), MOST_PACKED - 1)
+        own_events = min(6 * events + SLACK, max(_FREE_EVENTS, events // PROJECTED_ONE_IN), MOST_PACKED - 1)
         row_bytes = min(4 * LANES * (events + 2), max(_FREE_ROW_BYTES, 8 * events))
 
         def positions(length: int) -> np.ndarray:

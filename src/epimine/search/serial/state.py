@@ -131,6 +131,7 @@ MIXER = 0x1E3779B97F4A7C15  # for hashes: any odd number with well-spread bits
 UNBOUNDED = 2**63 - 1
 NOWHERE = 2**32 - 1  # as a position
 SLACK = 64  # at the end of an array or a list, for vectors that pass it
+PROJECTED_ONE_IN = 4  # of a long log's events, at most, fit one thread's projections
 
 
 class Goal(NamedTuple):
