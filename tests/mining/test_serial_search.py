@@ -47,6 +47,8 @@ def seen(monkeypatch):
             wide_planes=int((in_planes["lanes"] >> 32 != 0).any()),
             by_ticks=int((in_planes["weighting"] == planes.BY_TICKS).any()),
             merged=int((in_planes["weighting"] == planes.MERGED).any()),
+            base_apart=int(stack.base is not stack.words),
+            planes_reordered=int(in_planes["moved_to"].any()),
             work=int(stack.status["work"][0]) - work,
             reordered=int(levels["moved_to"].any()),
         )
@@ -245,6 +247,51 @@ def test_planes_are_ticks_where_most_ticks_have_one_instant(types, ties, steps, 
     mined = epimine.mine(log, **options)
     assert bool(seen["by_ticks"]) == (ties == "unordered" or 0 not in steps)
     assert mined.equals(by_levels(log, **options))
+
+
+@pytest.mark.parametrize("measure", ["head", "windows"])
+@pytest.mark.parametrize(("types", "group"), [(5, 64), (16, 48)])
+def test_the_room_for_planes_grows_with_the_log(measure, types, group, seen, monkeypatch):
+    """With no free words, a log has only those that its length allows, as a long one does."""
+    log, options = simulated(3, 40_000, types, group=group), {"measure": measure, "window": 300}
+    options["min_support"] = support_for(3000, log, options)
+    expected, in_planes = by_levels(log, **options), []
+    for free_words in (2**22, 0):
+        monkeypatch.setattr(stacks, "_FREE_WORDS", free_words)
+        seen.clear()
+        assert epimine.mine(log, threads=1, **options).equals(expected)
+        in_planes.append(seen["PLANES"])
+    assert in_planes[0] == in_planes[1] > expected.height / 2
+
+
+@pytest.mark.parametrize("more", [{}, {"ends_with": "2"}, {"top": 2000}])
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize(("measure", "steps"), [("head", [1]), ("windows", [1]), ("windows", [0, 1, 1, 2, 7])])
+def test_threads_read_one_base(measure, steps, threads, more, seen, monkeypatch):
+    monkeypatch.setattr(stacks, "_WORTH_LENDING", 0)
+    monkeypatch.setattr(search, "_LONG_LIST", 20)
+    log = simulated(4, 30_000, 5, steps, group=900, skew=1.5)
+    options = {"measure": measure, "window": 30, "starts_with": "1"}
+    options["min_support"] = support_for(4000, log, options)
+    seen.clear()
+    mined = epimine.mine(log, threads=threads, **options, **more)
+    assert seen["base_apart"]
+    assert seen["planes_reordered"]
+    assert mined.equals(by_levels(log, **options, **more))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("measure", ["head", "windows"])
+def test_states_may_outgrow_their_words(measure, threads, seen, monkeypatch):
+    """One type is so common that its episodes run deep, with steps that wait at each level."""
+    log, options = simulated(6, 20_000, 4, skew=2.2), {"measure": measure, "window": 40}
+    options["min_support"] = support_for(3000, log, options)
+    expected = by_levels(log, **options)
+    monkeypatch.setattr(stacks, "_WORDS_PER_EVENT", 0)
+    for words in (2**13, 2**14, 2**15, 2**16, 2**17):
+        monkeypatch.setattr(stacks, "_FREE_WORDS", words)
+        assert epimine.mine(log, threads=threads, **options).equals(expected)
+    assert seen["base_apart"]
 
 
 def flapping(seed, types, tick, ties):

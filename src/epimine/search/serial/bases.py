@@ -27,6 +27,7 @@ _ALL_STARTS = unsigned(2**64 - 1)
 _WORTH_A_SORT = 6  # planes that it saves a block
 _ENTRIES_PER_START, _ENTRIES_PER_WEIGHTED_START = 0.6, 1.5  # with more, merged parts are no quicker
 _HEAVY = 16  # times the mean weight
+_FIRST_STATES = 6  # that must fit with a base; a deeper search gets more words
 
 
 @inline
@@ -84,7 +85,7 @@ def build_base(
     parts = Parts(0 if merged else len(starts), shapes[:count], scratch.owners, scratch.weights[:count])
     level.weighting = MERGED if merged else survey.weighting
     level.base, level.blocks = level.plane_top, (count + STARTS - 1) // STARTS
-    states = 1 + min(survey.most, steps_left)
+    states = min(1 + min(survey.most, steps_left), _FIRST_STATES)
     if header_of(level, level.blocks) + (0 if merged else lanes + states) * planes_needed(survey) * WORDS > room:
         return
 

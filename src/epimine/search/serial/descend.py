@@ -12,7 +12,7 @@ from epimine.search.serial.choosing import speed_up
 from epimine.search.serial.extending import count_rows, list_step, sweep
 from epimine.search.serial.joining import suits_a_table, tabulate
 from epimine.search.serial.lists import occurs
-from epimine.search.serial.planes import count_planes
+from epimine.search.serial.planes import WORDS, count_planes
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
     AUTOMATA,
@@ -48,7 +48,7 @@ def _can_meet_goal(setting: Setting, types: Types, stack: Stack, level: Row, siz
 
 @inline
 def _put_heaviest_last(stack: Stack, level: Row) -> None:
-    """The last step's list can take the place of its prefix's. So the lists on the path shrink quickly."""
+    """The last step's list or state can take the place of its prefix's. So few long ones are on the path."""
     steps = stack.steps[level.next_step : level.last_step + 1]  # with a spare one
     last = heaviest = len(steps) - 2
     for index in range(last):
@@ -91,13 +91,15 @@ def _push(stack: Stack, depth: int, length: int, missing: int, events: int) -> N
 
 @inline
 def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
-    """For one more level. Only a level without lanes has hits."""
+    """For one more level. Only a level without lanes has hits, and only one without planes may build a base."""
     status = stack.status[0]
     longest = level.end - level.begin if level.lanes and level.method != BY_TYPE else 2 * len(scratch.codes)
     status.lists_wanted = level.list_top + longest + 3 * SLACK
     status.steps_wanted = level.step_top + 2 * level.types + 2 * SLACK
+    status.words_wanted = 2 * level.plane_top - level.state
     fits = status.lists_wanted <= len(stack.starts) and status.steps_wanted <= len(stack.steps)
-    return fits and depth + 1 < len(stack.levels)
+    has_words = status.words_wanted <= len(stack.words) if level.method == PLANES else not status.base_is_fixed
+    return fits and has_words and depth + 1 < len(stack.levels)
 
 
 @kernel
@@ -198,6 +200,6 @@ def descend(setting: Setting, types: Types, whole: Projection, goal: Goal, stack
             status.depth = size
             if probes and child.method < PACKED_ROWS:
                 child.next_probe = child.next_step
-            if length > goal.long_list:
+            if (child.row_words // WORDS if child.method == PLANES else length) > goal.long_list:
                 _put_heaviest_last(stack, child)
     return status.depth >= 0 and not is_piece_full(goal, status.records, status.work)

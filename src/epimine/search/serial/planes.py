@@ -52,77 +52,79 @@ def _row_of(level: Row, lane: int) -> int:
 
 
 @inline
-def _step_state(words: Words, level: Row, lane: int, first: int, end: int, target: int) -> None:
+def _step_state(base: Words, words: Words, level: Row, lane: int, first: int, end: int, target: int) -> None:
     """Write a block of a step's state, perhaps over the level's. Each step leaves one more plane empty, then unset."""
     state, steps = level.state, _row_of(level, lane)
     before = load_double(words, state + first - WORDS)
     matched = all_like(before, 0)
     while first < end:
-        matched, before = matched | before & load_double(words, steps + first), load_double(words, state + first)
+        matched, before = matched | before & load_double(base, steps + first), load_double(words, state + first)
         store(words, target + first, matched)
         first += WORDS
 
 
 @inline
-def _count_ticks(words: Words, state: int, steps: int, header: int, first: int, matched: Any) -> int:
+def _count_ticks(base: Words, words: Words, state: int, steps: int, header: int, first: int, matched: Any) -> int:
     """Planes are counted in pairs. Once a start counts it goes on counting, so at most one pair has it singly."""
-    end = field(words, header, END)
-    caps = field(words, header, WEIGHTS_END) - end
+    end = field(base, header, END)
+    caps = field(base, header, WEIGHTS_END) - end
     singles = pairs = all_like(matched, 0)
     if end - first & WORDS:
-        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
-        singles, first = matched & load_double(words, caps + first), first + WORDS
+        matched = matched | load_double(words, state + first) & load_double(base, steps + first)
+        singles, first = matched & load_double(base, caps + first), first + WORDS
     while first < end:
-        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
-        both, first = matched & load_double(words, caps + first), first + WORDS
-        matched = matched | load_double(words, state + first) & load_double(words, steps + first)
-        singles, first = singles ^ both ^ matched & load_double(words, caps + first), first + WORDS
+        matched = matched | load_double(words, state + first) & load_double(base, steps + first)
+        both, first = matched & load_double(base, caps + first), first + WORDS
+        matched = matched | load_double(words, state + first) & load_double(base, steps + first)
+        singles, first = singles ^ both ^ matched & load_double(base, caps + first), first + WORDS
         pairs = pairs + ones_by_lane(both)
     return lane_sum(pairs + pairs + ones_by_lane(singles))
 
 
 @inline
-def _weigh_merged(words: Words, header: int, matched: Any) -> int:
+def _weigh_merged(base: Words, header: int, matched: Any) -> int:
     """A merged part has one weight, in whichever plane it is matched."""
     total = all_like(matched, 0)
-    run, last_run = field(words, header, WEIGHTS), field(words, header, WEIGHTS_END)
+    run, last_run = field(base, header, WEIGHTS), field(base, header, WEIGHTS_END)
     while run < last_run:
-        eights = ones_by_lane(matched & load_double(words, run))
-        fours = ones_by_lane(matched & load_double(words, run + WORDS))
-        twos = ones_by_lane(matched & load_double(words, run + 2 * WORDS))
-        ones = ones_by_lane(matched & load_double(words, run + 3 * WORDS))
+        eights = ones_by_lane(matched & load_double(base, run))
+        fours = ones_by_lane(matched & load_double(base, run + WORDS))
+        twos = ones_by_lane(matched & load_double(base, run + 2 * WORDS))
+        ones = ones_by_lane(matched & load_double(base, run + 3 * WORDS))
         digits = (eights + eights + fours << all_like(total, 2)) + (twos + twos + ones)
         total, run = (total << all_like(total, DIGITS)) + digits, run + DIGITS * WORDS
     return lane_sum(total)
 
 
 @inline
-def _block_support(words: Words, weighting: int, state: int, steps: int, header: int, first: int, weighted: int) -> int:
+def _block_support(
+    base: Words, words: Words, weighting: int, state: int, steps: int, header: int, first: int, weighted: int
+) -> int:
     """Of the type whose row begins at `steps`, and whose first possible plane at the word `first` of that.
 
     `state` is one plane before the prefix's row, and `weighted` is where planes begin to differ in weight.
     """
     early = total = nothing = all_like(load_double(words, 0), 0)
     while first < weighted:
-        early = early | load_double(words, state + first) & load_double(words, steps + first)
+        early = early | load_double(words, state + first) & load_double(base, steps + first)
         first += WORDS
     if weighting == UNWEIGHTED:
         return lane_sum(ones_by_lane(early))
     if weighting == MERGED:
-        return _weigh_merged(words, header, early)
+        return _weigh_merged(base, header, early)
     if weighting == BY_TICKS:
-        return _count_ticks(words, state, steps, header, first, early)
-    end = field(words, header, END)
-    run, last_run = field(words, header, WEIGHTS), field(words, header, WEIGHTS_END)
+        return _count_ticks(base, words, state, steps, header, first, early)
+    end = field(base, header, END)
+    run, last_run = field(base, header, WEIGHTS), field(base, header, WEIGHTS_END)
     while run < last_run:
         matched, eights, fours, twos, ones = early, nothing, nothing, nothing, nothing
         for word in range(first, end, WORDS):
-            matched = matched | load_double(words, state + word) & load_double(words, steps + word)
+            matched = matched | load_double(words, state + word) & load_double(base, steps + word)
             digits = run + (word - weighted) * DIGITS
-            eights = eights ^ matched & load_double(words, digits)
-            fours = fours ^ matched & load_double(words, digits + WORDS)
-            twos = twos ^ matched & load_double(words, digits + 2 * WORDS)
-            ones = ones ^ matched & load_double(words, digits + 3 * WORDS)
+            eights = eights ^ matched & load_double(base, digits)
+            fours = fours ^ matched & load_double(base, digits + WORDS)
+            twos = twos ^ matched & load_double(base, digits + 2 * WORDS)
+            ones = ones ^ matched & load_double(base, digits + 3 * WORDS)
         total = total + total + ones_by_lane(eights)
         total = total + total + ones_by_lane(fours)
         total = total + total + ones_by_lane(twos)
@@ -138,7 +140,7 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
     All types take a block while it is in the cache. A type's bound begins as the level's own support, and falls by what
     it loses in each block. So a type can drop out early, and once none is left the rest of the state is not needed.
     """
-    words, lanes, blocks, bounds = stack.words, level.lanes, level.blocks, level.base
+    base, words, lanes, blocks, bounds = stack.base, stack.words, level.lanes, level.blocks, level.base
     stack.status[0].work += count_ones(lanes) * level.row_words // WORDS
     stack.status[0].in_planes += 1
     is_new = prefix.method != PLANES
@@ -149,18 +151,19 @@ def count_planes(stack: Stack, prefix: Row, own_lane: int, level: Row, own_suppo
     weighting, state, last_row, row_words = level.weighting, level.state - WORDS, _row_of(level, 0), level.row_words
     for block in range(blocks):
         header, own = header_of(level, block), 0
-        first = field(words, header, BEGIN) + level.first_plane * WORDS
+        first = field(base, header, BEGIN) + level.first_plane * WORDS
         if not is_new:
             own = signed(words[unsigned(own_supports + block)])
         if own:
-            _step_state(words, prefix, own_lane, first - WORDS, field(words, header, END), level.state)
-        waiting, weighted = lanes, field(words, header, END if weighting == MERGED else WEIGHTED)
+            _step_state(base, words, prefix, own_lane, first - WORDS, field(base, header, END), level.state)
+        waiting, weighted = lanes, field(base, header, END if weighting == MERGED else WEIGHTED)
         needed = least if not is_new or block == blocks - 1 else 0
         while waiting:
             lane = trailing_zeros(waiting)
             waiting &= waiting - 1
-            steps = last_row - lane * row_words
-            support = _block_support(words, weighting, state, steps, header, first, weighted) if own or is_new else 0
+            steps, support = last_row - lane * row_words, 0
+            if own or is_new:
+                support = _block_support(base, words, weighting, state, steps, header, first, weighted)
             bound = signed(words[unsigned(bounds + lane)]) + support - own
             words[unsigned(bounds + lane)], words[unsigned(supports + lane * blocks + block)] = bound, support
             if bound < needed:  # without a branch, the next block would wait for this one's support

@@ -137,13 +137,14 @@ class _Run:
     def _add_piece(self, workspace: Workspace, may_share: bool) -> None:
         search, log, threshold, status = self._search, self._search.prepared, self._threshold, workspace.status
         workspace.make_room(2 * self._enough)
-        stack, status["records"], status["work"] = workspace.stack, 0, 0
-        path = stack.path[: status["depth"]].copy()
+        status["records"] = status["work"] = 0
+        path = workspace.stack.path[: status["depth"]].copy()
         with self._lock:
             goal = Goal(threshold.floor, threshold.floor_size, threshold.max_size, self._enough, _LONG_LIST, self._idle)
-        while descend(log.setting, log.types, log.whole, goal, stack, workspace.scratch) and may_share:
+        while descend(log.setting, log.types, log.whole, goal, workspace.stack, workspace.scratch) and may_share:
             self._share(workspace)
         records, answers = workspace.take_records()
+        workspace.release_base()
         highest, largest = survey(records, self._is_used)  # while they are in the cache
         with self._lock:
             if len(records):

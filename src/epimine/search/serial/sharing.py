@@ -49,8 +49,7 @@ def _copy_followed(ours: Stack, theirs: Stack, level: Row) -> None:
 
 @inline
 def _copy_tables(ours: Stack, theirs: Stack, level: Row, events: int) -> None:
-    """All that the level's steps need, but for its list."""
-    copy_span(ours.words, theirs.words, 0, level.plane_top)
+    """All that the level's steps need, but for its list and its planes."""
     if level.method == JOINED:
         copy_span(ours.tables, theirs.tables, level.table_top - events - 1, level.table_top)
     if level.method == AUTOMATA:

@@ -13,6 +13,7 @@ from epimine.search.serial.state import (
     LEVEL,
     MET,
     MOST_LANES,
+    PLANES,
     PROJECTED_ONE_IN,
     RECORD,
     SLACK,
@@ -21,12 +22,15 @@ from epimine.search.serial.state import (
     Automata,
     Projection,
     Records,
+    Row,
     Scratch,
     Stack,
 )
 
 # A thread's projections may always take this much. A prefix whose projection would not fit goes without.
 _FREE_EVENTS, _FREE_ROW_BYTES, _FREE_WORDS = 2**19, 2**23, 2**20
+_WORDS_PER_EVENT = 4  # for the planes of a long log, without which a dense one takes several times as long
+_WORTH_LENDING = 2**20  # words of a base; a smaller one is copied
 _MOST_RECORDS_AHEAD = 2**20
 _STATES = 2**14  # of automata with narrow rows, which then have 16-bit names and stay in the processor's cache
 _LISTS_MET, _ENTRIES_MET = 2**10, 2**17  # of states, that are kept to be compared with later ones
@@ -64,6 +68,8 @@ class Workspace:
             delays=aligned(row_bytes if len(whole.clock) else 0, np.uint8),
         )
         lists = 2 * (events + flat + 3 * SLACK) + _ENTRIES_MET
+        self._word_count = min(256 * events, max(_FREE_WORDS, _WORDS_PER_EVENT * events))
+        words = aligned(self._word_count, np.uint64)
         self.stack = Stack(
             status=unshared_zeros(1, STATUS),
             levels=np.zeros(_LEVELS, LEVEL),
@@ -73,7 +79,8 @@ class Workspace:
             ends=positions(lists),
             masks=positions(lists),
             own=own,
-            words=aligned(min(256 * events, max(_FREE_WORDS, events)), np.uint64),
+            words=words,
+            base=words,
             automata=_empty_automata(is_weighted=len(whole.clock) > 0),
             tables=positions(_MOST_TABLES * (events + 1) if events > own_events else 0),
             methods=unshared_zeros(AUTOMATA + 1, np.int64),
@@ -117,6 +124,10 @@ class Workspace:
             self.stack = stack._replace(records=in_huge_pages(length, RECORD), answers=np.empty(length, np.bool_))
         depth = max(int(status["depth"]), 0)
         self._grow(depth + 2, status["lists_wanted"], status["steps_wanted"], used=stack.levels[depth]["list_top"])
+        if status["words_wanted"] > len(stack.words):
+            level = stack.levels[depth]
+            require_memory(int(status["words_wanted"] - level["type_rows"]) * stack.words.itemsize)
+            self._use_base_of(stack, 2 * status["words_wanted"], slice(level["type_rows"], level["plane_top"]))
 
     def _grow(self, levels: int, lists: int, steps: int, used: int) -> None:
         stack = self.stack
@@ -139,7 +150,37 @@ class Workspace:
         depth = int(self.status["depth"])
         deepest = self.stack.levels[depth]
         other._grow(depth + 2, deepest["list_top"], deepest["step_top"], used=0)
-        return share(self.stack, other.stack, self._events)
+        if not share(self.stack, other.stack, self._events):
+            return False
+        if other._level["method"] == PLANES:
+            self._give_planes(other, other._level)
+        return True
+
+    @property
+    def _level(self) -> Row:
+        return self.stack.levels[self.status["depth"]]
+
+    def _give_planes(self, other: "Workspace", level: Row) -> None:
+        """A base is only read, so one large one serves all threads. Each has its own states."""
+        stack, top = self.stack, level["plane_top"]
+        if level["type_rows"] < _WORTH_LENDING and not self.status["base_is_fixed"]:
+            other.stack.words[:top] = stack.words[:top]
+        else:
+            self.status["base_is_fixed"] = True
+            other._use_base_of(stack, len(stack.words), slice(level["state"], top))
+
+    def _use_base_of(self, source: Stack, word_count: int, states: slice) -> None:
+        """Take new words with a copy of those states. The part where the base would lie stays untouched."""
+        words = aligned(word_count, np.uint64)
+        words[states] = source.words[states]
+        self.stack, self.status["base_is_fixed"] = self.stack._replace(words=words, base=source.base), True
+
+    def release_base(self) -> None:
+        """Once no level here needs a fixed base, take new words for the next. The last thread to do so frees it."""
+        if self.status["base_is_fixed"] and (self.is_done or self._level["method"] != PLANES):
+            words = aligned(self._word_count, np.uint64)
+            self.stack = self.stack._replace(words=words, base=words)
+            self.status["base_is_fixed"] = self.status["words_wanted"] = 0
 
 
 def _empty_automata(is_weighted: bool) -> Automata:

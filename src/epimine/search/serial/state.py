@@ -92,6 +92,8 @@ STATUS = _fields(
     "shares_from",  # see `should_pause`
     "lists_wanted",
     "steps_wanted",
+    "words_wanted",
+    "base_is_fixed",  # whether other threads read it, or it lies outside the stack's words. No other can then be built.
     "absorbed",
     "visit",
     "in_planes",
@@ -166,7 +168,8 @@ class Stack(NamedTuple):
     ends: Positions
     masks: Positions  # under ROWS, for each occurrence, a bit for each lane that may follow it
     own: Projection
-    words: Words  # the planes
+    words: Words  # the planes: a base, and then a state for each level
+    base: Words  # the same array, unless the base was borrowed or the states outgrew it
     automata: Automata
     tables: Positions  # see `joining`
     methods: Longs  # how many records each has given
