@@ -5,6 +5,7 @@ import compileall
 import contextlib
 import importlib
 import io
+import logging
 import os
 import pkgutil
 import platform
@@ -53,6 +54,7 @@ def main() -> int:
     epimine.compile()  # so that no first run is timed by accident
     # An installed package has its bytecode. A checkout has none where Python is told to write none.
     compileall.compile_dir(Path(epimine.__file__).parent, quiet=1)
+    logging.getLogger("epimine").setLevel(logging.ERROR)  # reading notes would bury the tables
     missed = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory(prefix="epimine-bench-") as scratch:

@@ -46,6 +46,12 @@ def tiny_groups(events: int) -> pl.DataFrame:
     return _table(np.arange(events) * 7, _zipf(rng, 50, events), np.arange(events) // 4)
 
 
+def dense_groups(events: int) -> pl.DataFrame:
+    """Visits of 64 clicks on 20 pages, so that long episodes occur at a good share of all events."""
+    rng = np.random.default_rng(4)
+    return _table(np.arange(events), _zipf(rng, 20, events), np.arange(events) // 64)
+
+
 def sessions(events: int) -> pl.DataFrame:
     """Groups of about 200 alarms, however many there are: longer groups would hold longer episodes."""
     return alarms(events, devices=events // 200)

@@ -53,6 +53,7 @@ OPTIONS = [
 SHAPES = [
     _mine("`mine`, bursty", simulated.bursty),
     _mine("`mine`, tiny groups", simulated.tiny_groups),
+    _mine("`mine`, dense groups", simulated.dense_groups),
     _mine("`mine`, 100,000 types", simulated.many_types),
     _mine("`mine`, one type is 80%", simulated.one_common_type),
     _mine("`mine`, a window of a day", window=86_400),

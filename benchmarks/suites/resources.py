@@ -97,7 +97,7 @@ def _memory(bench: Bench, events: int = 10_000_000) -> None:
 
     small, large = bench.scratch / "small.parquet", bench.scratch / "large.parquet"
     rows = []
-    for make in (simulated.alarms, simulated.one_common_type, simulated.tiny_groups):
+    for make in (simulated.alarms, simulated.one_common_type, simulated.tiny_groups, simulated.dense_groups):
         make(1000).write_parquet(small)
         make(events).write_parquet(large)
         rows.append([make.__name__.replace("_", " ")])
