@@ -12,7 +12,7 @@ from epimine.search.serial.choosing import speed_up
 from epimine.search.serial.extending import count_rows, list_step, sweep
 from epimine.search.serial.joining import suits_a_table, tabulate
 from epimine.search.serial.lists import occurs
-from epimine.search.serial.planes import WORDS, count_planes
+from epimine.search.serial.planes import WORDS, count_planes, end_of_next_state
 from epimine.search.serial.rows import extend_packed
 from epimine.search.serial.state import (
     AUTOMATA,
@@ -86,7 +86,7 @@ def _push(stack: Stack, depth: int, length: int, missing: int, events: int) -> N
     if level.method == PLANES:
         child.first_plane += 1
         if level.next_step < level.last_step:  # the last step's state takes its prefix's place, which is in the cache
-            child.state, child.plane_top = level.plane_top, 2 * level.plane_top - level.state
+            child.state, child.plane_top = level.plane_top, end_of_next_state(level)
 
 
 @inline
@@ -96,7 +96,7 @@ def _has_room(stack: Stack, scratch: Scratch, level: Row, depth: int) -> bool:
     longest = level.end - level.begin if level.lanes and level.method != BY_TYPE else 2 * len(scratch.codes)
     status.lists_wanted = level.list_top + longest + 3 * SLACK
     status.steps_wanted = level.step_top + 2 * level.types + 2 * SLACK
-    status.words_wanted = 2 * level.plane_top - level.state
+    status.words_wanted = end_of_next_state(level)
     fits = status.lists_wanted <= len(stack.starts) and status.steps_wanted <= len(stack.steps)
     has_words = status.words_wanted <= len(stack.words) if level.method == PLANES else not status.base_is_fixed
     return fits and has_words and depth + 1 < len(stack.levels)

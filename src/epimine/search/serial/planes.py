@@ -47,6 +47,12 @@ def field(words: Words, header: int, name: int) -> int:
 
 
 @inline
+def end_of_next_state(level: Row) -> int:
+    """It begins at the level's top, and is as long as the level's own."""
+    return 2 * level.plane_top - level.state
+
+
+@inline
 def _row_of(level: Row, lane: int) -> int:
     return level.type_rows - (lane + 1) * level.row_words
 

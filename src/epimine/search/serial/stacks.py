@@ -153,16 +153,17 @@ class Workspace:
         if not share(self.stack, other.stack, self._events):
             return False
         if other._level["method"] == PLANES:
-            self._give_planes(other, other._level)
+            self._give_planes(other)
         return True
 
     @property
     def _level(self) -> Row:
         return self.stack.levels[self.status["depth"]]
 
-    def _give_planes(self, other: "Workspace", level: Row) -> None:
+    def _give_planes(self, other: "Workspace") -> None:
         """A base is only read, so one large one serves all threads. Each has its own states."""
-        stack, top = self.stack, level["plane_top"]
+        stack, level = self.stack, other._level
+        top = level["plane_top"]
         if level["type_rows"] < _WORTH_LENDING and not self.status["base_is_fixed"]:
             other.stack.words[:top] = stack.words[:top]
         else:
