@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from epimine.counting.by_group import Column
+from epimine.counting.evaluator import pieces_of
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
 from epimine.log.eventlog import EventLog
 from epimine.log.events import SortedEvents
 from epimine.results.tables import support_column
-from epimine.runtime.arrays import Ints, Longs, Supports
+from epimine.runtime.arrays import Ints, Longs, Supports, unsigned
+from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
+from epimine.runtime.threads import run_all
 
 GROUP_COLUMN = "group"
 
@@ -54,15 +59,30 @@ def feature_table(log: EventLog, episodes: Sequence[Episode], windows: Sequence[
     """The columns of one episode stand together, in the order of the windows."""
     require_memory(len(episodes) * len(windows) * log.group_count * np.dtype(np.int64).itemsize)
     counted = [case_counter(log, window.scope, threads).columns_by_group(episodes) for window in windows]
-    columns = [log.group_names.alias(GROUP_COLUMN)]
-    for episode, *cells in zip(episodes, *counted, strict=True):
-        for window, (groups, supports) in zip(windows, cells, strict=True):
-            name = feature_name(episode, window.text, len(windows) > 1)
-            columns.append(_filled(name, log.group_count, groups, supports))
-    return pl.DataFrame(columns)
+    cells = [column for of_episode in zip(*counted, strict=True) for column in of_episode]
+    names = [feature_name(episode, window.text, len(windows) > 1) for episode in episodes for window in windows]
+
+    def fill(piece: slice) -> list[Supports]:
+        return _dense_columns(cells[piece], log.group_count)
+
+    columns = chain.from_iterable(run_all(fill, pieces_of(len(cells), threads), threads))
+    return pl.DataFrame([log.group_names.alias(GROUP_COLUMN), *map(support_column, columns, names)])
 
 
-def _filled(name: str, height: int, groups: Ints, supports: Supports) -> pl.Series:
-    column = np.zeros(height, supports.dtype)
-    column[groups] = supports
-    return pl.Series(name, column) if column.dtype == np.int64 else support_column(column, name)
+def _dense_columns(cells: Sequence[Column], height: int) -> list[Supports]:
+    """They share one array, since the system gives large arrays their memory several times as quickly."""
+    columns = list(np.zeros((len(cells), height), np.int64))
+    for place, (groups, supports) in enumerate(cells):
+        if supports.dtype == np.int64:
+            _scatter(groups, supports, columns[place])
+        else:
+            columns[place] = np.zeros(height, supports.dtype)
+            columns[place][groups] = supports
+    return columns
+
+
+@kernel
+def _scatter(groups: Ints, supports: Longs, column: Longs) -> None:
+    """NumPy's own keeps other threads waiting."""
+    for index in range(len(groups)):
+        column[unsigned(groups[index])] = supports[index]
