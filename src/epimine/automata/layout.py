@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from epimine.runtime.arrays import aligned
+from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 
 Records = NDArray[np.void]
@@ -10,6 +12,8 @@ Records = NDArray[np.void]
 NONE = -1
 STEP, BOTH, TOGETHER = 0, 1, 2
 PATTERN = 3  # the kind of a node that `automata.patterns` moves on
+EVENTS_AHEAD = 4  # whose cells are prefetched
+_MIXER = 0x2545F4914F6CDD1D
 
 
 def _struct(**fields: str) -> np.dtype:
@@ -79,13 +83,22 @@ def elapsed(earlier: int, later: int) -> np.uint64:
 
 
 @inline
+def _first_slot(cells: Records, group: int, key: int) -> np.int64:
+    """A group's cells tend to be neighbours."""
+    return ((np.int64(group) * _MIXER >> 32) + key) & len(cells) - 1
+
+
+@inline
+def prefetch_cell(cells: Records, group: int, key: int) -> None:
+    prefetch(cells, _first_slot(cells, group, key))
+
+
+@inline
 def slot_of(cells: Records, group: int, key: int) -> np.int64:
-    """Where the cell is, or the free slot where it belongs. A group's cells tend to be neighbours."""
-    mask = len(cells) - 1
-    mixed = np.int64(group) * 0x2545F4914F6CDD1D
-    slot = ((mixed >> 32) + key) & mask
+    """Where the cell is, or the free slot where it belongs."""
+    slot = _first_slot(cells, group, key)
     while cells[slot]["group"] != NONE and (cells[slot]["group"] != group or cells[slot]["key"] != key):
-        slot = (slot + (((mixed >> 11) + np.int64(key) * 0x9E3779B2) | 1)) & mask
+        slot = (slot + (((np.int64(group) * _MIXER >> 11) + np.int64(key) * 0x9E3779B2) | 1)) & len(cells) - 1
     return slot
 
 
@@ -104,7 +117,7 @@ def table_of(live: Records, room: int, old: Records) -> Records:
     It overwrites the `old` table if that has about the right size, since new memory is slow to touch.
     """
     slots = 1 << (2 * (len(live) + room)).bit_length()
-    cells = old if len(old) in (slots, 2 * slots) else np.empty(slots, CELL)
+    cells = old if len(old) in (slots, 2 * slots) else aligned(slots, CELL)
     cells.view(np.uint8).fill(0xFF)  # every field is NONE
     _place(live, cells)
     return cells

@@ -5,7 +5,7 @@ over, and then fill their steps.
 """
 
 from epimine.automata.advance import EncodedEvents, State, Wiring, advance, enter
-from epimine.automata.layout import NONE, Records, slot_of
+from epimine.automata.layout import EVENTS_AHEAD, NONE, Records, prefetch_cell, slot_of
 from epimine.automata.patterns.network import MARKER, PatternWiring
 from epimine.automata.patterns.steps import (
     add_event,
@@ -47,6 +47,8 @@ def advance_patterns(
             return i
         if 0 <= code < len(patterns.leaves):
             work += wiring.starts[code + 1] - wiring.starts[code] + patterns.starts[code + 1] - patterns.starts[code]
+        if i + EVENTS_AHEAD < len(events.times):
+            _prefetch_cells(patterns, state.cells, events.groups[i + EVENTS_AHEAD], events.types[i + EVENTS_AHEAD])
         counts["tick"] = time
         if patterns.open_tick != NONE and not patterns.shares_time and time > state.groups[group]["last"]:
             _end_tick(wiring, patterns, state, waiting, group)
@@ -103,6 +105,17 @@ def is_full(state: State, waiting: Waiting, room: int) -> bool:
     if held["matches"] + room > len(state.matches) or 2 * (held["cells"] + room) > len(state.cells):
         return True
     return counts["timers"] + room > len(waiting.timers) or counts["opened"] == len(waiting.open_groups)
+
+
+@inline
+def _prefetch_cells(patterns: PatternWiring, cells: Records, group: int, code: int) -> None:
+    """Those that an event is sure to look up. With many groups, few are in the cache."""
+    if 0 <= code < len(patterns.leaves):
+        for key in (signed(patterns.leaves[code]), patterns.any_leaf, patterns.open_tick):
+            prefetch_cell(cells, group, key)
+        for node in patterns.visits[patterns.starts[code] : patterns.starts[code + 1]]:
+            prefix = patterns.nodes[node]["prefix"]
+            prefetch_cell(cells, group, node if prefix == NONE else prefix)
 
 
 @inline
