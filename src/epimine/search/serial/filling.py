@@ -1,16 +1,19 @@
 """Writing the types and weights of a base, once its parts are sorted and its blocks laid out."""
 
+import numpy as np
+
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_like, load_double, store
-from epimine.search.serial.lists import AHEAD, full_weight, next_position
+from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.merging import EMPTY_KEY, ENTRY_WORDS, KEY, WEIGHT, symbol_bits
 from epimine.search.serial.planes import DIGITS, END, STARTS, WEIGHTED, WEIGHTS, WEIGHTS_END, WORDS, field, header_of
 from epimine.search.serial.shapes import Parts, sizes_of, start_of
 from epimine.search.serial.state import Projection, Row, Words
 
 WORD_BITS = 64
+_PARTS_AHEAD, _LINES_AHEAD, _LINE_BYTES = 12, 4, 64
 _TOP_BIT = unsigned(2**63)
 
 
@@ -29,8 +32,32 @@ def _remainder_of(log: Projection, ends: Positions, parts: Parts, place: int, ro
 
 
 @inline
-def _start_ahead(parts: Parts, place: int) -> int:
-    return unsigned(start_of(parts, parts.order[unsigned(min(place + AHEAD, len(parts.order) - 1))]))
+def _part_ahead(parts: Parts, place: int, distance: int) -> int:
+    return parts.order[unsigned(min(place + distance, len(parts.order) - 1))]
+
+
+@inline
+def _prefetch_remainder(column: np.ndarray, ends: Positions, room_bits: int, parts: Parts, place: int) -> None:
+    """Sorted parts lie far apart, both in the list and in the log. So each is sought in two stages."""
+    later, part = _part_ahead(parts, place, 2 * _PARTS_AHEAD), _part_ahead(parts, place, _PARTS_AHEAD)
+    prefetch(parts.shapes, later)
+    prefetch(ends, start_of(parts, later))
+    first, per_line = ends[unsigned(start_of(parts, part))] >> room_bits, _LINE_BYTES // column.itemsize
+    for line in range(_LINES_AHEAD):
+        prefetch(column, first + min(line * per_line, sizes_of(parts.shapes[part])[0]))
+
+
+@inline
+def _prefetch_times(log: Projection, starts: Positions, ends: Positions, parts: Parts, place: int) -> None:
+    """As `_prefetch_remainder`, for the times of a start and of its remainder's last events."""
+    later, part = _part_ahead(parts, place, 2 * _PARTS_AHEAD), _part_ahead(parts, place, _PARTS_AHEAD)
+    prefetch(parts.shapes, later)
+    prefetch(starts, start_of(parts, later))
+    prefetch(ends, start_of(parts, later))
+    index = start_of(parts, part)
+    stop = ends[unsigned(index)] + sizes_of(parts.shapes[part])[0]
+    for position in (signed(starts[unsigned(index)]), signed(starts[unsigned(max(index - 1, 0))]), stop - WORDS, stop):
+        prefetch(log.clock, position)
 
 
 @helper
@@ -42,7 +69,9 @@ def write_types(
     for block in range(level.blocks):
         last_plane = rows + field(words, header_of(level, block), END) - WORDS
         for place in range(block * STARTS, min((block + 1) * STARTS, len(parts.order))):
-            prefetch(log.codes, ends[_start_ahead(parts, place)] >> room_bits)
+            _prefetch_remainder(log.codes, ends, room_bits, parts, place)
+            if len(log.follows):
+                _prefetch_remainder(log.follows, ends, room_bits, parts, place)
             (first, stop), (word, bit) = _remainder_of(log, ends, parts, place, room_bits), _word_and_bit(place)
             origin = last_plane - stop * WORDS + word
             for event in range(first, stop):
@@ -58,10 +87,8 @@ def write_ticks(log: Projection, ends: Positions, parts: Parts, slots: Positions
         header = header_of(level, block)
         end, caps_end = rows + field(words, header, END), field(words, header, WEIGHTS_END)
         for place in range(block * STARTS, min((block + 1) * STARTS, len(parts.order))):
-            ahead = ends[_start_ahead(parts, place)]
-            prefetch(log.codes, ahead)
-            prefetch(log.clock, ahead)
-            prefetch(log.clock, ahead + WORDS)
+            _prefetch_remainder(log.codes, ends, 0, parts, place)
+            _prefetch_remainder(log.clock, ends, 0, parts, place)
             part, (word, bit) = parts.order[unsigned(place)], _word_and_bit(place)
             event, (planes, weighted, _) = unsigned(ends[part]), sizes_of(parts.shapes[part])
             if weighted:
@@ -85,8 +112,7 @@ def write_weights(
         header = header_of(level, first // STARTS)
         planes = (field(words, header, END) - field(words, header, WEIGHTED)) // WORDS
         for place in range(first, min(first + WORD_BITS, len(parts.order))):
-            prefetch(log.clock, starts[_start_ahead(parts, place)])
-            prefetch(log.clock, ends[_start_ahead(parts, place)] + WORDS)
+            _prefetch_times(log, starts, ends, parts, place)
             part, (_, stop) = parts.order[unsigned(place)], _remainder_of(log, ends, parts, place, 0)
             # Its windows close after the earliest of these times, and no later than the latest.
             index = start_of(parts, part)

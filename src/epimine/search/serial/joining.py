@@ -6,6 +6,7 @@ of its own type, so each is quick, and a thread that is given some steps needs o
 
 from epimine.runtime.arrays import Positions, unsigned
 from epimine.runtime.jit import inline
+from epimine.search.serial.lists import prefetch_if_long
 from epimine.search.serial.state import JOINED, NOWHERE, Projection, Row, Setting, Stack, Types
 from epimine.search.serial.sweep import first_position
 
@@ -50,6 +51,7 @@ def join(table: Positions, starts: Positions, lasts: Positions, keeps_repeats: b
     """Give each event its start. Those that have none become NOWHERE, as do repeats: those after a start's first."""
     previous = unsigned(0)
     for index in range(len(lasts)):
+        prefetch_if_long(table, lasts, index)
         latest = unsigned(table[lasts[index]])
         starts[index] = latest - unsigned(1)
         lasts[index] |= NOWHERE * (latest <= previous)

@@ -13,6 +13,7 @@ from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Set
 
 # How many occurrences ahead their places in the log are prefetched. Memory takes as long as dozens of them do.
 AHEAD, _LONG_LIST = 48, 1024
+_LONG_COLUMN = 2**19
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
 
@@ -27,6 +28,21 @@ def ahead_of(positions: Positions, index: int) -> int:
 @inline
 def prefetch_ahead(column: np.ndarray, positions: Positions, index: int) -> None:
     prefetch(column, ahead_of(positions, index))
+
+
+@inline
+def prefetch_if_long(column: np.ndarray, positions: Positions, index: int) -> None:
+    """For a loop that does so little else that a prefetch would slow it on a short log."""
+    if len(column) > _LONG_COLUMN:
+        prefetch_ahead(column, positions, index)
+
+
+@helper
+def gather(column: np.ndarray, positions: Positions, target: np.ndarray) -> None:
+    """`target` may be `positions`."""
+    for index in range(len(positions)):
+        prefetch_if_long(column, positions, index)
+        target[index] = column[positions[index]]
 
 
 @inline
@@ -223,8 +239,7 @@ def pass_lasts(setting: Setting, log: Projection, starts: Positions, ends: Posit
         for index in range(len(ends)):
             ends[index] = min(log.follows[ends[index]], log.reach[starts[index]])
     elif len(log.follows):
-        for index in range(len(ends)):
-            ends[index] = log.follows[ends[index]]
+        gather(log.follows, ends, ends)
     else:
         for index in range(len(ends)):
             ends[index] += 1

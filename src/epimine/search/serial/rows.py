@@ -30,7 +30,7 @@ from epimine.runtime.vectors import (
     store,
     tally_at_most,
 )
-from epimine.search.serial.lists import ahead_of, bits_of, order_of, prefetch_ahead
+from epimine.search.serial.lists import ahead_of, bits_of, order_of, prefetch_ahead, prefetch_if_long
 from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Records, Row
 
 LANES, FAR = VECTOR_BYTES, 255
@@ -97,6 +97,7 @@ def measure_rooms(log: Projection, starts: Positions, ends: Positions, rooms: Po
     """Set the lengths of the remainders, up to FAR, and return whether any is FAR."""
     longest = 0
     for index in range(len(starts)):
+        prefetch_if_long(log.reach, starts, index)
         room = rooms[index] = min(signed(log.reach[starts[index]] - ends[index]), FAR)
         longest = max(longest, room)
     return longest == FAR

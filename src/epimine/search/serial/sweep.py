@@ -15,7 +15,7 @@ from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.intrinsics import count_ones, prefetch
 from epimine.runtime.jit import helper, inline
 from epimine.runtime.vectors import all_ints, all_like, as_ints, lane_of, load, load_double, permute, store
-from epimine.search.serial.lists import ahead_of, next_position, order_of
+from epimine.search.serial.lists import ahead_of, gather, next_position, order_of, prefetch_if_long
 from epimine.search.serial.state import SLACK, Projection, Records, Scratch, Setting
 
 _LONG_REMAINDER = 32  # events
@@ -45,6 +45,7 @@ def measure_remainders(setting: Setting, log: Projection, starts: Positions, end
     offsets, weights, last = scratch.offsets, scratch.weights, len(starts) - 1
     apart = shared = 0
     for index in range(len(starts)):
+        prefetch_if_long(log.reach, starts, index)
         first, stop = first_position(setting, log, ends[index]), signed(log.reach[starts[index]])
         if setting.has_max_gap:
             stop = max(first, min(stop, signed(log.closes[ends[index]])))
@@ -105,8 +106,9 @@ def find_types(
     for index in range(len(ends)):
         ahead = ahead_of(ends, index)
         prefetch(log.codes, ahead)
+        prefetch(log.codes, ahead + 15)
         if len(log.clock):
-            for line in range(0, 24, 8):
+            for line in range(-1, 23, 8):
                 prefetch(log.clock, ahead + line)
         place, events = events, signed(scratch.offsets[index + 1])
         shift, weight = first_position(setting, log, ends[index]) - place, all_ints(scratch.weights[index])
@@ -171,7 +173,7 @@ def drop_others(scratch: Scratch, events: int, count: int) -> int:
     marks = scratch.marks
     for slot in range(count):
         scratch.slots[scratch.kept[slot]] = slot + 1
-    _gather(scratch.slots, scratch.codes[:events], marks)
+    gather(scratch.slots, scratch.codes[:events], marks)
     for code in scratch.kept[:count]:
         scratch.slots[code] = 0
     for first in range(0, events + 1, 32):
@@ -236,37 +238,31 @@ def project(
     """
     first_event, longest = top + len(starts), 0
     offsets, ranks, positions = scratch.offsets, scratch.ranks, scratch.positions[:events]
+    reaches = own.reach[top:]
+    gather(log.reach, starts, reaches)
     # Each remainder was laid out without holes, so a position's place there is a shift away.
     if len(log.follows):
+        follows = own.follows[first_event:]
+        gather(log.follows, positions, follows)
         for index in range(events):
             owner = scratch.owners[index]
-            following = min(log.follows[positions[index]], log.reach[starts[owner]])
-            own.follows[unsigned(first_event + index)] = first_event + ranks[offsets[owner] + following - ends[owner]]
+            following = min(follows[index], reaches[owner])
+            follows[index] = first_event + ranks[offsets[owner] + following - ends[owner]]
     if len(log.clock):
-        _gather(log.clock, starts, own.clock[top:])
-        _gather(log.clock, positions, own.clock[first_event:])
+        gather(log.clock, starts, own.clock[top:])
+        gather(log.clock, positions, own.clock[first_event:])
         own.clock[first_event + events] = log.clock[log.reach[starts[-1]]]
     if len(log.origin):
-        _gather(log.origin, starts, own.origin[top:])
-        _gather(log.origin, positions, own.origin[first_event:])
+        gather(log.origin, starts, own.origin[top:])
+        gather(log.origin, positions, own.origin[first_event:])
     for index in range(len(starts)):
-        end, reach = ranks[offsets[index]], ranks[offsets[index] + log.reach[starts[index]] - ends[index]]
+        end, reach = ranks[offsets[index]], ranks[offsets[index] + reaches[index] - ends[index]]
         longest = max(longest, signed(reach - end))
-        starts[index], ends[index], own.reach[unsigned(top + index)] = (
-            top + index,
-            first_event + end,
-            first_event + reach,
-        )
+        starts[index], ends[index], reaches[index] = top + index, first_event + end, first_event + reach
     for first in range(0, events, 8):
         store(own.codes, first_event + first, load(scratch.marks, first))
         store(scratch.positions, first, all_ints(first_event + first) + load(_COUNTING, 0))
     return longest
-
-
-@inline
-def _gather(source: np.ndarray, places: Positions, target: np.ndarray) -> None:
-    for index in range(len(places)):
-        target[index] = source[places[index]]
 
 
 @helper
