@@ -39,6 +39,8 @@ _WORTH_A_BASE, _WORTH_A_TYPE = 20, 4
 _ALIKE = 0.8  # of a support
 _LONG_LIST = 4096  # whose rows leave the cache, and which gets no automata
 _LONG_REMAINDER = 40  # planes; few of those are equal
+_SHORTEST_REMAINDER = 3  # one of n events is in at most 2**n lists, and a base costs as much as eight
+_SAMPLED, _WORTH_SAMPLING = 2**10, 2**15  # starts
 # Work, in planes of one type and one block. An occurrence is in a short list or a long one, then with weights.
 _PLANES_PER_OCCURRENCE = (2.5, 5.0, 3.0, 20.0)
 _PLANES_PER_EXTENSION = 120  # that automata save on each
@@ -55,7 +57,8 @@ def _planes_are_quicker(survey: Survey, starts: int, steps: int, runs: int, shri
     elif survey.weighting == BY_DIGITS:
         cost += runs * (_PLANES_PER_WEIGHTED_PLANE * weighted + _PLANES_PER_RUN * blocks)
     rate = _PLANES_PER_OCCURRENCE[2 * (survey.weighting != UNWEIGHTED) + (starts > _LONG_LIST)]
-    return survey.most <= MOST_PLANES and steps * cost + _PLANES_PER_EXTENSION < rate * starts * shrinking
+    suits_them = survey.mean >= _SHORTEST_REMAINDER and survey.most <= MOST_PLANES
+    return suits_them and steps * cost + _PLANES_PER_EXTENSION < rate * starts * shrinking
 
 
 @inline
@@ -79,12 +82,15 @@ def _try_planes(
     whole = len(starts) if level.method == HITS else support / (1 << setting.coarseness)
     if known < many and not has_many_extensions(steps, whole, support, least, steps_left, many):
         return
-    if by_ticks:
-        survey = find_tick_shapes(log, starts, ends, window, scratch.offsets)
-    else:
-        survey = find_shapes(log, starts, ends, level.method == PACKED_ROWS, window, scratch.offsets)
-    if not _planes_are_quicker(survey, len(starts), len(steps), runs, sqrt(least / support)):
-        return
+    stride = len(starts) // _SAMPLED if len(starts) > _WORTH_SAMPLING and not by_ticks else 1
+    while stride:
+        if by_ticks:
+            survey = find_tick_shapes(log, starts, ends, window, scratch.offsets)
+        else:
+            survey = find_shapes(log, starts, ends, level.method == PACKED_ROWS, window, scratch.offsets, stride)
+        if not _planes_are_quicker(survey, len(starts), len(steps), runs, sqrt(least / support)):
+            return
+        stride = 1 if stride > 1 else 0
     tries_merging = len(steps) <= _FEW_TYPES and survey.mean <= _LONG_REMAINDER and len(starts) > STARTS
     set_slots(level, steps, scratch.slots)
     build_base(window, log, stack, scratch, level, survey, support, steps_left, tries_merging)

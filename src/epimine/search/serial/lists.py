@@ -12,8 +12,8 @@ from epimine.runtime.vectors import all_ints, load, permute, store
 from epimine.search.serial.state import NOWHERE, UNBOUNDED, Projection, Row, Setting, Stack
 
 # How many occurrences ahead their places in the log are prefetched. Memory takes as long as dozens of them do.
-AHEAD, _LONG_LIST = 48, 1024
-_LONG_COLUMN = 2**19
+_NEAREST, _FARTHEST, _ONE_IN = 12, 128, 64
+LONG_LOG = 2**19  # events, whose columns do not stay in the cache
 # Row n lists the bits that the byte n has, and then the others.
 _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32).ravel()
 
@@ -21,7 +21,7 @@ _BITS_OF = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable
 @inline
 def ahead_of(positions: Positions, index: int) -> int:
     """Nothing prefetches for the first few, so a short list looks less far."""
-    ahead = AHEAD if len(positions) > _LONG_LIST else AHEAD // 4
+    ahead = min(max(len(positions) // _ONE_IN, _NEAREST), _FARTHEST)
     return positions[min(unsigned(index + ahead), unsigned(len(positions) - 1))]
 
 
@@ -33,7 +33,7 @@ def prefetch_ahead(column: np.ndarray, positions: Positions, index: int) -> None
 @inline
 def prefetch_if_long(column: np.ndarray, positions: Positions, index: int) -> None:
     """For a loop that does so little else that a prefetch would slow it on a short log."""
-    if len(column) > _LONG_COLUMN:
+    if len(column) > LONG_LOG:
         prefetch_ahead(column, positions, index)
 
 

@@ -30,7 +30,7 @@ from epimine.runtime.vectors import (
     store,
     tally_at_most,
 )
-from epimine.search.serial.lists import ahead_of, bits_of, order_of, prefetch_ahead, prefetch_if_long
+from epimine.search.serial.lists import LONG_LOG, ahead_of, bits_of, order_of, prefetch_ahead, prefetch_if_long
 from epimine.search.serial.state import NOWHERE, PACKED_ROWS, Projection, Records, Row
 
 LANES, FAR = VECTOR_BYTES, 255
@@ -236,9 +236,12 @@ def find_lasts(log: Projection, level: Row, step: Row, is_coarse: bool, starts: 
     code = step.lane + 1 if level.is_projected else step.code
     if not level.has_far:
         for index in range(len(ends)):
+            if len(log.reach) > LONG_LOG:
+                prefetch(log.distances, column + ahead_of(ends, index) * width)
             ends[index] += log.distances[unsigned(column + ends[index] * width)] - 1
         if is_coarse:
             for index in range(len(ends)):
+                prefetch_if_long(log.reach, starts, index)
                 ends[index] |= NOWHERE * (ends[index] >= log.reach[starts[index]])
         return
     scanned = 0

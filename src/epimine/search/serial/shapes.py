@@ -66,19 +66,20 @@ def runs_in(weight: int, window: int) -> int:
 
 @inline
 def find_shapes(
-    log: Projection, starts: Positions, ends: Positions, is_packed: bool, window: int, shapes: Positions
+    log: Projection, starts: Positions, ends: Positions, is_packed: bool, window: int, shapes: Positions, stride: int
 ) -> Survey:
-    """A start has its full weight wherever the start before can reach."""
-    most = total = weighted_total = reached = 0
-    for index in range(len(ends)):
+    """Of every so many starts. A start has its full weight wherever the start before can reach."""
+    most = total = weighted_total = 0
+    for index in range(0, len(ends), stride):
         if not is_packed:
             prefetch_ahead(log.reach, starts, index)
             prefetch_ahead(log.clock, starts, index)
         first, stop = remainder(log, starts, ends, index, is_packed)
         planes, weighted, runs = stop - next_position(log, first) + 1 if first < stop else 0, 0, 0
         if len(log.clock):
+            reached = signed(log.reach[starts[unsigned(index - 1)]]) if index else 0
             weighted, runs = min(planes, stop - reached + 1), runs_in(full_weight(log, starts, index, window), window)
-        most, total, weighted_total, reached = max(most, planes), total + planes, weighted_total + weighted, stop
+        most, total, weighted_total = max(most, planes), total + stride * planes, weighted_total + stride * weighted
         shapes[index] = shape_of(planes, weighted, runs)
     weighting, many_weighted = BY_DIGITS if len(log.clock) else UNWEIGHTED, _MANY * weighted_total // len(ends) + 1
     return Survey(weighting, most, total // len(ends), total, weighted_total, many_weighted)
