@@ -273,11 +273,12 @@ def test_threads_read_one_base(measure, steps, threads, more, seen, monkeypatch)
     log = simulated(4, 30_000, 5, steps, group=900, skew=1.5)
     options = {"measure": measure, "window": 30, "starts_with": "1"}
     options["min_support"] = support_for(4000, log, options)
+    expected = by_levels(log, **options, **more)
     seen.clear()
-    mined = epimine.mine(log, threads=threads, **options, **more)
+    for _ in range(5):  # a base is lent only if another thread is idle at the time
+        assert epimine.mine(log, threads=threads, **options, **more).equals(expected)
     assert seen["base_apart"]
     assert seen["planes_reordered"]
-    assert mined.equals(by_levels(log, **options, **more))
 
 
 @pytest.mark.parametrize("threads", [1, 3])

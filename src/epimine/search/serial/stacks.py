@@ -5,7 +5,7 @@ import numpy as np
 from epimine.runtime.arrays import Flags, Positions, aligned, grown, in_huge_pages, unshared_zeros
 from epimine.runtime.memory import require_memory
 from epimine.search.serial.absorbed import MOST_FITS
-from epimine.search.serial.automata import NARROW
+from epimine.search.serial.automata import NARROW, UNUSED_LANES
 from epimine.search.serial.rows import LANES, MOST_PACKED
 from epimine.search.serial.sharing import share
 from epimine.search.serial.state import (
@@ -185,7 +185,7 @@ class Workspace:
 
 
 def _empty_automata(is_weighted: bool) -> Automata:
-    return Automata(
+    automata = Automata(
         slots=np.empty(_STATES, np.uint8),
         nexts=np.empty(_STATES, np.uint16),
         targets=aligned(_STATES * NARROW + SLACK, np.uint16),
@@ -194,3 +194,5 @@ def _empty_automata(is_weighted: bool) -> Automata:
         totals=aligned(_LEVELS * MOST_LANES, np.uint16),
         met=np.zeros(_LISTS_MET, MET),
     )
+    automata.targets[:UNUSED_LANES] = automata.target_weights[:UNUSED_LANES] = 0
+    return automata

@@ -8,7 +8,15 @@ from epimine.runtime.arrays import Positions, unsigned
 from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
 from epimine.search.query import ANY_SIZE
-from epimine.search.serial.automata import AT_ONCE, MOST_SHORT, follow, give_automata_steps, sum_needed, sum_rows
+from epimine.search.serial.automata import (
+    AT_ONCE,
+    MOST_SHORT,
+    follow,
+    give_automata_steps,
+    step_total,
+    sum_needed,
+    sum_rows,
+)
 from epimine.search.serial.state import AUTOMATA, MIXER, MOST_LANES, SLACK, Goal, Row, Stack
 from epimine.search.serial.steps import should_pause
 from epimine.search.threshold import least_support
@@ -17,9 +25,9 @@ _WORK_PER_RECORD = 8
 
 
 @inline
-def _digest_of(states: Positions, begin: int, support: int) -> int:
-    """Of a list, from its first states. Its high bits are the best mixed."""
-    mixed = support << 3
+def _digest_of(states: Positions, begin: int, end: int) -> int:
+    """Of a list, from its length and a few states. Its high bits are the best mixed."""
+    mixed = (end - begin << 3) + (states[unsigned(end - AT_ONCE)] << 19)
     for offset in range(AT_ONCE):
         mixed += states[unsigned(begin + offset)] << 13 * offset
     return mixed * MIXER
@@ -67,15 +75,19 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
     is_unlimited = min(goal.max_size, goal.floor_size) >= ANY_SIZE
     depth, begin, end, lanes, waiting = first, base.begin, base.end, base.lanes, base.lanes
     if not is_weighted:
-        sum_rows(automata, states, begin, end, lanes, 0, 1, False)
+        sum_rows(automata, states, begin, end, lanes, 0, min(least_support(goal, first + 1), MOST_SHORT), False)
     while depth < deepest and top < last_top and not should_pause(goal, count, work, shares_from):
         lane, size = trailing_zeros(waiting), depth + 1
         waiting &= waiting - 1
         least = least_support(goal, size + 1)
         totals, needed = (size - first) * MOST_LANES, sum_needed(base, least) if is_weighted else min(least, MOST_SHORT)
-        stop, support, followers = follow(automata, states, begin, end, lanes, lane, top, totals, needed, is_weighted)
-        if not is_weighted:  # then `follow` is compiled without its own count
-            support = automata.totals[unsigned(totals - MOST_LANES + lane)]
+        support, is_leaf = (0, 0) if is_weighted else step_total(automata, totals - MOST_LANES, lane)
+        stop = followers = 0
+        if not is_leaf:
+            stop, weight, followers = follow(
+                automata, states, begin, end, lanes, lane, top, totals, needed, is_weighted
+            )
+            support = weight if is_weighted else support  # without weights, `follow` is then compiled without a count
         work += end - begin + _WORK_PER_RECORD
         record = stack.records[unsigned(count)]
         record.support, record.size = support, size
@@ -85,7 +97,7 @@ def _search(goal: Goal, stack: Stack, min_size: int, first: int, is_weighted: bo
         followers *= (support >= least) & (size < goal.max_size)
 
         if followers & followers - 1:
-            digest = _digest_of(states, top, support)
+            digest = _digest_of(states, top, stop)
             met = automata.met[unsigned(digest >> 48 & len(automata.met) - 1)]
             may_copy = met.visit == status.visit and (is_unlimited or stack.records[unsigned(met.record)].size <= size)
             if may_copy and _was_met(met, states, top, stop, digest):

@@ -8,7 +8,17 @@ import numpy as np
 from epimine.runtime.arrays import Positions, signed, unsigned
 from epimine.runtime.jit import inline
 from epimine.runtime.vectors import all_ints, all_like, all_shorts, doubled, load_like, store
-from epimine.search.serial.automata import AT_ONCE, LANES_PER_UNIT, MOST_SHORT, NARROW, WIDE, row_lanes, weight_place
+from epimine.search.serial.automata import (
+    AT_ONCE,
+    ENDED,
+    LANES_PER_UNIT,
+    MOST_SHORT,
+    NARROW,
+    UNUSED_LANES,
+    WIDE,
+    row_lanes,
+    weight_place,
+)
 from epimine.search.serial.lists import full_weight, next_position
 from epimine.search.serial.rows import remainder
 from epimine.search.serial.state import (
@@ -38,7 +48,8 @@ _SAVING_PER_EXTENSION, _SAVING_PER_OCCURRENCE, _SAVING_PER_WEIGHTED_OCCURRENCE =
 @inline
 def automata_fit(automata: Automata, occurrences: int, events: int, lanes: int) -> bool:
     """For remainders with so many events in all."""
-    return lanes <= MOST_LANES and (occurrences + events + 1) * row_lanes(lanes) <= len(automata.slots) * NARROW
+    entries = UNUSED_LANES + (occurrences + events) * row_lanes(lanes)
+    return lanes <= MOST_LANES and entries <= len(automata.slots) * NARROW
 
 
 @inline
@@ -79,14 +90,18 @@ def _lay_out(
     window: int, log: Projection, automata: Automata, slots: Positions, starts: Positions, ends: Positions, level: Row
 ) -> int:
     """Note each state's next event, and replace each end by its first state. Returns the number of states."""
-    automata.slots[0], automata.nexts[0], number = _LAST_STATE, 0, 1
+    number = UNUSED_LANES // level.width
     units, is_packed = level.width // LANES_PER_UNIT, level.method == PACKED_ROWS
     for index in range(len(ends)):
         first, stop = remainder(log, starts, ends, index, is_packed)
+        while first < stop and not slots[log.codes[unsigned(stop - 1)]]:
+            stop -= 1
         ends[index], shift = number * units, number - first
+        last_state = (stop + shift) * units if len(log.clock) else ENDED
         for event in range(first, stop):
             automata.slots[unsigned(event + shift)] = slots[log.codes[unsigned(event)]]
-            automata.nexts[unsigned(event + shift)] = (next_position(log, event) + shift) * units
+            following = next_position(log, event)
+            automata.nexts[unsigned(event + shift)] = (following + shift) * units if following < stop else last_state
         if len(log.clock):
             closing, full = log.clock[starts[index]] + window, full_weight(log, starts, index, window)
             for event in range(first, stop):
@@ -102,7 +117,7 @@ def _fill_rows(automata: Automata, level: Row, first_lane: int, nothing: Any) ->
     """As many lanes of each as the vector has."""
     targets = weights = nothing
     width, unit_bits = level.width, level.unit_bits
-    for number in range(level.states - 1, -1, -1):
+    for number in range(level.states - 1, UNUSED_LANES // width - 1, -1):
         replaced = load_like(nothing, _REPLACED, automata.slots[unsigned(number)] * MOST_LANES + first_lane)
         target, row = automata.nexts[unsigned(number)], number * width + first_lane
         targets = targets ^ (targets ^ all_like(nothing, target)) & replaced
@@ -133,4 +148,4 @@ def build_automata(window: int, log: Projection, stack: Stack, slots: Positions,
     store(stack.ends, level.end, all_ints(0))
     level.end += -len(ends) & AT_ONCE - 1
     level.list_top = level.end + SLACK
-    stack.status[0].work += level.states
+    stack.status[0].work += level.states - UNUSED_LANES // level.width
