@@ -501,11 +501,11 @@ def test_names_that_begin_others_sort_as_texts(measure, score, monkeypatch):
 @pytest.mark.parametrize("threads", [2, 4, 7])
 @pytest.mark.parametrize(("measure", "tick"), [("head", 1), ("windows", 1), ("windows", 2**20)])
 def test_threads_write_the_table_that_one_does(measure, tick, threads, monkeypatch):
-    """From four threads on, several count the classes. With long ticks the classes are sorted instead."""
+    """Each fills many buffers. With long ticks the classes are sorted, and otherwise counted."""
     log, options = simulated(8, 600, 9, [tick]), {"window": 12 * tick, "measure": measure, "min_size": 2}
     options["min_support"] = support_for(5000, log, options)
     monkeypatch.setattr(columns, "_ROWS_WORTH_THREADS", 0)
-    monkeypatch.setattr(columns, "_ROWS_PER_SHARE", 300)
+    monkeypatch.setattr(columns, "_BUFFER_BYTES", 300)
     monkeypatch.setattr(ordering, "_ROWS_WORTH_SORTERS", 0)
     monkeypatch.setattr(search, "_RECORDS_PER_PIECE", 100)
     mined = epimine.mine(log, threads=threads, **options)

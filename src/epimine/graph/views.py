@@ -19,7 +19,10 @@ _MOST_INLINE = 12  # so short a text lies in its view
 def from_views(views: Ints, text: Bytes) -> pl.Series:
     """The series shares the memory of both."""
     step = 2**_BUFFER_BITS
-    buffers = [text[first : first + 2 * step - 1] for first in range(0, len(text), step)]
+    return from_views_of_buffers(views, [text[first : first + 2 * step - 1] for first in range(0, len(text), step)])
+
+
+def from_views_of_buffers(views: Ints, buffers: list[Bytes]) -> pl.Series:
     parts = [None, views.ravel(), *buffers, np.array([len(buffer) for buffer in buffers], np.int64)]
     return pl.Series(nanoarrow.c_array_from_buffers(_STRING_VIEW, len(views), parts, validation_level="none"))
 
@@ -35,15 +38,15 @@ def copy_bytes(source: Bytes, begin: int, end: int, target: Bytes, place: int) -
 @inline
 def write_view(text: Bytes, place: int, length: int, view: Ints) -> None:
     """`text` must go on for 12 bytes from `place`."""
-    write_view_from(text, place, place, length, view)
+    write_view_from(text, place, place >> _BUFFER_BITS, place & (1 << _BUFFER_BITS) - 1, length, view)
 
 
 @inline
-def write_view_from(copy: Bytes, begin: int, place: int, length: int, view: Ints) -> None:
-    """As `write_view`, but the first bytes are read in a copy of the text."""
+def write_view_from(copy: Bytes, begin: int, buffer: int, place: int, length: int, view: Ints) -> None:
+    """Of a text at a place in one of several buffers. Its first bytes are read in a copy."""
     view[0], view[1] = length, _four_bytes(copy, begin, length)
     if length > _MOST_INLINE:
-        view[2], view[3] = place >> _BUFFER_BITS, place & (1 << _BUFFER_BITS) - 1
+        view[2], view[3] = buffer, place
     else:
         view[2], view[3] = _four_bytes(copy, begin + 4, length - 4), _four_bytes(copy, begin + 8, length - 8)
 

@@ -3,7 +3,9 @@
 An episode's text is the beginning of its first extension's, and shares its bytes.
 """
 
+import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -14,19 +16,19 @@ import numpy as np
 from epimine.episodes import quote
 from epimine.graph.graph import in_dictionary_order
 from epimine.graph.texts import ARROW
-from epimine.graph.views import from_views, write_view_from
+from epimine.graph.views import from_views_of_buffers, write_view_from
 from epimine.runtime.arrays import Bytes, Flags, Ints, Longs, Positions, in_huge_pages, signed, unshared_zeros, unsigned
 from epimine.runtime.intrinsics import prefetch
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.memory import require_memory
 from epimine.runtime.threads import run_short
 from epimine.runtime.vectors import VECTOR_BYTES, load, store
-from epimine.search.serial.ordering import Classes, Share, order_rows, shares_of
+from epimine.search.serial.ordering import Classes, order_rows
 from epimine.search.serial.state import Extent, Piece, Records
 from epimine.search.threshold import Columns
 
 _ROWS_WORTH_THREADS = 30_000
-_ROWS_PER_SHARE = 10_000  # of texts, whose lengths differ too much for equal shares to end together
+_BUFFER_BYTES = 24 * 2**20  # the C library would not use a much larger one again
 _BYTES_PER_ROW = 40  # for its view and its three numbers
 _ARROW_BYTES = len(ARROW)
 # From n before its middle, this is a mask for a vector's first n bytes.
@@ -42,12 +44,14 @@ class _Words(NamedTuple):
     begins: Longs
     lengths: Longs
     longest: int
+    mean: int
 
 
-class _Target(NamedTuple):
+class _Line(NamedTuple):
+    """The text in hand."""
+
     text: Bytes
-    views: Ints
-    places: Positions  # for each answer, the row of its view
+    ends: Longs  # of its steps
 
 
 def sorted_columns(
@@ -62,33 +66,65 @@ def sorted_columns(
     threads, codes = threads if records > _ROWS_WORTH_THREADS else 1, np.flatnonzero(extent.is_used)
     texts = [quote(type_names[code]) for code in codes.tolist()]
     words, ranks = _words_of(texts, codes, len(type_names)), None if in_dictionary_order(texts) else text_ranks()
-    shares = shares_of(pieces, answers, rows // _ROWS_PER_SHARE + 1 if threads > 1 else 1)
-
-    # Threads take long to wake, so each round has tasks of two kinds.
-    tasks: list[Callable] = [partial(order_rows, pieces, answers, classes, ranks, threads)]
-    tasks += [partial(_measure_texts, words, share, extent.largest) for share in shares]
-    order, *lengths = run_short(call, tasks, threads)
-    begins = [0, *accumulate(lengths)]
-    if (needed := begins[-1] + _BYTES_PER_ROW * rows) > extent.room // 2:
+    if (needed := _BYTES_PER_ROW * rows) > extent.room // 2:
         require_memory(needed)
-    views = in_huge_pages(4 * rows, np.int32).reshape(rows, 4)
-    target = _Target(in_huge_pages(begins[-1], np.uint8), views, order.places)
-    longest_first = sorted(range(len(shares)), key=lengths.__getitem__, reverse=True)
-    tasks = [partial(_write_share, words, shares[each], extent.largest, target, begins[each]) for each in longest_first]
-    run_short(call, tasks + order.unfinished, threads)
-    return Columns(from_views(target.views, target.text), order.sizes, order.supports)
+    order = order_rows(pieces, answers, classes, ranks, threads)
+    views, buffers = (
+        in_huge_pages(4 * rows, np.int32).reshape(rows, 4),
+        _Buffers(words, extent.largest, rows // threads),
+    )
+
+    def write(number: int) -> None:
+        line = _Line(unshared_zeros(buffers.least_room, np.uint8), unshared_zeros(extent.largest + 1, np.int64))
+        for piece, places in zip(order.shares[number].pieces, order.places(number), strict=True):
+            _write_piece(words, piece, places, line, buffers, views)
+
+    run_short(call, [*(partial(write, number) for number in range(len(order.shares))), *order.unfinished], threads)
+    return Columns(from_views_of_buffers(views, buffers.filled()), order.sizes, order.supports)
 
 
-def _measure_texts(words: _Words, share: Share, largest: int) -> int:
-    step_ends = unshared_zeros(largest + 1, np.int64)
-    return sum(_text_length(words, *piece, step_ends) for piece in share.pieces) + _COPIED_AT_ONCE
+@dataclass
+class _Buffer:
+    number: int
+    text: Bytes
+    used: int = 0
 
 
-def _write_share(words: _Words, share: Share, largest: int, target: _Target, begin: int) -> None:
-    step_ends = unshared_zeros(largest + 1, np.int64)
-    line = unshared_zeros(largest * words.longest + _COPIED_AT_ONCE + VECTOR_BYTES, np.uint8)
-    for piece, rows in zip(*share, strict=True):
-        begin = _write_texts(words, *piece, step_ends, line, target.text, begin, target.places[rows], target.views)
+class _Buffers:
+    """Each thread writes to one of its own, and takes another when that is full. So no text need be measured first."""
+
+    def __init__(self, words: _Words, largest: int, rows_each: int) -> None:
+        self.least_room = largest * words.longest + _COPIED_AT_ONCE + VECTOR_BYTES
+        self._first_length = min(rows_each * (largest * words.mean // 2 + 1), _BUFFER_BYTES)
+        self._all: list[_Buffer] = []
+        self._by_thread: dict[int, _Buffer] = {}
+        self._lock = threading.Lock()
+
+    def with_room(self) -> _Buffer:
+        """The calling thread's, which can take any one text."""
+        buffer = self._by_thread.get(threading.get_ident())
+        if buffer is None or buffer.used + self.least_room > len(buffer.text):
+            length = (self._first_length if buffer is None else _BUFFER_BYTES) + self.least_room
+            require_memory(length if buffer is None else 2 * length)  # less is taken to fit without asking
+            with self._lock:
+                buffer = self._by_thread[threading.get_ident()] = _Buffer(
+                    len(self._all), in_huge_pages(length, np.uint8)
+                )
+                self._all.append(buffer)
+        return buffer
+
+    def filled(self) -> list[Bytes]:
+        return [buffer.text[: buffer.used] for buffer in self._all]
+
+
+def _write_piece(words: _Words, piece: Piece, places: Positions, line: _Line, buffers: _Buffers, views: Ints) -> None:
+    prefix, records, answers = piece
+    while len(places):
+        buffer = buffers.with_room()
+        done, rows, buffer.used = _write_texts(
+            words, prefix, records, answers, places, line, buffer.text, buffer.number, buffer.used, views
+        )
+        prefix, records, answers, places = prefix[:0], records[done:], answers[done:], places[rows:]
 
 
 def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
@@ -96,7 +132,7 @@ def _words_of(texts: list[str], codes: Longs, types: int) -> _Words:
     text, own_lengths = b"".join([bytes(VECTOR_BYTES), *words, bytes(2 * VECTOR_BYTES)]), list(map(len, words))
     begins, lengths = np.zeros(types, np.int64), np.zeros(types, np.int64)
     begins[codes], lengths[codes] = list(accumulate(own_lengths[:-1], initial=VECTOR_BYTES)), own_lengths
-    return _Words(np.frombuffer(text, np.uint8), begins, lengths, max(own_lengths))
+    return _Words(np.frombuffer(text, np.uint8), begins, lengths, max(own_lengths), sum(own_lengths) // len(words))
 
 
 @inline
@@ -132,54 +168,43 @@ def _copy_line(line: Bytes, begin: int, end: int, text: Bytes, place: int) -> No
 
 
 @kernel
-def _text_length(words: _Words, prefix: Positions, records: Records, answers: Flags, ends: Longs) -> int:
-    """How many bytes `_write_texts` takes. Here the first step is counted with an arrow, which is then taken off."""
-    for step in range(len(prefix)):
-        ends[step + 1] = ends[step] + words.lengths[prefix[step]]
-    length = shared = 0
-    for index in range(len(records)):
-        begin = ends[unsigned(records[index].size - 1)]
-        end = ends[unsigned(records[index].size)] = begin + words.lengths[unsigned(records[index].code)]
-        shared *= shared <= begin
-        if answers[index]:
-            length, shared = length + end - max(shared, _ARROW_BYTES), end
-    return length
-
-
-@kernel
 def _write_texts(
     words: _Words,
     prefix: Positions,
     records: Records,
     answers: Flags,
-    ends: Longs,
-    line: Bytes,
-    text: Bytes,
-    place: int,
     places: Positions,
+    line: _Line,
+    text: Bytes,
+    buffer: int,
+    used: int,
     views: Ints,
-) -> int:
-    """Write the answers' texts from `place` on, and their views at their `places`. Returns where they end.
+) -> tuple[int, int, int]:
+    """Add the answers' texts to a buffer's `text` while they fit, and write their views at their `places`.
 
-    `line` holds the text in hand, and `ends` where its steps end there. `shared` says how much of it the
-    last text written still is. A view reads the line, since reading a text straight after its small writes would stall.
+    Returns how many records and answers are done, and how much of the buffer is now used. `shared` says how much of the
+    line the last text written still is. A view reads the line, since reading a text straight after its small writes
+    would stall.
     """
+    ends = line.ends
     for step in range(len(prefix)):
         word, length = _word_at(words, prefix[step], step + 1)
-        _write_step(words.text, word, length, line, ends[step])
+        _write_step(words.text, word, length, line.text, ends[step])
         ends[step + 1] = ends[step] + length
     row = shared = first_place = 0
     for index in range(len(records)):
+        if used + len(line.text) > len(text):
+            return index, row, used
         size, code = signed(records[index].size), unsigned(records[index].code)
         (word, length), begin = _word_at(words, code, size), ends[unsigned(size - 1)]
         ends[unsigned(size)] = begin + length
-        _write_step(words.text, word, length, line, begin)
+        _write_step(words.text, word, length, line.text, begin)
         shared *= shared <= begin
         if answers[index]:
-            first_place = first_place if shared else place
-            _copy_line(line, shared & -VECTOR_BYTES, begin + length, text, first_place)
-            place, shared = first_place + begin + length, begin + length
+            first_place = first_place if shared else used
+            _copy_line(line.text, shared & -VECTOR_BYTES, begin + length, text, first_place)
+            used, shared = first_place + begin + length, begin + length
             prefetch(views, 4 * places[unsigned(min(row + _AHEAD, len(places) - 1))])
-            write_view_from(line, 0, first_place, shared, views[places[unsigned(row)]])
+            write_view_from(line.text, 0, buffer, first_place, shared, views[places[unsigned(row)]])
             row += 1
-    return place
+    return len(records), row, used

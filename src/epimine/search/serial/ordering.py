@@ -4,7 +4,7 @@ Records come in dictionary order, which as a rule is also that of their texts am
 *classes*, the pairs of a support and a size, need sorting.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -12,13 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from epimine.runtime.arrays import Flags, Longs, Positions, in_huge_pages, unsigned
+from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import inline, kernel
 from epimine.runtime.sorting import sort_in_shares
 from epimine.runtime.threads import equal_cuts, run_short
+from epimine.runtime.vectors import all_ints, load
 from epimine.search.serial.state import Piece, Records, Row
 
 _FEW_CLASSES, _CLASSES_PER_ROW = 2**14, 2
+_AT_ONCE = 8  # classes, in one vector
 _ROWS_WORTH_SORTERS = 120_000
+_SHARES_PER_THREAD = 4  # texts differ too much in length for equal shares to end together
 
 
 class Classes(NamedTuple):
@@ -40,13 +44,14 @@ class Share(NamedTuple):
 
 
 class Order(NamedTuple):
-    places: Positions  # for each answer, in the order of the records
+    shares: list[Share]
+    places: Callable[[int], Iterator[Positions]]  # for each piece of a share in turn, those of its answers
     sizes: Longs  # this and the next in the order of the table
     supports: Longs
     unfinished: list[Callable[[], None]]  # tasks that fill those two in, for any thread to run
 
 
-def shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share]:
+def _shares_of(pieces: list[Piece], answers: list[int], count: int) -> list[Share]:
     """Up to `count` shares with about as many answers, given how many each piece has."""
     firsts = [0, *accumulate(answers)]
     rows = [slice(*ends) for ends in pairwise(firsts)]
@@ -60,34 +65,36 @@ def order_rows(
     """`text_ranks` orders the answers' texts, where dictionary order does not. Keys must fit 63 bits."""
     rows = sum(answers)
     sorters = threads if rows > _ROWS_WORTH_SORTERS else 1
-    counters = max(sorters // 2, 1)  # counting takes as long as measuring the texts, which the others do meanwhile
-    if text_ranks is None and classes.number * counters <= max(_CLASSES_PER_ROW * rows, _FEW_CLASSES):
-        return _by_counting(shares_of(pieces, answers, counters), classes, rows, counters)
-    return _by_sorting(shares_of(pieces, answers, sorters), classes, rows, text_ranks, sorters)
+    wanted = _SHARES_PER_THREAD * threads if threads > 1 else 1
+    affordable = max(_CLASSES_PER_ROW * rows, _FEW_CLASSES) // classes.number  # each share counts every class
+    if text_ranks is None and affordable >= threads:
+        return _by_counting(_shares_of(pieces, answers, min(wanted, affordable)), classes, rows, sorters)
+    return _by_sorting(_shares_of(pieces, answers, wanted), classes, rows, text_ranks, sorters)
 
 
 def _by_counting(shares: list[Share], classes: Classes, rows: int, threads: int) -> Order:
-    counts, places = np.zeros((len(shares), classes.number), np.uint32), in_huge_pages(rows, np.uint32)
+    counts = np.zeros((len(shares), classes.number + -classes.number % _AT_ONCE), np.uint32)
 
     def count(number: int) -> None:
         for piece in shares[number].pieces:
             _count_classes(piece.records, piece.answers, classes, counts[number])
 
-    def place(number: int) -> None:
+    def places(number: int) -> Iterator[Positions]:
         for piece, own in zip(*shares[number], strict=True):
-            _take_places(piece.records, piece.answers, classes, counts[number], places[own])
+            taken = np.empty(own.stop - own.start, np.uint32)
+            _take_places(piece.records, piece.answers, classes, counts[number], taken)
+            yield taken
 
     run_short(count, range(len(shares)), threads)
     most_present = min(rows, classes.number)
     present, totals = np.empty(most_present, np.int64), np.empty(most_present, np.int64)
     present = present[: _find_first_places(counts, present, totals)]
-    run_short(place, range(len(shares)), threads)
     sizes, supports = in_huge_pages(rows, np.int64), in_huge_pages(rows, np.int64)
     fills: list[Callable[[], None]] = [
         partial(_repeat, present & (1 << classes.size_bits) - 1, totals, sizes),
         partial(_repeat, classes.highest - (present >> classes.size_bits), totals, supports),
     ]
-    return Order(places, sizes, supports, fills)
+    return Order(shares, places, sizes, supports, fills)
 
 
 def _by_sorting(shares: list[Share], classes: Classes, rows: int, text_ranks: Longs | None, threads: int) -> Order:
@@ -104,7 +111,9 @@ def _by_sorting(shares: list[Share], classes: Classes, rows: int, text_ranks: Lo
     run_short(write, shares, threads)
     sort_in_shares(keys, cuts, threads)
     run_short(lambda ends: _read_keys(keys, *ends, classes, rank_bits, places, sizes), pairwise(cuts), threads)
-    return Order(places if text_ranks is None else places[text_ranks], sizes, keys, [])
+    if text_ranks is not None:
+        places = places[text_ranks]
+    return Order(shares, lambda number: (places[own] for own in shares[number].rows), sizes, keys, [])
 
 
 @inline
@@ -122,13 +131,17 @@ def _count_classes(records: Records, answers: Flags, classes: Classes, counts: P
 def _find_first_places(counts: Positions, present: Longs, totals: Longs) -> int:
     """Each share's count gives way to its first place in the class. Lists the classes that have rows, which are few."""
     place = found = 0
-    for own_class in range(counts.shape[1]):
-        first = place
+    for first_class in range(0, counts.shape[1], _AT_ONCE):
+        any_rows = all_ints(0)
         for share in range(len(counts)):
-            counts[share, own_class], place = place, place + counts[share, own_class]
-        if place > first:
+            any_rows = any_rows | load(counts[share], first_class)
+        with_rows = any_rows >= all_ints(1)
+        while with_rows:
+            own_class, first = first_class + trailing_zeros(with_rows), place
+            for share in range(len(counts)):
+                counts[share, own_class], place = place, place + counts[share, own_class]
             present[unsigned(found)], totals[unsigned(found)] = own_class, place - first
-            found += 1
+            found, with_rows = found + 1, with_rows & with_rows - 1
     return found
 
 
