@@ -13,9 +13,8 @@ from math import ceil, log2
 import numpy as np
 
 from epimine.runtime.arrays import Positions, signed, unsigned
-from epimine.runtime.intrinsics import trailing_zeros
 from epimine.runtime.jit import helper, inline
-from epimine.search.serial.lists import full_weight, next_position
+from epimine.search.serial.lists import full_weight
 from epimine.search.serial.rows import remainder
 from epimine.search.serial.shapes import MOST_PLANES, runs_in, shape_of
 from epimine.search.serial.state import MIXER, PACKED_ROWS, Projection, Row, Scratch, Stack, Words
@@ -74,9 +73,28 @@ def _enter_sequence(
     return count
 
 
-@helper
+@inline
+def _read_instant(log: Projection, slots: Positions, event: int, has_ties: bool) -> tuple[int, int]:
+    """Returns one more than the symbol of the instant that begins there, or 0 if it has no lane; and its end."""
+    if not has_ties:
+        return signed(slots[log.codes[unsigned(event)]]), event + 1
+    present, end = 0, signed(log.follows[unsigned(event)])
+    while event < end:
+        present, event = present | 1 << slots[log.codes[unsigned(event)]] >> 1, event + 1
+    return present + (present > 0), end
+
+
+@inline
 def _enter_sequences(
-    window: int, log: Projection, stack: Stack, scratch: Scratch, level: Row, entries: Words, stride: int
+    window: int,
+    log: Projection,
+    stack: Stack,
+    scratch: Scratch,
+    level: Row,
+    entries: Words,
+    stride: int,
+    has_ties: bool,
+    is_weighted: bool,
 ) -> int:
     """Of every so many occurrences. Returns the number of entries, or 0 if they do not fit or hardly any were equal.
 
@@ -87,21 +105,20 @@ def _enter_sequences(
     count = distinct = entered = event = passed = instants = symbols = 0
     for index in range(0, len(ends), stride):
         first, stop = remainder(log, starts, ends, index, level.method == PACKED_ROWS)
+        if event <= first:
+            event, passed = first, instants
         while passed < instants and signed(recent[_slot_of(passed) + unsigned(_POSITION)]) < first:
             passed += 1
         closing = weight = 1  # of the windows that have at least the sequence so far
-        if len(log.clock):
+        if is_weighted:
             closing, weight = log.clock[starts[index]] + window, full_weight(log, starts, index, window)
-        event = max(event, first)
         while weight:
             position, present, longer = event, 0, 0
             if event < stop:
-                instant_end = next_position(log, event)
-                while event < instant_end:
-                    present, event = present | 1 << scratch.slots[log.codes[unsigned(event)]] >> 1, event + 1
+                present, event = _read_instant(log, scratch.slots, event, has_ties)
                 if not present:
                     continue
-                longer = min(closing - log.clock[unsigned(position)], weight) if len(log.clock) else weight
+                longer = min(closing - log.clock[unsigned(position)], weight) if is_weighted else weight
             if longer < weight and passed < instants:
                 if ENTRY_WORDS * (count + instants - passed) > len(entries):
                     return 0
@@ -109,21 +126,27 @@ def _enter_sequences(
                 count = _enter_sequence(entries, scratch, count, recent, passed, instants, bits, weight - longer)
                 distinct, entered = distinct + (count > before), entered + 1
             if present:
-                symbols = symbols << bits | (present if len(log.follows) else trailing_zeros(present))
+                symbols = symbols << bits | present - 1
                 slot, instants = _slot_of(instants), instants + 1
                 recent[slot + unsigned(_POSITION)], recent[slot + unsigned(_SYMBOLS)] = position, symbols
             weight = longer
     return count if distinct < _MOST_DISTINCT * entered else 0
 
 
-@inline
+@helper
 def merge(window: int, log: Projection, stack: Stack, scratch: Scratch, level: Row, entries: Words) -> int:
     """Returns the number of entries, or 0 if that would not be worth it. `slots` must have the lanes."""
     count = 0
     if level.plane_top + _INSTANT_WORDS * _INSTANTS + len(entries) > len(stack.words):
         return count
     for stride in ((level.end - level.begin) // _SAMPLED + 1, 1):
-        count = _enter_sequences(window, log, stack, scratch, level, entries, stride)
+        # Each of these is compiled for its own values, and tests them nowhere.
+        if len(log.follows):
+            count = _enter_sequences(window, log, stack, scratch, level, entries, stride, True, len(log.clock) > 0)
+        elif len(log.clock):
+            count = _enter_sequences(window, log, stack, scratch, level, entries, stride, False, True)
+        else:
+            count = _enter_sequences(window, log, stack, scratch, level, entries, stride, False, False)
         if not count:
             break
     return count
