@@ -66,12 +66,14 @@ def build_timeline(log: SortedEvents, scope: Scope, threads: int = 1) -> Timelin
         index_types,
         lambda: first_beyond(None if scope.window is None else scope.window - 1),
         lambda: first_beyond(0) if log.ties == "unordered" else np.arange(1, count + 1, dtype=np.uint32),
-        lambda: first_beyond(None) if scope.measure.once_per_group else unused,
+        lambda: first_beyond(None) if scope.measure.once_per_group and scope.window is not None else unused,
         lambda: first_beyond(scope.min_gap - 1, shift=1) if scope.min_gap else unused,
         lambda: first_beyond(scope.max_gap, shift=1) if scope.max_gap is not None else unused,
     ]
     built = run_short(call, parts, threads if count > EVENTS_WORTH_THREADS else 1)
     (by_type, type_starts), reach, after, group_ends, opens, closes = built
+    if scope.measure.once_per_group and scope.window is None:
+        group_ends = reach
     window, measure = min(lengths[0], LONGEST_WINDOW), scope.measure.kernel_code
     types = log.types.view(np.uint32)
     return Timeline(log.times, types, after, reach, group_ends, opens, closes, by_type, type_starts, window, measure)
