@@ -97,7 +97,7 @@ def _mine(work: Work, **options: Any) -> tuple[float, pl.DataFrame]:
 def _against_afem(name: str, work: Work) -> list[Any]:
     found = _call(work)()
     like_support = epimine.mine(work.log, window=work.window, top=found.height)["support"][-1]
-    ours, by_windows = best_times([_call(work), _call(work, measure="windows", min_support=like_support)], repeats=5)
+    ours, by_windows = best_times([_call(work), _call(work, measure="windows", min_support=like_support)], repeats=15)
     theirs, answer = desbordante(work)
     assert answer == answer_of(found), f"the answers on {name} differ"
     sizes = [work.window, work.support, len(work.log.type_names), found.height]

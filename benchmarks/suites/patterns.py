@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import epimine
-from benchmarks.harness import EPIMINE, Bench, best_time, best_times, print_table
+from benchmarks.harness import EPIMINE, Bench, best_times, print_table
 from benchmarks.pipes import BLOCK, COLUMNS, HEADER, block_of, measure_piped, piped
 
 EVENTS, TYPES, GROUPS = 10_000_000, 20, 100_000
@@ -121,11 +121,11 @@ def watching(bench: Bench) -> None:
     events, rows = 2_000_000, []
     for name, groups, window in (("1,000", 1000, 5000), ("ever new", None, 50)):
         block, row = block_of(50, groups), [name]
-        for rules in _filled(list(FORMS), 100, 50, window):
-            command = _watch(rules, window)
-            with piped(block, BLOCK) as pipe:  # which also warms the cache
+        commands = [_watch(rules, window) for rules in _filled(list(FORMS), 100, 50, window)]
+        times = best_times([partial(measure_piped, command, block, events) for command in commands], 3)
+        for command, seconds in zip(commands, times, strict=True):
+            with piped(block, BLOCK) as pipe:
                 sample = subprocess.run([*EPIMINE, *command, *COLUMNS], stdin=pipe, capture_output=True, check=True)
-            seconds, _ = best_time(partial(measure_piped, command, block, events), 1)
             row += [sample.stdout.count(b"\n") / BLOCK, events / seconds]
         rows.append(row)
     print(f"\n`watch` with 100 rules over 50 types, on {events:,} piped events:")
