@@ -153,7 +153,7 @@ class Automata(NamedTuple):
     targets: Shorts
     weights: Longs  # this and the next only under `windows`
     target_weights: Shorts
-    totals: Shorts  # for each level of a visit to `subtrees`, the sum of its list's rows
+    totals: Shorts  # without weights, for each level of a visit to `subtrees`, what `step_total` reads
     met: Records  # by some bits of their digests
 
 
