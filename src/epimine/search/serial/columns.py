@@ -79,7 +79,8 @@ def sorted_columns(
         for piece, places in zip(order.shares[number].pieces, order.places(number), strict=True):
             _write_piece(words, piece, places, line, buffers, views)
 
-    run_short(call, [*(partial(write, number) for number in range(len(order.shares))), *order.unfinished], threads)
+    writes: list[Callable[[], None]] = [partial(write, number) for number in range(len(order.shares))]
+    run_short(call, writes + order.unfinished, threads)
     return Columns(from_views_of_buffers(views, buffers.filled()), order.sizes, order.supports)
 
 
