@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from epimine.counting.by_group import Column
-from epimine.counting.evaluator import pieces_of
 from epimine.counting.log_counter import LogCounter
 from epimine.counting.scope import Scope
 from epimine.episodes import Episode
@@ -19,9 +18,10 @@ from epimine.results.tables import support_column
 from epimine.runtime.arrays import Ints, Longs, Supports, unsigned
 from epimine.runtime.jit import kernel
 from epimine.runtime.memory import require_memory
-from epimine.runtime.threads import run_all
+from epimine.runtime.threads import equal_cuts, run_all
 
 GROUP_COLUMN = "group"
+_SHARES_PER_THREAD = 8
 
 
 class Window(NamedTuple):
@@ -61,15 +61,12 @@ def feature_table(log: EventLog, episodes: Sequence[Episode], windows: Sequence[
     counted = [case_counter(log, window.scope, threads).columns_by_group(episodes) for window in windows]
     cells = [column for of_episode in zip(*counted, strict=True) for column in of_episode]
     names = [feature_name(episode, window.text, len(windows) > 1) for episode in episodes for window in windows]
-
-    def fill(piece: slice) -> list[Supports]:
-        return _dense_columns(cells[piece], log.group_count)
-
-    columns = chain.from_iterable(run_all(fill, pieces_of(len(cells), threads), threads))
+    shares = [cells[first:stop] for first, stop in pairwise(equal_cuts(len(cells), _SHARES_PER_THREAD * threads))]
+    columns = chain.from_iterable(run_all(partial(_dense_columns, log.group_count), filter(None, shares), threads))
     return pl.DataFrame([log.group_names.alias(GROUP_COLUMN), *map(support_column, columns, names)])
 
 
-def _dense_columns(cells: Sequence[Column], height: int) -> list[Supports]:
+def _dense_columns(height: int, cells: Sequence[tuple[Ints, Supports]]) -> list[Supports]:
     """They share one array, since the system gives large arrays their memory several times as quickly."""
     columns = list(np.zeros((len(cells), height), np.int64))
     for place, (groups, supports) in enumerate(cells):
