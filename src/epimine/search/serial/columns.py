@@ -69,10 +69,8 @@ def sorted_columns(
     if (needed := _BYTES_PER_ROW * rows) > extent.room // 2:
         require_memory(needed)
     order = order_rows(pieces, answers, classes, ranks, threads)
-    views, buffers = (
-        in_huge_pages(4 * rows, np.int32).reshape(rows, 4),
-        _Buffers(words, extent.largest, rows // threads),
-    )
+    views = in_huge_pages(4 * rows, np.int32).reshape(rows, 4)
+    buffers = _Buffers(words, extent.largest, rows // threads)
 
     def write(number: int) -> None:
         line = _Line(unshared_zeros(buffers.least_room, np.uint8), unshared_zeros(extent.largest + 1, np.int64))
@@ -107,10 +105,9 @@ class _Buffers:
         if buffer is None or buffer.used + self.least_room > len(buffer.text):
             length = (self._first_length if buffer is None else _BUFFER_BYTES) + self.least_room
             require_memory(length if buffer is None else 2 * length)  # less is taken to fit without asking
+            text = in_huge_pages(length, np.uint8)
             with self._lock:
-                buffer = self._by_thread[threading.get_ident()] = _Buffer(
-                    len(self._all), in_huge_pages(length, np.uint8)
-                )
+                buffer = self._by_thread[threading.get_ident()] = _Buffer(len(self._all), text)
                 self._all.append(buffer)
         return buffer
 
