@@ -71,7 +71,7 @@ class MemoryBackend(Backend):
     def __init__(self, log: SortedEvents, threads: int) -> None:
         self.log, self.threads = log, threads
         self.clock, self.ties, self.type_names = log.clock, log.ties, log.type_names
-        self._last_divisor: tuple[Scope, int] | None = None
+        self._divisors: dict[Scope, int] = {}
 
     def scope(
         self, window: Duration, measure: Measure | str, min_gap: Duration | None, max_gap: Duration | None
@@ -84,9 +84,9 @@ class MemoryBackend(Backend):
         return LogCounter(self.log, scope, self.threads)
 
     def divisor(self, scope: Scope) -> int:
-        if self._last_divisor is None or self._last_divisor[0] is not scope:
-            self._last_divisor = scope, divisor_of(self.log, scope)
-        return self._last_divisor[1]
+        if scope not in self._divisors:
+            self._divisors[scope] = divisor_of(self.log, scope)
+        return self._divisors[scope]
 
     def whole_log(self, scope: Scope) -> SortedEvents:
         return self.log
